@@ -1,0 +1,2 @@
+// Package backprop trains back-propagation neural networks on tables and measurements.
+package backprop
