@@ -1,0 +1,122 @@
+// Package cell interprets the text of one table cell: as a number, a missing
+// value or a word.
+package cell
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Padding records how a number's spelling differs from its shortest one, so
+// that "007", "+1" and "1.50" can serve as labels at a byte each. The zero
+// value is the shortest spelling.
+type Padding uint8
+
+const (
+	trailingZeros Padding = 0x0f // how many zeros end the decimals
+	leadingZeros  Padding = 0x70 // how many needless zeros come first
+	plusSign      Padding = 0x80
+	leadingShift          = 4
+)
+
+// exactDigits is how many decimal digits a float64 always keeps.
+const exactDigits = 15
+
+// Format spells v in decimal notation, with an exponent only at extreme
+// magnitudes. NaN is "".
+func (p Padding) Format(v float64) string {
+	size := math.Abs(v)
+	switch {
+	case math.IsNaN(v):
+		return ""
+	case size >= 1e21 || size < 1e-15 && size != 0:
+		return strconv.FormatFloat(v, 'g', -1, 64)
+	case p == 0:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	sign, digits := "", strconv.FormatFloat(size, 'f', -1, 64)
+	if math.Signbit(v) {
+		sign = "-"
+	} else if p&plusSign != 0 {
+		sign = "+"
+	}
+	if p&trailingZeros != 0 && !strings.Contains(digits, ".") {
+		digits += "."
+	}
+	return sign + strings.Repeat("0", int(p&leadingZeros>>leadingShift)) + digits + strings.Repeat("0", int(p&trailingZeros))
+}
+
+// Scan reads the number that s starts with, given the decimal mark, and
+// returns its length: 0 if there is none. It is the path of nearly every cell,
+// and leaves to [Parse] the spellings that are more likely codes than
+// measurements and that a Padding could not restore, such as 12E3 and integers
+// too long for a float64.
+func Scan(s string, mark byte) (v float64, p Padding, n int) {
+	if s != "" && (s[0] == '-' || s[0] == '+') {
+		n++
+	}
+	first := n
+	var mantissa uint64
+	for ; n < len(s) && s[n]-'0' <= 9; n++ {
+		mantissa = mantissa*10 + uint64(s[n]-'0')
+	}
+	whole, decimals, point := n-first, 0, -1
+	if n < len(s) && s[n] == mark {
+		point = n
+		for n++; n < len(s) && s[n]-'0' <= 9; n++ {
+			mantissa = mantissa*10 + uint64(s[n]-'0')
+		}
+		decimals = n - point - 1
+	}
+	switch {
+	case whole+decimals == 0, point < 0 && whole > exactDigits:
+		return 0, 0, 0
+	case n < len(s) && s[n]|0x20 == 'e':
+		end := n + 1
+		if end < len(s) && (s[end] == '-' || s[end] == '+') {
+			end++
+		} else if point < 0 {
+			return 0, 0, 0
+		}
+		for end < len(s) && s[end]-'0' <= 9 {
+			end++
+		}
+		return scanLong(s[:end], point)
+	case whole+decimals > exactDigits:
+		return scanLong(s[:n], point)
+	}
+
+	// Both operands are exact, so the quotient is correctly rounded.
+	v = float64(int64(mantissa)) / powersOfTen[decimals]
+	if s[0] == '-' {
+		v = -v
+	} else if s[0] == '+' {
+		p = plusSign
+	}
+	for i := 1; i <= decimals && s[n-i] == '0'; i++ {
+		p++
+	}
+	for i := 0; i < whole-1 && s[first+i] == '0'; i++ {
+		if p&leadingZeros == leadingZeros {
+			return 0, 0, 0
+		}
+		p += 1 << leadingShift
+	}
+	return v, p, n
+}
+
+var powersOfTen = [exactDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// scanLong finishes Scan for a number with an exponent or many digits, whose
+// decimal mark, if point is not negative, is s[point].
+func scanLong(s string, point int) (float64, Padding, int) {
+	if point >= 0 && s[point] != '.' {
+		s = s[:point] + "." + s[point+1:]
+	}
+	v, err := strconv.ParseFloat(s, 64)
+	if err != nil {
+		return 0, 0, 0
+	}
+	return v, 0, len(s)
+}

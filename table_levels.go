@@ -1,0 +1,95 @@
+package backprop
+
+import (
+	"math"
+
+	"github.com/backprop/backprop/internal/cell"
+)
+
+// The codes of values that are no level.
+const (
+	missingLevel int32 = -1
+	unseenLevel  int32 = -2
+)
+
+// A levelIndex finds new values among the categories of a training column,
+// whether they come as text or as numbers: a column of codes can be text in
+// one file and look numeric in the next. It is safe for concurrent use, and
+// its look-ups of single values do not allocate.
+type levelIndex struct {
+	byText   map[string]int32
+	byNumber map[float64]int32
+}
+
+func newLevelIndex(levels []string) levelIndex {
+	x := levelIndex{make(map[string]int32, len(levels)), map[float64]int32{}}
+	for i, level := range levels {
+		code := int32(i)
+		x.byText[level] = code
+		if v, ok := cell.Value(level); ok && !math.IsNaN(v) {
+			if _, taken := x.byNumber[v]; taken {
+				code = unseenLevel // the number cannot tell "1.1" from "1.10"
+			}
+			x.byNumber[v] = code
+		}
+	}
+	return x
+}
+
+// text returns the code of the level spelt s or, failing that, of the one
+// that spells the same number.
+func (x levelIndex) text(s string) int32 {
+	if s = cell.Clean(s); s == "" {
+		return missingLevel
+	}
+	if code, ok := x.byText[s]; ok {
+		return code
+	}
+	if v, ok := cell.Value(s); ok {
+		return x.number(v)
+	}
+	return unseenLevel
+}
+
+// number returns the code of the level that spells v.
+func (x levelIndex) number(v float64) int32 {
+	if math.IsNaN(v) {
+		return missingLevel
+	}
+	if code, ok := x.byNumber[v]; ok {
+		return code
+	}
+	return unseenLevel
+}
+
+// column returns the code of each row of c, which may be of either kind.
+func (x levelIndex) column(c *Column) []int32 {
+	codes := make([]int32, c.len())
+	for i := range codes {
+		codes[i] = unseenLevel
+		if c.word(i) == "" && !c.isText() {
+			codes[i] = x.number(c.numbers[i])
+		}
+		if codes[i] == unseenLevel {
+			codes[i] = x.text(c.spelling(i))
+		}
+	}
+	return codes
+}
+
+// levelsDifferingInCase returns the groups of levels that differ only in case.
+func levelsDifferingInCase(levels []string) [][]string {
+	var keys []string
+	groups := map[string][]string{}
+	for _, level := range levels {
+		key := cell.Fold(level)
+		if groups[key] = append(groups[key], level); len(groups[key]) == 2 {
+			keys = append(keys, key)
+		}
+	}
+	var found [][]string
+	for _, key := range keys {
+		found = append(found, groups[key])
+	}
+	return found
+}
