@@ -1,0 +1,348 @@
+package backprop
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// A Scaler is a rule for bringing a variable to a range that suits a network.
+// It holds settings only: [FitScaling] applies the rule to a matrix's columns
+// and returns what was learnt.
+type Scaler interface {
+	// Fit returns the map (v − center) / scale for one variable. Both numbers
+	// must be finite and scale must not be 0, even if the values are all equal.
+	// Fit must neither change nor keep values. FitScaling passes at least one
+	// value, and only finite ones.
+	Fit(values []float64) (center, scale float64, err error)
+}
+
+// ZScoreScaler gives a variable mean 0 and standard deviation 1. The deviation
+// is the population's: it divides by n, not n − 1. A variable that is constant
+// but for rounding is only centered.
+type ZScoreScaler struct{}
+
+// Fit returns the mean and the standard deviation of values.
+func (ZScoreScaler) Fit(values []float64) (center, scale float64, err error) {
+	lo, hi, err := finiteRange(values)
+	if err != nil {
+		return 0, 0, err
+	}
+	if equalButForRounding(lo, hi) {
+		return lo, 1, nil
+	}
+	center, scale = meanAndDeviation(values, lo, hi)
+	return center, scale, nil
+}
+
+// MinMaxScaler maps a variable's least value to Min and its greatest to Max.
+// Later values beyond those fall outside the range: nothing is clipped.
+// A variable that is constant but for rounding goes to the middle of the range.
+type MinMaxScaler struct {
+	Min, Max float64 // both 0: the range is [0, 1]
+}
+
+// Fit returns the map that takes the range of values onto [s.Min, s.Max].
+func (s MinMaxScaler) Fit(values []float64) (center, scale float64, err error) {
+	if s == (MinMaxScaler{}) {
+		s.Max = 1
+	}
+	width := s.Max - s.Min
+	if !(width > 0) || math.IsInf(width, 0) {
+		return 0, 0, fmt.Errorf("backprop: MinMaxScaler has the range [%v, %v]; set a finite Min below a finite Max", s.Min, s.Max)
+	}
+	lo, hi, err := finiteRange(values)
+	if err != nil {
+		return 0, 0, err
+	}
+	if equalButForRounding(lo, hi) {
+		// With a scale of 1, a large constant would absorb the shift.
+		scale = max(1, math.Abs(lo))
+		center = lo - (s.Min+width/2)*scale
+	} else {
+		scale = (hi - lo) / width
+		center = lo - s.Min*scale
+	}
+	if !invertibleScale(center, scale) {
+		return 0, 0, fmt.Errorf("backprop: mapping [%v, %v] onto [%v, %v] is beyond float64; change the data's units", lo, hi, s.Min, s.Max)
+	}
+	return center, scale, nil
+}
+
+// RobustScaler gives a variable median 0 and interquartile range 1, so that a
+// few wild values do not squeeze the rest together. Quartiles are interpolated
+// linearly. Where they coincide, as in a column that is mostly zeros, the scale
+// is half the full range. A variable that is constant but for rounding is only
+// centered.
+type RobustScaler struct{}
+
+// Fit returns the median and the interquartile range of values, in linear time.
+func (RobustScaler) Fit(values []float64) (center, scale float64, err error) {
+	lo, hi, err := finiteRange(values)
+	if err != nil {
+		return 0, 0, err
+	}
+	if equalButForRounding(lo, hi) {
+		return lo, 1, nil
+	}
+	q1, median, q3 := quartilesInPlace(slices.Clone(values))
+	if equalButForRounding(q1, q3) {
+		return median, (hi - lo) / 2, nil
+	}
+	return median, q3 - q1, nil
+}
+
+// A Scaling is a fitted map: column j becomes (x − Center[j]) / Scale[j].
+// It is plain data, so it can be stored, for example as JSON, and it is safe
+// to use from many goroutines.
+type Scaling struct {
+	Center, Scale []float64
+}
+
+// FitScaling fits scaler to each column of x. Fit on the training rows only,
+// then apply the result to all others.
+//
+// Each of groups lists columns, counted from 0, that share one map, fitted on
+// all their values together. That keeps like measurements comparable.
+func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
+	if v := reflect.ValueOf(scaler); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return Scaling{}, errors.New("backprop: the scaler is nil; pass one such as ZScoreScaler{}")
+	}
+	d, err := finiteDenseOf("x", x)
+	if err != nil {
+		return Scaling{}, err
+	}
+	_, cols := d.Dims()
+	groups, err = completeColumnGroups(groups, cols)
+	if err != nil {
+		return Scaling{}, err
+	}
+	s := Scaling{Center: make([]float64, cols), Scale: make([]float64, cols)}
+	var values []float64
+	for _, group := range groups {
+		values = values[:0]
+		for _, j := range group {
+			values = appendMatrixColumn(values, d, j)
+		}
+		center, scale, err := scaler.Fit(values)
+		if err != nil {
+			return Scaling{}, fmt.Errorf("%w (scaling column %d)", err, group[0])
+		}
+		if !invertibleScale(center, scale) {
+			return Scaling{}, fmt.Errorf("backprop: %T gave column %d center %v and scale %v; both must be finite, and the scale not 0", scaler, group[0], center, scale)
+		}
+		for _, j := range group {
+			s.Center[j], s.Scale[j] = center, scale
+		}
+	}
+	return s, nil
+}
+
+// completeColumnGroups returns groups in which every column appears once:
+// the given ones, then each other column alone.
+func completeColumnGroups(groups [][]int, cols int) ([][]int, error) {
+	all := make([][]int, 0, cols)
+	seen := make([]bool, cols)
+	for _, group := range groups {
+		for _, j := range group {
+			if j < 0 || j >= cols {
+				return nil, fmt.Errorf("backprop: a group names column %d, but x has columns 0 to %d", j, cols-1)
+			}
+			if seen[j] {
+				return nil, fmt.Errorf("backprop: the groups name column %d twice; a column can be in only one", j)
+			}
+			seen[j] = true
+		}
+		if len(group) > 0 {
+			all = append(all, group)
+		}
+	}
+	for j := range cols {
+		if !seen[j] {
+			all = append(all, []int{j})
+		}
+	}
+	return all, nil
+}
+
+// Apply returns a scaled copy of x.
+func (s Scaling) Apply(x mat.Matrix) (*mat.Dense, error) {
+	return s.mapRows("x", x, func(dst, row []float64) {
+		for j, v := range row {
+			dst[j] = (v - s.Center[j]) / s.Scale[j]
+		}
+	})
+}
+
+// Invert undoes Apply: it returns a copy of z in the original units.
+func (s Scaling) Invert(z mat.Matrix) (*mat.Dense, error) {
+	return s.mapRows("z", z, func(dst, row []float64) {
+		for j, v := range row {
+			dst[j] = v*s.Scale[j] + s.Center[j]
+		}
+	})
+}
+
+func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) (*mat.Dense, error) {
+	d, err := denseOf(name, m)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	rows, cols := d.Dims()
+	if cols != len(s.Center) {
+		return nil, fmt.Errorf("backprop: %s is %d×%d, but the scaling was fitted on %d columns; pass one row per sample", name, rows, cols, len(s.Center))
+	}
+	out := mat.NewDense(rows, cols, nil)
+	for i := range rows {
+		f(out.RawRowView(i), d.RawRowView(i))
+	}
+	// A bad input gives a bad result, so one check finds both.
+	if err := checkFinite("the result", out); err != nil {
+		return nil, cmp.Or(checkFinite(name, d), fmt.Errorf("%w: the value in %s is too far from those the scaling was fitted on", err, name))
+	}
+	return out, nil
+}
+
+// check refuses a Scaling that FitScaling could not have returned.
+func (s Scaling) check() error {
+	if len(s.Center) == 0 || len(s.Center) != len(s.Scale) {
+		return fmt.Errorf("backprop: the Scaling has %d centers and %d scales; get one from FitScaling", len(s.Center), len(s.Scale))
+	}
+	for j, center := range s.Center {
+		if !invertibleScale(center, s.Scale[j]) {
+			return fmt.Errorf("backprop: the Scaling has center %v and scale %v for column %d; both must be finite, and the scale not 0", center, s.Scale[j], j)
+		}
+	}
+	return nil
+}
+
+func invertibleScale(center, scale float64) bool {
+	return math.Abs(center) <= math.MaxFloat64 && math.Abs(scale) <= math.MaxFloat64 && scale != 0
+}
+
+// maxOneHotCells bounds the result of OneHot to 2 GiB.
+const maxOneHotCells = 1 << 28
+
+// OneHot returns a matrix with a row for each label and a column for each
+// class, holding 1 where they match and 0 elsewhere, and the classes in column
+// order. If no classes are given they are the distinct labels, sorted. To
+// encode more labels the same way, pass the classes back in; a label that is
+// not among them is an error. The matrix may have up to 2²⁸ cells.
+func OneHot[L cmp.Ordered](labels []L, classes ...L) (*mat.Dense, []L, error) {
+	if len(labels) == 0 {
+		return nil, nil, errors.New("backprop: there are no labels to encode; pass one per row")
+	}
+	given := len(classes)
+	classes, codes, err := encodeLabels(classes, labels)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(classes) > maxOneHotCells/len(labels) {
+		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; check that the labels are not identifiers or measurements", len(labels), len(classes), maxOneHotCells)
+	}
+	y := mat.NewDense(len(labels), len(classes), nil)
+	for i, class := range codes[0] {
+		if given > 0 && class >= given {
+			return nil, nil, fmt.Errorf("backprop: label %#v at row %d is not one of the %d classes; add it to them or drop the row", labels[i], i, given)
+		}
+		y.Set(i, class, 1)
+	}
+	return y, classes, nil
+}
+
+// FromOneHot undoes [OneHot], and turns a network's outputs into labels: for
+// each row of y it returns the class of the greatest value, the first if they
+// tie. With two classes y may instead be a single column, where a value above
+// 0.5 means the second class.
+func FromOneHot[L any](y mat.Matrix, classes []L) ([]L, error) {
+	d, err := classColumns("y", y, len(classes))
+	if err != nil {
+		return nil, err
+	}
+	labels := make([]L, d.RawMatrix().Rows)
+	for i := range labels {
+		labels[i] = classes[floats.MaxIdx(d.RawRowView(i))]
+	}
+	return labels, nil
+}
+
+// classColumns returns m, read-only, with a column for each class.
+// A single column p for two classes becomes 1 − p and p.
+func classColumns(name string, m mat.Matrix, classes int) (*mat.Dense, error) {
+	d, err := finiteDenseOf(name, m)
+	if err != nil {
+		return nil, err
+	}
+	rows, cols := d.Dims()
+	if cols == 1 && classes == 2 {
+		both := make([]float64, 0, 2*rows)
+		for i := range rows {
+			both = append(both, 1-d.At(i, 0), d.At(i, 0))
+		}
+		return mat.NewDense(rows, 2, both), nil
+	}
+	if cols != classes {
+		return nil, fmt.Errorf("backprop: %s is %d×%d, but there are %d classes; it needs a row per sample and a column per class", name, rows, cols, classes)
+	}
+	return d, nil
+}
+
+// encodeLabels returns the known classes followed by all other labels in
+// lists, sorted, and each list as indices into those classes.
+func encodeLabels[L cmp.Ordered](known []L, lists ...[]L) (classes []L, codes [][]int, err error) {
+	classes, all := numberDistinct(append([][]L{known}, lists...)...)
+	if slices.ContainsFunc(classes, func(class L) bool { return class != class }) { //nolint:staticcheck // true of NaN
+		return nil, nil, errors.New("backprop: a label or class is NaN; drop the rows that have no label")
+	}
+	for i, code := range all[0] {
+		if code != i {
+			return nil, nil, fmt.Errorf("backprop: class %#v is listed twice; list each class once", known[i])
+		}
+	}
+	found := slices.Clone(classes)
+	others := classes[len(known):]
+	slices.Sort(others)
+	place := make([]int, len(found))
+	for code, class := range found {
+		place[code] = code
+		if code >= len(known) {
+			i, _ := slices.BinarySearch(others, class)
+			place[code] = len(known) + i
+		}
+	}
+	for _, list := range all[1:] {
+		for i, code := range list {
+			list[i] = place[code]
+		}
+	}
+	return classes, all[1:], nil
+}
+
+// numberDistinct returns the distinct values of lists in order of first
+// appearance, and each list as indices into them.
+func numberDistinct[L comparable](lists ...[]L) (distinct []L, codes [][]int) {
+	index := make(map[L]int)
+	for _, list := range lists {
+		coded := make([]int, len(list))
+		for i, v := range list {
+			code, ok := index[v]
+			if !ok {
+				code = len(distinct)
+				index[v] = code
+				distinct = append(distinct, v)
+			}
+			coded[i] = code
+		}
+		codes = append(codes, coded)
+	}
+	return distinct, codes
+}
