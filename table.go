@@ -61,7 +61,7 @@ func indexedTable(columns []Column) *Table {
 // TableFromMatrix returns a table that holds a copy of m, with one name for
 // each of its columns.
 func TableFromMatrix(m mat.Matrix, names []string) (*Table, error) {
-	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+	if isNilTableArgument(m) {
 		return nil, errors.New("backprop: the matrix is nil; pass one with a row for each sample")
 	}
 	if _, width := m.Dims(); width != len(names) {
@@ -72,6 +72,12 @@ func TableFromMatrix(m mat.Matrix, names []string) (*Table, error) {
 		columns[j] = Column{name: name, numbers: mat.Col(nil, j, m)}
 	}
 	return NewTable(columns...)
+}
+
+// isNilTableArgument reports whether x is nil or holds a nil pointer.
+func isNilTableArgument(x any) bool {
+	v := reflect.ValueOf(x)
+	return x == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Len returns the number of rows.

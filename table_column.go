@@ -25,7 +25,7 @@ type Column struct {
 	// some cells: stray words, and spellings that a number cannot restore.
 	codes []int32
 	words []string
-	lines []int // where each word first stands in its file, if there is one
+	lines []int // where each word first stands in its file; nil or 0 if unknown
 }
 
 // FloatColumn returns a numeric column that holds a copy of values.
@@ -85,7 +85,7 @@ func (c *Column) label(i int) string {
 
 // place names row i for an error message.
 func (c *Column) place(i int) string {
-	if c.lines != nil && c.word(i) != "" {
+	if c.lines != nil && c.word(i) != "" && c.lines[c.codes[i]] > 0 {
 		return fmt.Sprintf("line %d, column %q", c.lines[c.codes[i]], c.name)
 	}
 	return fmt.Sprintf("row %d (counting from 0), column %q", i, c.name)
@@ -209,7 +209,7 @@ func (c *Column) describe() string {
 		_, levels, _ := c.categories() // text has no error
 		kind = fmt.Sprintf("text, %d distinct", len(levels))
 		if groups := levelsDifferingInCase(levels); groups != nil {
-			remarks += "; some differ only in case: " + quoteSomeNames(slices.Concat(groups...))
+			remarks += "; some differ only in case or form: " + quoteSomeNames(slices.Concat(groups...))
 		}
 	} else if _, err := c.floats(); err != nil {
 		remarks += "; " + strings.TrimPrefix(err.Error(), "backprop: ")

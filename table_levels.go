@@ -2,6 +2,7 @@ package backprop
 
 import (
 	"math"
+	"strings"
 
 	"github.com/backprop/backprop/internal/cell"
 )
@@ -77,12 +78,13 @@ func (x levelIndex) column(c *Column) []int32 {
 	return codes
 }
 
-// levelsDifferingInCase returns the groups of levels that differ only in case.
+// levelsDifferingInCase returns the groups of levels that differ only in case,
+// or in ways as slight: a final period, or full-width letters.
 func levelsDifferingInCase(levels []string) [][]string {
 	var keys []string
 	groups := map[string][]string{}
 	for _, level := range levels {
-		key := cell.Fold(level)
+		key := strings.TrimSuffix(cell.Fold(level), ".")
 		if groups[key] = append(groups[key], level); len(groups[key]) == 2 {
 			keys = append(keys, key)
 		}

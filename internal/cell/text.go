@@ -22,8 +22,8 @@ func Clean(s string) string {
 }
 
 // Fold returns a key that is equal for texts that differ only in case, outer
-// spaces or the composition of accents.
-func Fold(s string) string { return cases.Fold().String(Clean(s)) }
+// spaces or the form of their characters (Unicode NFKC).
+func Fold(s string) string { return cases.Fold().String(norm.NFKC.String(Clean(s))) }
 
 // IsMissing reports whether s stands for a missing value in any column.
 func IsMissing(s string) bool {

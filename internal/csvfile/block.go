@@ -1,0 +1,194 @@
+package csvfile
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/backprop/backprop/internal/cell"
+)
+
+// A block holds the cells of one chunk.
+type block struct {
+	*layout
+	parts    []part // one for each column
+	rows     int
+	capacity int // of each part, in rows
+	lastLine int
+	err      error
+}
+
+// A part is a block's share of a column. A slice that would hold only its
+// zero value is nil, and so are the numbers of a column read as words.
+type part struct {
+	numbers []float64 // NaN where there is no plain number
+	padding []cell.Padding
+	codes   []int32 // 1 + the index of a word; 0 where there is none
+	words   cell.Dictionary
+	lines   []int // where each word first stands
+}
+
+func (b *block) parse(c chunk) error {
+	// Blank lines must not reserve room; a row has a byte for each cell.
+	b.capacity = min(c.lines, len(c.text)/len(b.names)) + 1
+	b.parts = make([]part, len(b.names))
+	for j := range b.parts {
+		if !b.asWords[j] {
+			b.parts[j].numbers = make([]float64, b.capacity)
+		}
+	}
+	if bytes.IndexByte(c.text, '"') < 0 && byte(b.separator) != b.mark {
+		// The text outlives the call, and dictionaries copy what they keep.
+		return b.parseUnquoted(unsafe.String(unsafe.SliceData(c.text), len(c.text)), c.line)
+	}
+	for line, cells := range b.separator.rows(c.text, c.line) {
+		filled := false
+		for j, s := range cells {
+			present, err := b.setCell(j, s, line)
+			if err != nil {
+				return err
+			}
+			filled = filled || present
+		}
+		if err := b.endRow(len(cells), filled, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseUnquoted parses rows without quotes. There a number's end is also its
+// cell's, so each byte is looked at once, and nothing is copied.
+func (b *block) parseUnquoted(text string, line int) error {
+	sep, mark := b.separator, b.mark
+	for i := 0; i < len(text); i, line = i+1, line+1 {
+		j, filled := 0, false
+		for ; ; i++ {
+			for sep.isPadding(text[i]) {
+				i++
+			}
+			if sep == ' ' && text[i] == '\n' {
+				break
+			}
+			start, plain := i, false
+			if j < len(b.parts) && b.parts[j].numbers != nil {
+				v, padding, n := cell.Scan(text[i:], mark)
+				if i += n; n > 0 && sep.endsCell(text[i]) {
+					b.setNumber(&b.parts[j], v, padding)
+					plain, filled = true, true
+				}
+			}
+			if !plain {
+				for !sep.endsCell(text[i]) {
+					i++
+				}
+				present, err := b.setCell(j, text[start:i], line)
+				if err != nil {
+					return err
+				}
+				filled = filled || present
+			}
+			if j++; text[i] == '\n' {
+				break
+			}
+		}
+		if err := b.endRow(j, filled, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *block) setNumber(p *part, v float64, padding cell.Padding) {
+	p.numbers[b.rows] = v
+	if p.padding != nil {
+		p.padding[b.rows] = padding
+	} else if padding != 0 {
+		p.padding = make([]cell.Padding, b.capacity)
+		p.padding[b.rows] = padding
+	}
+}
+
+// setCell stores s in column j of the current row, and reports whether it is
+// more than spaces.
+func (b *block) setCell(j int, s string, line int) (bool, error) {
+	s = cell.Clean(s)
+	if j >= len(b.parts) {
+		if s != "" {
+			return false, b.raggedRow(line, fmt.Sprintf("a value, %.40q, in column %d", s, j+1))
+		}
+		return false, nil
+	}
+	p := &b.parts[j]
+	if p.numbers != nil {
+		if v, padding, n := cell.Scan(s, b.mark); n == len(s) && n > 0 {
+			b.setNumber(p, v, padding)
+			return true, nil
+		}
+		p.numbers[b.rows] = math.NaN()
+	}
+	if s == "" {
+		return false, nil
+	}
+	if p.codes == nil {
+		p.codes = make([]int32, b.capacity)
+	}
+	p.codes[b.rows] = 1 + p.words.Code(s)
+	if len(p.lines) == len(p.words.Words) {
+		return true, nil
+	}
+	p.lines = append(p.lines, line)
+	return true, checkEncoding(s, line, j)
+}
+
+// endRow keeps the current row unless it is blank.
+func (b *block) endRow(cells int, filled bool, line int) error {
+	if !filled {
+		return nil
+	}
+	if cells < len(b.parts) {
+		return b.raggedRow(line, fmt.Sprintf("nothing after column %d", cells))
+	}
+	b.rows++
+	b.lastLine = line
+	return nil
+}
+
+func (l *layout) raggedRow(line int, what string) error {
+	return fmt.Errorf("line %d has %s, but the table has %d columns separated by %q; "+
+		"give every row the same cells, list the line in CSVOptions.SkipLines, or set CSVOptions.Separator",
+		line, what, len(l.names), rune(l.separator))
+}
+
+func checkEncoding(s string, line, j int) error {
+	if utf8.ValidString(s) && !strings.Contains(s, "\x00") {
+		return nil
+	}
+	return fmt.Errorf("line %d, column %d: %.40q is not UTF-8 text; save the file as UTF-8, "+
+		"or set CSVOptions.Encoding, for example to charmap.Windows1252", line, j+1, s)
+}
+
+// joinParts concatenates one slice of column j over the blocks, with zeros in
+// place of nil slices. It returns nil if they all are.
+func joinParts[T any](blocks []*block, j int, slice func(*part) []T) []T {
+	if !slices.ContainsFunc(blocks, func(b *block) bool { return slice(&b.parts[j]) != nil }) {
+		return nil
+	}
+	joined, row := make([]T, countRows(blocks)), 0
+	for _, b := range blocks {
+		copy(joined[row:row+b.rows], slice(&b.parts[j]))
+		row += b.rows
+	}
+	return joined
+}
+
+func countRows(blocks []*block) (rows int) {
+	for _, b := range blocks {
+		rows += b.rows
+	}
+	return rows
+}

@@ -1,0 +1,185 @@
+package csvfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/backprop/backprop/internal/cell"
+)
+
+// findStart returns the row on which the table starts, and whether it is a
+// header. The caller may know the header's line, or that there is none (-1).
+func (s *sample) findStart(header int) (first int, headed bool, err error) {
+	switch {
+	case header > 0 && s.rows[0].line != header:
+		return 0, false, fmt.Errorf("line %d is blank or skipped; set CSVOptions.Header to the line of the column names", header)
+	case header != 0:
+		return 0, header > 0, nil
+	case !slices.Contains(s.numeric, true):
+		return s.findStartOfText()
+	}
+	data := slices.IndexFunc(s.rows, s.isData)
+	if data < 0 {
+		data = len(s.rows)
+	}
+	first = -1
+	for i, r := range s.rows[:data] {
+		// Of several rows of names, those above a blank line are a preamble.
+		if s.isHeader(r) && (first < 0 || s.afterGap(i) && r.count(word) >= s.used || isComment(s.rows[first])) {
+			first = i
+		}
+	}
+	if first >= 0 {
+		return first, true, s.refuseUnits(first)
+	}
+	first = slices.IndexFunc(s.rows, func(r row) bool { return r.fits(s.width) && !s.isTitle(r) })
+	if first < 0 {
+		return 0, true, nil
+	}
+	if first > 0 && s.uncomment(first-1) {
+		return first - 1, true, nil
+	}
+	if err := s.refuseLostRows(first); err != nil {
+		return 0, false, err
+	}
+	return first, false, s.refuseNumericNames(first)
+}
+
+// findStartOfText is findStart where there are no numbers to tell names from.
+// The first row is then a header, unless most of its values come again.
+func (s *sample) findStartOfText() (first int, headed bool, err error) {
+	first = max(0, slices.IndexFunc(s.rows, func(r row) bool { return r.fits(s.width) && !s.isTitle(r) }))
+	repeats := 0
+	for j := range s.rows[first].filled {
+		if s.recurs(first, j) {
+			repeats++
+		}
+	}
+	return first, 2*repeats <= s.used, s.refuseLostRows(first)
+}
+
+// amongNumbers counts the words and numbers that r has in numeric columns,
+// and returns the column of the first such word.
+func (s *sample) amongNumbers(r row) (words, numbers, firstWord int) {
+	for j, k := range r.kinds[:min(len(r.kinds), s.width)] {
+		if s.numeric[j] && k == number {
+			numbers++
+		} else if s.numeric[j] && k == word {
+			if words++; words == 1 {
+				firstWord = j
+			}
+		}
+	}
+	return words, numbers, firstWord
+}
+
+func (s *sample) isData(r row) bool {
+	words, numbers, _ := s.amongNumbers(r)
+	setting := r.filled == 2 && r.kinds[0] == word && s.used > 2 // as in: Rows,344,,,
+	return r.fits(s.width) && numbers > words && !setting
+}
+
+func (s *sample) isHeader(r row) bool {
+	words, _, _ := s.amongNumbers(r)
+	indexed := r.kinds[0] == blank && r.count(word) == s.used-1 // as pandas and R write it
+	return r.fits(s.width) && (indexed || words > 0 && 2*r.present() > s.used)
+}
+
+// isTitle reports whether r is a line of text, padded or not with separators.
+func (s *sample) isTitle(r row) bool { return r.filled == 1 && r.kinds[0] == word && s.used > 1 }
+
+func isComment(r row) bool {
+	return strings.HasPrefix(r.cells[0], "# ") || r.cells[0] == "#" && r.count(word) < len(r.cells)
+}
+
+func (s *sample) afterGap(i int) bool { return i > 0 && s.rows[i].line > s.rows[i-1].nextLine }
+
+// recurs reports whether cell j of row i comes again below.
+func (s *sample) recurs(i, j int) bool {
+	c := s.rows[i].cells[j]
+	return c != "" && slices.ContainsFunc(s.rows[i+1:], func(r row) bool { return j < len(r.cells) && r.cells[j] == c })
+}
+
+// uncomment makes a header of row i if it is one behind a comment sign, as
+// NumPy and gnuplot write it: # x y z.
+func (s *sample) uncomment(i int) bool {
+	r := &s.rows[i]
+	if s.separator != ' ' || r.cells[0] != "#" && r.cells[0] != "%" || r.filled != s.width+1 {
+		return false
+	}
+	r.cells, r.kinds, r.filled = r.cells[1:], r.kinds[1:], s.width
+	return true
+}
+
+// refuseLostRows refuses to skip, above a table with no sure header, a line
+// that could be its header or one of its rows.
+func (s *sample) refuseLostRows(first int) error {
+	for i, r := range s.rows[:first] {
+		adjoins := i == first-1 && !s.afterGap(first)
+		// A lone name above two columns may head one column of decimal commas.
+		doubtful := r.count(word) == 0 || adjoins && (r.filled > 1 || s.width == 2 && s.separator == ',')
+		if doubtful && !strings.HasPrefix(r.cells[0], "#") {
+			return fmt.Errorf("line %d ends after column %d, but line %d has %d columns separated by %q; give every row the same cells, "+
+				"list the line in CSVOptions.SkipLines if it is a title, or set CSVOptions.Separator",
+				r.line, r.filled, s.rows[first].line, s.width, rune(s.separator))
+		}
+	}
+	return nil
+}
+
+// refuseUnits refuses a second row of words below the header.
+func (s *sample) refuseUnits(header int) error {
+	if header+1 == len(s.rows) {
+		return nil
+	}
+	r := s.rows[header+1]
+	words, numbers, j := s.amongNumbers(r)
+	if words == 0 && r.count(missing) == r.present() {
+		// Dashes are the unit of pure numbers, unless they mark gaps below too.
+		if j = r.filled - 1; strings.Trim(r.cells[j], "-–—") == "" && !s.recurs(header+1, j) {
+			words = r.present()
+		}
+	}
+	if words == 0 || numbers > 0 || !r.fits(s.width) {
+		return nil
+	}
+	for k, worded := range s.worded {
+		if words == 1 && worded && s.recurs(header+1, k) {
+			return nil // a row of data with a stray word
+		}
+	}
+	return fmt.Errorf("line %d, column %d: %.40q stands above numbers, so the line looks like units or a second header; "+
+		"list it in CSVOptions.SkipLines, or set CSVOptions.Header to the line of the column names", r.line, j+1, r.cells[j])
+}
+
+// refuseNumericNames refuses a first row that could be a header of numbers,
+// such as years or wavelengths.
+func (s *sample) refuseNumericNames(first int) error {
+	r := s.rows[first]
+	words, _, j := s.amongNumbers(r)
+	if words == 0 {
+		below := s.rows[first+1:]
+		if j = r.filled - 1; len(below) < 5 || !evenlySpaced(r) || slices.ContainsFunc(below, evenlySpaced) || s.recurs(first, j) {
+			return nil
+		}
+	}
+	return fmt.Errorf("line %d, column %d: %.40q could be a column name or data; set CSVOptions.Header to %d if the line "+
+		"holds names, or to -1 if the file has none", r.line, j+1, r.cells[j], r.line)
+}
+
+// evenlySpaced reports whether r has three or more numbers, in equal steps.
+func evenlySpaced(r row) bool {
+	var values []float64
+	for _, c := range r.cells {
+		if v, ok := cell.Parse(c, '.'); ok {
+			values = append(values, v)
+		}
+	}
+	for i := 2; i < len(values); i++ {
+		if values[i]-values[i-1] != values[1]-values[0] {
+			return false
+		}
+	}
+	return len(values) >= 3 && values[0] != values[1]
+}

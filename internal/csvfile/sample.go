@@ -1,0 +1,185 @@
+package csvfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/backprop/backprop/internal/cell"
+)
+
+// likelySeparators come before runs of spaces, and win ties in this order.
+const likelySeparators = "\t;,|"
+
+// A kind is what a cell looks like by itself.
+type kind byte
+
+const (
+	blank kind = iota
+	missing
+	number
+	word
+)
+
+func kindOf(s string) kind {
+	switch {
+	case s == "":
+		return blank
+	case isNumber(s):
+		return number
+	case cell.IsNoNumber(s):
+		return missing
+	}
+	return word
+}
+
+// isNumber reports whether s is a number with either decimal mark.
+func isNumber(s string) bool {
+	_, ok := cell.Parse(s, '.')
+	if !ok {
+		_, ok = cell.Parse(s, ',')
+	}
+	return ok
+}
+
+// A row is one row of a sample.
+type row struct {
+	line, nextLine int
+	cells          []string
+	kinds          []kind
+	filled         int // the number of cells up to the last that is not blank
+}
+
+func (r *row) count(k kind) (n int) {
+	for _, each := range r.kinds {
+		if each == k {
+			n++
+		}
+	}
+	return n
+}
+
+// present returns the number of cells that are not blank.
+func (r *row) present() int { return len(r.cells) - r.count(blank) }
+
+// A sample is the first rows of a file that are not blank, split by one separator.
+type sample struct {
+	separator separator
+	rows      []row
+	tooWide   bool
+	width     int // the number of columns that most rows fit
+	fitting   int // how many rows do
+	used      int // the width less the last columns, if those rows leave them blank
+
+	numeric []bool // the columns that hold mostly numbers
+	worded  []bool // and those that hold mostly words
+}
+
+func splitSample(text []byte, sep separator) *sample {
+	s := &sample{separator: sep}
+	if end := sep.wholeRows(text); end > 0 {
+		text = text[:end]
+	}
+	for line, cells := range sep.rows(text, 1) {
+		if len(cells) > maxColumns {
+			s.tooWide, cells = true, cells[:maxColumns]
+		}
+		r := row{line: line, nextLine: line + 1, cells: slices.Clone(cells), kinds: make([]kind, len(cells))}
+		for j, c := range cells {
+			r.nextLine += strings.Count(c, "\n")
+			r.cells[j] = cell.Clean(c)
+			if r.kinds[j] = kindOf(r.cells[j]); r.kinds[j] != blank {
+				r.filled = j + 1
+			}
+		}
+		if r.filled > 0 {
+			s.rows = append(s.rows, r)
+		}
+	}
+	for _, r := range s.rows {
+		width, fitting := len(r.cells), 0
+		for i := range s.rows {
+			if s.rows[i].fits(width) {
+				fitting++
+			}
+		}
+		if fitting > s.fitting || fitting == s.fitting && width > s.width {
+			s.width, s.fitting = width, fitting
+		}
+	}
+	for _, r := range s.rows {
+		if r.fits(s.width) {
+			s.used = max(s.used, r.filled)
+		}
+	}
+	return s
+}
+
+// fits reports whether r can be a row of a table of the given width.
+func (r *row) fits(width int) bool { return r.filled <= width && width <= len(r.cells) }
+
+// plausible reports whether the separator makes a table of the sample. Spaces
+// are common within text, so they must set numbers apart or split every row alike.
+func (s *sample) plausible() bool {
+	if s.separator == ' ' && s.fitting < len(s.rows) &&
+		!slices.ContainsFunc(s.rows, func(r row) bool { return r.fits(s.width) && r.count(number) > 0 }) {
+		return false
+	}
+	return s.width > 1
+}
+
+// merit ranks separators: first by whether they split a header cleanly, then
+// by the numbers they set free less the cells they leave unsplit, then by the
+// rows they agree on.
+func (s *sample) merit() []int {
+	headed, score, first := 0, 0, true
+	for _, r := range s.rows {
+		if !r.fits(s.width) {
+			continue
+		}
+		unsplit := 0
+		for j, c := range r.cells {
+			if r.kinds[j] == word && looksUnsplit(c) {
+				unsplit++
+			}
+		}
+		if first && unsplit == 0 && r.count(word) == s.used {
+			headed = 1
+		}
+		first, score = false, score+r.count(number)-unsplit
+	}
+	return []int{headed, (2*score + s.fitting*(2*maxColumns+1)) / (2 * s.fitting), s.fitting} // the mean score, rounded
+}
+
+// looksUnsplit reports whether a word could be several cells.
+func looksUnsplit(s string) bool {
+	if strings.ContainsAny(s, likelySeparators+`"`) {
+		return true
+	}
+	first, rest, _ := strings.Cut(s, " ")
+	second, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	return isNumber(first) && isNumber(second)
+}
+
+// findNumericColumns judges by the later rows, which are below any title.
+func (s *sample) findNumericColumns() {
+	numbers, words := make([]int, s.width), make([]int, s.width)
+	seen := 0
+	for _, r := range s.rows {
+		if !r.fits(s.width) {
+			continue
+		}
+		if seen++; seen > s.fitting/2 {
+			for j, k := range r.kinds[:s.width] {
+				if k == number {
+					numbers[j]++
+				} else if k == word {
+					words[j]++
+				}
+			}
+		}
+	}
+	for j := range s.width {
+		s.numeric = append(s.numeric, numbers[j] > 0 && numbers[j] >= words[j])
+		s.worded = append(s.worded, words[j] > numbers[j])
+	}
+}
