@@ -1,0 +1,378 @@
+package backprop
+
+import (
+	"cmp"
+	"container/heap"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// maxSplitRows bounds a list of row indices to 2 GiB.
+const maxSplitRows = 1 << 28
+
+// A Splitter divides rows into those to train on and those to hold out. It
+// deals in row indices, always ascending: pass them to [Table.Rows] or
+// [TakeRows]. The zero value splits at random. Set at most one of Strata,
+// Groups and InOrder. It takes up to 2²⁸ rows.
+type Splitter struct {
+	// Strata holds a label for each row, usually its class. Every part then has
+	// the labels in about the same proportions as the whole.
+	Strata []string
+
+	// Groups holds a label for each row, such as its patient or batch. Rows
+	// with the same label, even "", stay together, so that a model is judged on
+	// groups it has not seen. Sizes are then as near as whole groups allow.
+	Groups []string
+
+	// InOrder says that the rows are in time order, oldest first. Held-out rows
+	// then always come after the training rows, and nothing is random.
+	InOrder bool
+
+	// Seed decides the random choices.
+	Seed uint64
+}
+
+// A Split holds each row's index in exactly one of three parts.
+type Split struct {
+	Train, Validation, Test []int
+}
+
+// Split holds out the given fractions of rows, such as 0.15 and 0.15, and leaves
+// the rest for training. Sizes are rounded to the nearest row, but only a
+// fraction of 0 gives an empty part. With Strata, every label keeps at least one
+// training row. With InOrder, the test rows are the last.
+func (s Splitter) Split(rows int, validation, test float64) (Split, error) {
+	if err := s.check(rows); err != nil {
+		return Split{}, err
+	}
+	if !(validation >= 0 && test >= 0 && validation+test < 1) {
+		return Split{}, fmt.Errorf("backprop: cannot hold out %v of the rows for validation and %v for testing; give fractions such as 0.15 that sum to less than 1", validation, test)
+	}
+	sizes := make([]int, 3) // by part, in the order of Split's fields
+	for i, fraction := range []float64{validation, test} {
+		if fraction > 0 {
+			sizes[1+i] = max(1, int(math.Round(fraction*float64(rows))))
+		}
+	}
+	if sizes[0] = rows - sizes[1] - sizes[2]; sizes[0] < 1 {
+		return Split{}, fmt.Errorf("backprop: holding out %d of %d rows leaves none to train on; hold out fewer, or use LeaveOneOut", sizes[1]+sizes[2], rows)
+	}
+	if s.InOrder {
+		all, a, b := countingUpTo(rows), sizes[0], sizes[0]+sizes[1]
+		return Split{Train: all[:a:a], Validation: all[a:b:b], Test: all[b:]}, nil
+	}
+	part := make([]int, rows)
+	var err error
+	if s.Groups != nil {
+		err = holdOutGroups(part, s.shuffledGroups(), sizes)
+	} else {
+		err = holdOutByStratum(part, s.shuffledStrata(rows), sizes)
+	}
+	if err != nil {
+		return Split{}, err
+	}
+	parts := rowsByCode(part, 3)
+	return Split{Train: parts[0], Validation: parts[1], Test: parts[2]}, nil
+}
+
+// A Fold is one round of cross-validation. It stores only its test rows, so
+// even leave-one-out takes memory in proportion to the rows.
+type Fold struct {
+	test []int
+	end  int // the training rows are the others before this one
+}
+
+// Test returns the fold's held-out rows, in a new slice.
+func (f Fold) Test() []int { return slices.Clone(f.test) }
+
+// Train returns the fold's training rows, in a new slice.
+func (f Fold) Train() []int {
+	train, test := make([]int, 0, f.end-len(f.test)), f.test
+	for row := range f.end {
+		if len(test) > 0 && test[0] == row {
+			test = test[1:]
+		} else {
+			train = append(train, row)
+		}
+	}
+	return train
+}
+
+// Folds returns k folds of about equal size for cross-validation. Each row is
+// held out in exactly one, and trained on in the others.
+//
+// With InOrder the last rows form k blocks of rows/(k+1) each, and a fold holds
+// out one block and trains on all that comes before it, as scikit-learn's
+// TimeSeriesSplit does. The earliest rows are never held out.
+func (s Splitter) Folds(rows, k int) ([]Fold, error) {
+	if err := s.check(rows); err != nil {
+		return nil, err
+	}
+	if k < 2 {
+		return nil, fmt.Errorf("backprop: cross-validation needs at least 2 folds, not %d; 5 is usual", k)
+	}
+	if k > rows || s.InOrder && k == rows {
+		return nil, fmt.Errorf("backprop: %d rows are too few for %d folds; ask for fewer, or use LeaveOneOut", rows, k)
+	}
+	if s.InOrder {
+		return foldsInOrder(rows, k), nil
+	}
+	fold := make([]int, rows)
+	if s.Groups != nil {
+		groups := s.shuffledGroups()
+		if k > len(groups) {
+			return nil, fmt.Errorf("backprop: %d groups are too few for %d folds; ask for fewer, or use LeaveOneOut", len(groups), k)
+		}
+		dealGroups(fold, groups, k)
+	} else {
+		// Dealing one stratum after another, like cards, evens out both.
+		for i, row := range slices.Concat(s.shuffledStrata(rows)...) {
+			fold[row] = i % k
+		}
+	}
+	return foldsHoldingOut(rowsByCode(fold, k), rows), nil
+}
+
+// LeaveOneOut returns a fold for each row, in order. With Groups it returns one
+// for each group, in order of first appearance, and with InOrder one for each
+// row but the first. Strata and Seed make no difference.
+func (s Splitter) LeaveOneOut(rows int) ([]Fold, error) {
+	if err := s.check(rows); err != nil {
+		return nil, err
+	}
+	var tests [][]int
+	if s.Groups != nil {
+		tests = rowsByLabel(s.Groups)
+	} else {
+		tests = rowsByCode(countingUpTo(rows), rows)
+	}
+	if len(tests) < 2 {
+		return nil, errors.New("backprop: leaving out the only row or group leaves nothing to train on; it needs at least 2")
+	}
+	if s.InOrder {
+		return foldsInOrder(rows, rows-1), nil
+	}
+	return foldsHoldingOut(tests, rows), nil
+}
+
+// TakeRows returns a copy of the given rows of m, in the given order.
+// A row may be taken more than once.
+func TakeRows(m mat.Matrix, rows []int) (*mat.Dense, error) {
+	d, err := denseOf("the matrix", m)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, errors.New("backprop: there are no rows to take; a matrix needs at least one")
+	}
+	n, cols := d.Dims()
+	taken := mat.NewDense(len(rows), cols, nil)
+	for i, row := range rows {
+		if row < 0 || row >= n {
+			return nil, fmt.Errorf("backprop: cannot take row %d; the matrix has rows 0 to %d", row, n-1)
+		}
+		copy(taken.RawRowView(i), d.RawRowView(row))
+	}
+	return taken, nil
+}
+
+func (s Splitter) check(rows int) error {
+	switch {
+	case rows < 1 || rows > maxSplitRows:
+		return fmt.Errorf("backprop: cannot split %d rows; pass a number from 1 to %d", rows, maxSplitRows)
+	case s.Strata != nil && s.Groups != nil, s.InOrder && (s.Strata != nil || s.Groups != nil):
+		return errors.New("backprop: a Splitter's Strata, Groups and InOrder each decide where a row goes; set only one")
+	case s.Strata != nil && len(s.Strata) != rows:
+		return fmt.Errorf("backprop: Strata has %d labels for %d rows; give one per row", len(s.Strata), rows)
+	case s.Groups != nil && len(s.Groups) != rows:
+		return fmt.Errorf("backprop: Groups has %d labels for %d rows; give one per row", len(s.Groups), rows)
+	}
+	return nil
+}
+
+// rand returns a stream of its own, unrelated to training's from the same seed.
+func (s Splitter) rand() *rand.Rand { return rand.New(rand.NewPCG(s.Seed, 0x73706c6974)) }
+
+// shuffledStrata returns the rows of each stratum, the strata and their rows in
+// random order. Without Strata all rows form one.
+func (s Splitter) shuffledStrata(rows int) [][]int {
+	rng := s.rand()
+	if s.Strata == nil {
+		return [][]int{rng.Perm(rows)}
+	}
+	strata := rowsByLabel(s.Strata)
+	shuffleSlice(rng, strata)
+	for _, stratum := range strata {
+		shuffleSlice(rng, stratum)
+	}
+	return strata
+}
+
+// shuffledGroups returns the rows of each group, the groups in random order.
+func (s Splitter) shuffledGroups() [][]int {
+	groups := rowsByLabel(s.Groups)
+	shuffleSlice(s.rand(), groups)
+	return groups
+}
+
+// holdOutByStratum moves sizes[p] rows from part 0 to each later part p,
+// from every stratum in proportion, but never a stratum's last row.
+func holdOutByStratum(part []int, strata [][]int, sizes []int) error {
+	rows := len(part)
+	if len(strata) > sizes[0] {
+		return fmt.Errorf("backprop: Strata has %d distinct labels, too many for each to keep one of %d training rows; stratify by fewer classes, or not at all", len(strata), sizes[0])
+	}
+	// owed is a stratum's share of the held-out rows, less those it has given.
+	// Carrying it from part to part keeps the training rows in proportion too.
+	type stratum struct {
+		rows []int
+		size int
+		owed float64
+	}
+	open := make([]stratum, len(strata))
+	for i, members := range strata {
+		open[i] = stratum{rows: members[1:], size: len(members)}
+	}
+	for p := 1; p < len(sizes); p++ {
+		need := sizes[p]
+		take := func(s *stratum, n int) {
+			n = max(0, min(n, need, len(s.rows)))
+			assignRows(part, s.rows[:n], p)
+			s.rows, s.owed, need = s.rows[n:], s.owed-float64(n), need-n
+		}
+		for i := range open {
+			share := float64(open[i].size) * float64(sizes[p]) / float64(rows)
+			open[i].owed += share
+			take(&open[i], int(share))
+		}
+		slices.SortStableFunc(open, func(a, b stratum) int { return cmp.Compare(b.owed, a.owed) })
+		for need > 0 {
+			open = slices.DeleteFunc(open, func(s stratum) bool { return len(s.rows) == 0 })
+			for i := range open {
+				take(&open[i], 1)
+			}
+		}
+	}
+	return nil
+}
+
+// holdOutGroups moves whole groups from part 0 to each later part p: in turn
+// those that fit in sizes[p] rows, then the smallest that is left, if that brings
+// the part nearer to its size or the part is still empty.
+func holdOutGroups(part []int, groups [][]int, sizes []int) error {
+	unfilled := 1 + min(1, sizes[1]) + min(1, sizes[2])
+	if len(groups) < unfilled {
+		return fmt.Errorf("backprop: %d groups are too few for %d parts; use finer groups, or hold out fewer parts", len(groups), unfilled)
+	}
+	for p := len(sizes) - 1; p > 0; p-- {
+		if sizes[p] == 0 {
+			continue
+		}
+		unfilled--
+		need, spare := sizes[p], len(groups)-unfilled
+		groups = slices.DeleteFunc(groups, func(group []int) bool {
+			if len(group) > need || spare == 0 {
+				return false
+			}
+			assignRows(part, group, p)
+			need, spare = need-len(group), spare-1
+			return true
+		})
+		smallest := slices.MinFunc(groups, func(a, b []int) int { return len(a) - len(b) })
+		if spare > 0 && (len(smallest) < 2*need || need == sizes[p]) {
+			assignRows(part, smallest, p)
+			groups = slices.DeleteFunc(groups, func(group []int) bool { return group[0] == smallest[0] })
+		}
+	}
+	return nil
+}
+
+// dealGroups gives each group to the emptiest of k folds. Large groups go
+// first, so that small ones can even the folds out; sizes count only to the
+// nearest power of two, so that the shuffle still has a say.
+func dealGroups(fold []int, groups [][]int, k int) {
+	slices.SortStableFunc(groups, func(a, b []int) int { return bits.Len(uint(len(b))) - bits.Len(uint(len(a))) })
+	loads := make(foldLoads, k)
+	for i := range loads {
+		loads[i].fold = i
+	}
+	for _, group := range groups {
+		assignRows(fold, group, loads[0].fold)
+		loads[0].rows += len(group)
+		heap.Fix(&loads, 0)
+	}
+}
+
+// foldLoads is a heap of fixed size with the emptiest fold first.
+type foldLoads []struct{ fold, rows int }
+
+func (h foldLoads) Len() int           { return len(h) }
+func (h foldLoads) Less(i, j int) bool { return h[i].rows < h[j].rows }
+func (h foldLoads) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (foldLoads) Push(any)             {}
+func (foldLoads) Pop() any             { return nil }
+
+func foldsHoldingOut(tests [][]int, rows int) []Fold {
+	folds := make([]Fold, len(tests))
+	for i, test := range tests {
+		folds[i] = Fold{test: test, end: rows}
+	}
+	return folds
+}
+
+func foldsInOrder(rows, k int) []Fold {
+	all, size := countingUpTo(rows), rows/(k+1)
+	folds := make([]Fold, k)
+	for i := range folds {
+		end := rows - (k-1-i)*size
+		folds[i] = Fold{test: all[end-size : end], end: end}
+	}
+	return folds
+}
+
+// rowsByLabel returns the rows of each label, in order of first appearance.
+func rowsByLabel(labels []string) [][]int {
+	distinct, codes := numberDistinct(labels)
+	return rowsByCode(codes[0], len(distinct))
+}
+
+// rowsByCode returns, for each code from 0 to n − 1, the rows that have it.
+func rowsByCode(codes []int, n int) [][]int {
+	counts := make([]int, n)
+	for _, code := range codes {
+		counts[code]++
+	}
+	lists, free := make([][]int, n), make([]int, len(codes))
+	for code, count := range counts {
+		lists[code], free = free[:0:count], free[count:]
+	}
+	for row, code := range codes {
+		lists[code] = append(lists[code], row)
+	}
+	return lists
+}
+
+func assignRows(codes, rows []int, code int) {
+	for _, row := range rows {
+		codes[row] = code
+	}
+}
+
+// countingUpTo returns 0, 1, ..., n − 1.
+func countingUpTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+func shuffleSlice[T any](rng *rand.Rand, s []T) {
+	rng.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+}
