@@ -1,0 +1,243 @@
+package backprop
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// sklearnScores is the output of testdata/scores.py. A nil score is missing.
+type sklearnScores struct {
+	Regression map[string]struct {
+		Actual, Predicted [][]float64
+		Scores            [][]*float64
+	}
+	Classification map[string]struct {
+		Actual        []int
+		Probabilities [][]float64
+		Overall       []*float64
+		Scores        [][]*float64
+		Confusion     [][]int
+		ROC           [][][3]float64
+	}
+	Unscaled [][]float64
+	Scaled   [][][]float64
+}
+
+func readSklearnScores(t *testing.T) (cases sklearnScores) {
+	t.Helper()
+	data, err := os.ReadFile("testdata/scores.json")
+	if err == nil {
+		err = json.Unmarshal(data, &cases)
+	}
+	if err != nil || len(cases.Regression) == 0 || len(cases.Classification) == 0 {
+		t.Fatal("no cases: ", err)
+	}
+	return cases
+}
+
+func stackedRows(rows [][]float64) *mat.Dense {
+	return mat.NewDense(len(rows), len(rows[0]), slices.Concat(rows...))
+}
+
+func checkScoreList(t *testing.T, name string, want []*float64, got ...float64) {
+	t.Helper()
+	for i, v := range got {
+		if want[i] == nil {
+			if !math.IsNaN(v) {
+				t.Errorf("%s: score %d is %v, want it missing", name, i, v)
+			}
+		} else if !(math.Abs(v-*want[i]) <= 1e-12*math.Abs(*want[i])) {
+			t.Errorf("%s: score %d is %v, want %v", name, i, v, *want[i])
+		}
+	}
+}
+
+func TestScalersAgreeWithSklearn(t *testing.T) {
+	cases := readSklearnScores(t)
+	x := stackedRows(cases.Unscaled)
+	for i, scaler := range []Scaler{ZScoreScaler{}, MinMaxScaler{Min: -1, Max: 1}, RobustScaler{}} {
+		s, _ := FitScaling(x, scaler)
+		if z, err := s.Apply(x); err != nil || !mat.EqualApprox(z, stackedRows(cases.Scaled[i]), 1e-13) {
+			t.Errorf("%T: got %v, %v", scaler, z, err)
+		}
+	}
+}
+
+func TestRegressionScoresAgreeWithSklearn(t *testing.T) {
+	for name, c := range readSklearnScores(t).Regression {
+		all, err := ScoreRegression(stackedRows(c.Actual), stackedRows(c.Predicted))
+		if err != nil || all.Rows != len(c.Actual) || len(all.Outputs) != len(c.Actual[0]) {
+			t.Fatal(name, all, err)
+		}
+		for i, s := range append([]Scores{all}, all.Outputs...) {
+			checkScoreList(t, name+" "+s.Name, c.Scores[i], s.MSE, s.RMSE, s.MAE, s.MAPE, s.R2)
+		}
+	}
+}
+
+func TestRegressionScoresInAnyUnits(t *testing.T) {
+	for unit, mse := range map[float64]float64{1e300: math.Inf(1), 1e-300: 0} {
+		s, err := ScoreRegression(oneColumn(2*unit, 10*unit), oneColumn(3*unit, 3*unit))
+		if err != nil || s.MSE != mse {
+			t.Errorf("unit %v: got %v, %v", unit, s, err)
+		}
+		// The errors are 1 and 7, and the deviation is 4.
+		want := []*float64{new(5 * unit), new(4 * unit), new(0.6), new(1 - 25.0/16)}
+		checkScoreList(t, fmt.Sprint(unit), want, s.RMSE, s.MAE, s.MAPE, s.R2)
+	}
+}
+
+func TestR2OfConstantWithInexactMean(t *testing.T) {
+	if s, err := ScoreRegression(oneColumn(0.1, 0.1, 0.1), oneColumn(0.1, 0.2, 0.1)); err != nil || s.R2 != 0 {
+		t.Errorf("got %v, %v; want 0", s.R2, err)
+	}
+}
+
+func TestClassificationScoresAgreeWithSklearn(t *testing.T) {
+	for name, c := range readSklearnScores(t).Classification {
+		p, classes := stackedRows(c.Probabilities), countingUpTo(max(2, len(c.Probabilities[0])))
+		s, err := ScoreProbabilities(c.Actual, p, classes)
+		if err != nil || !reflect.DeepEqual(s.Confusion, c.Confusion) || !mat.Equal(p, stackedRows(c.Probabilities)) {
+			t.Fatal(name, s, err)
+		}
+		checkScoreList(t, name, c.Overall, s.Accuracy, s.LogLoss)
+		for i, class := range append([]ClassScores{s.Macro, s.Weighted}, s.Classes...) {
+			checkScoreList(t, name+" "+class.Name, c.Scores[i], class.Precision, class.Recall, class.F1, class.AUC)
+		}
+		for i, class := range s.Classes {
+			if want := rocCorners(c.ROC[i]); !slices.Equal(class.ROC, want) {
+				t.Errorf("%s %d: got ROC %v, want %v", name, i, class.ROC, want)
+			}
+		}
+
+		predicted, _ := FromOneHot(p, classes)
+		s, err = ScoreLabels(c.Actual, predicted, classes...)
+		if err != nil || !reflect.DeepEqual(s.Confusion, c.Confusion) {
+			t.Fatal(name, s, err)
+		}
+		checkScoreList(t, name, []*float64{c.Overall[0], nil, c.Scores[0][2], nil}, s.Accuracy, s.LogLoss, s.Macro.F1, s.Macro.AUC)
+	}
+}
+
+// rocCorners starts a curve at the origin and drops the points that lie in line
+// with their neighbours.
+func rocCorners(points [][3]float64) (corners []ROCPoint) {
+	if len(points) == 0 {
+		return nil
+	}
+	points = append([][3]float64{{math.Inf(1), 0, 0}}, points...)
+	for i, b := range points {
+		if i > 0 && i < len(points)-1 {
+			if a, c := points[i-1], points[i+1]; math.Abs((b[1]-a[1])*(c[2]-b[2])-(b[2]-a[2])*(c[1]-b[1])) < 1e-12 {
+				continue
+			}
+		}
+		corners = append(corners, ROCPoint{b[0], b[1], b[2]})
+	}
+	return corners
+}
+
+func TestAUCCountsPairs(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	for _, draw := range []func() float64{
+		rng.Float64,
+		func() float64 { return float64(rng.IntN(11)) / 10 },
+		func() float64 { return math.Exp(-800 * rng.Float64()) },
+		func() float64 { return math.Copysign(0, rng.NormFloat64()) },
+		func() float64 { return 0.5 + float64(rng.IntN(1000))*float64Epsilon },
+	} {
+		actual, p := make([]int, 2500), make([]float64, 2500)
+		for i := range p {
+			actual[i], p[i] = rng.IntN(2), draw()
+		}
+		var wins, pairs float64
+		for i := range p {
+			for j := range p {
+				if actual[i] > actual[j] {
+					pairs++
+					if p[i] > p[j] {
+						wins++
+					} else if p[i] == p[j] {
+						wins += 0.5
+					}
+				}
+			}
+		}
+		if s, err := ScoreProbabilities(actual, oneColumn(p...), []int{0, 1}); err != nil || s.Macro.AUC != wins/pairs {
+			t.Errorf("got AUC %v, %v; want %v", s.Macro.AUC, err, wins/pairs)
+		}
+	}
+}
+
+func TestScoresPrintOddCases(t *testing.T) {
+	one, _ := ScoreRegression(oneColumn(0), oneColumn(1), "a\nb")
+	poor, _ := ScoreRegression(oneColumn(1, 3), oneColumn(1e6, 1e6))
+	wide, _ := ScoreLabels(countingUpTo(21), countingUpTo(21))
+	for want, got := range map[string]fmt.Stringer{
+		`"a\nb"     1    1     1    1  4.504e+17%   -`: one.Outputs[0],
+		"-1e+12":          poor,
+		"accuracy 0.0000": ClassificationScores{},
+		"log-loss -":      wide,
+	} {
+		if !strings.Contains(got.String(), want) {
+			t.Errorf("no %q in\n%v", want, got)
+		}
+	}
+	if strings.Contains(wide.String(), "predicted") {
+		t.Error("a confusion matrix of 21 classes was printed")
+	}
+}
+
+func TestScoreRefusals(t *testing.T) {
+	y, nan, two := oneColumn(0, 1), math.NaN(), []int{0, 1}
+	many := countingUpTo(maxScoredClasses + 1)
+	checkRefusals(t, map[string]error{
+		"actual is nil":             lastError(ScoreRegression(nil, y)),
+		"predicted has NaN":         lastError(ScoreRegression(y, oneColumn(1, nan))),
+		"2×1, but predicted is 1×2": lastError(ScoreRegression(y, y.T())),
+		"2 names for 1":             lastError(ScoreRegression(y, y, "a", "b")),
+		"column 0 differ":           lastError(ScoreRegression(oneColumn(1e308), oneColumn(-1e308))),
+		"change their units":        lastError(ScoreRegression(oneColumn(1e308, -1e308), y)),
+		"0 actual labels":           lastError(ScoreLabels[int](nil, nil)),
+		"and 1 predicted":           lastError(ScoreLabels(two, two[:1])),
+		"is NaN":                    lastError(ScoreLabels([]float64{1}, []float64{nan})),
+		"4097 classes":              lastError(ScoreLabels(many, many)),
+		"use ScoreRegression":       lastError(ScoreProbabilities(many, mat.NewDense(len(many), 1, nil), two)),
+		"are 0 classes":             lastError(ScoreProbabilities(two, y, nil)),
+		"1 actual labels for 2":     lastError(ScoreProbabilities(two[:1], y, two)),
+		"listed twice":              lastError(ScoreProbabilities(two, y, []int{1, 1})),
+		"row 1 does not":            lastError(ScoreProbabilities(two, oneColumn(0, 1.5), two)),
+		"row 0 does not":            lastError(ScoreProbabilities(two[:1], oneColumn(0.9, 0.9).T(), two)),
+	})
+}
+
+func BenchmarkScores(b *testing.B) {
+	for _, rows := range []int{150, 1_000_000} {
+		y, p := uniformMatrix(rows, 1, 1), uniformMatrix(rows, 1, 2)
+		classes := []string{"no", "yes"}
+		actual, _ := FromOneHot(y, classes)
+		predicted, _ := FromOneHot(p, classes)
+		for name, score := range map[string]func() error{
+			"Regression":    func() error { return lastError(ScoreRegression(y, p)) },
+			"Labels":        func() error { return lastError(ScoreLabels(actual, predicted)) },
+			"Probabilities": func() error { return lastError(ScoreProbabilities(actual, p, classes)) },
+		} {
+			b.Run(fmt.Sprintf("%s/%d", name, rows), func(b *testing.B) {
+				for b.Loop() {
+					if err := score(); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
