@@ -124,11 +124,14 @@ func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
 		return Scaling{}, err
 	}
 	s := Scaling{Center: make([]float64, cols), Scale: make([]float64, cols)}
-	var values []float64
+	nextColumn := columnReader(d, slices.Concat(groups...))
 	for _, group := range groups {
-		values = values[:0]
-		for _, j := range group {
-			values = appendMatrixColumn(values, d, j)
+		values := nextColumn()
+		if len(group) > 1 {
+			values = slices.Clone(values)
+			for range group[1:] {
+				values = append(values, nextColumn()...)
+			}
 		}
 		center, scale, err := scaler.Fit(values)
 		if err != nil {

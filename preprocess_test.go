@@ -120,6 +120,24 @@ func TestScalingSharedByGroup(t *testing.T) {
 	}
 }
 
+func TestScalingOfWideMatrix(t *testing.T) {
+	x, group := uniformMatrix(300, 21, 1), []int{20, 3, 4, 5, 6, 7, 8, 9, 10, 0}
+	s, err := FitScaling(x, MinMaxScaler{}, group)
+	if err != nil {
+		t.Fatal(err)
+	}
+	shared, _ := TakeRows(x.T(), group)
+	for j, center := range s.Center {
+		var values mat.Matrix = x.ColView(j)
+		if slices.Contains(group, j) {
+			values = shared
+		}
+		if lo, hi := mat.Min(values), mat.Max(values); center != lo || s.Scale[j] != hi-lo {
+			t.Errorf("column %d: got %v and %v for the range [%v, %v]", j, center, s.Scale[j], lo, hi)
+		}
+	}
+}
+
 type fixedScaler struct {
 	scale float64
 	err   error

@@ -58,10 +58,9 @@ func ScoreRegression(actual, predicted mat.Matrix, names ...string) (Scores, err
 		return Scores{}, fmt.Errorf("backprop: there are %d names for %d outputs; give one each, or none", len(names), cols)
 	}
 	all := Scores{Rows: rows, Outputs: make([]Scores, cols)}
-	var target, misses []float64
+	nextActual, nextPredicted := columnReader(y, countingUpTo(cols)), columnReader(p, countingUpTo(cols))
 	for j := range cols {
-		target = appendMatrixColumn(target[:0], y, j)
-		misses = appendMatrixColumn(misses[:0], p, j)
+		target, misses := nextActual(), nextPredicted()
 		floats.Sub(misses, target)
 		s, err := scoreOutput(target, misses)
 		if err != nil {

@@ -185,8 +185,8 @@ func (s *ClassificationScores) traceROCs(actual []int, p *mat.Dense) {
 // traceROC returns the corners of the ROC curve, and the area under it, from the
 // probabilities given to the rows in a class and outside it. It sorts both.
 func traceROC(positive, negative []float64) (curve []ROCPoint, area float64) {
-	slices.Sort(positive)
-	slices.Sort(negative)
+	sortFinite(positive, pivotRounds(positive))
+	sortFinite(negative, pivotRounds(negative))
 	p, n := float64(len(positive)), float64(len(negative))
 	curve = []ROCPoint{{Threshold: math.Inf(1)}}
 	var truePositives, falsePositives, lastUp, lastAcross float64
@@ -197,6 +197,9 @@ func traceROC(positive, negative []float64) (curve []ROCPoint, area float64) {
 		truePositives, falsePositives = truePositives+up, falsePositives+across
 		if len(curve) > 1 && up*lastAcross == across*lastUp { // no change of direction
 			curve = curve[:len(curve)-1]
+		}
+		if len(curve) == cap(curve) { // Doubling copies a long curve less than append would.
+			curve = slices.Grow(curve, len(curve))
 		}
 		curve = append(curve, ROCPoint{threshold, falsePositives / n, truePositives / p})
 		lastUp, lastAcross = up, across

@@ -309,7 +309,8 @@ func dealGroups(fold []int, groups [][]int, k int) {
 	}
 }
 
-// foldLoads is a heap of fixed size with the emptiest fold first.
+// foldLoads is a heap with the emptiest fold first. Its size is fixed, so Push
+// and Pop are there only for heap.Interface.
 type foldLoads []struct{ fold, rows int }
 
 func (h foldLoads) Len() int           { return len(h) }

@@ -7,20 +7,45 @@ import (
 	"math/bits"
 	"slices"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 )
 
 // float64Epsilon is the gap between 1 and the next float64.
 const float64Epsilon = 0x1p-52
 
-// appendMatrixColumn appends column j of m to dst.
-func appendMatrixColumn(dst []float64, m *mat.Dense, j int) []float64 {
+// columnReader returns a function that gives the listed columns of m, one per
+// call. Each is a copy, good until the next call. It gathers several at a time,
+// because a pass for each would fetch a large matrix from memory over and over.
+func columnReader(m *mat.Dense, columns []int) (next func() []float64) {
+	const perPass = 8 // a cache line
 	raw := m.RawMatrix()
-	dst = slices.Grow(dst, raw.Rows)
-	for i := range raw.Rows {
-		dst = append(dst, raw.Data[i*raw.Stride+j])
+	buffer := make([]float64, raw.Rows*min(perPass, len(columns)))
+	var ready []float64
+	return func() []float64 {
+		if len(ready) == 0 {
+			pass := columns[:min(perPass, len(columns))]
+			columns, ready = columns[len(pass):], buffer[:len(pass)*raw.Rows]
+			gatherColumns(ready, raw, pass)
+		}
+		column := ready[:raw.Rows:raw.Rows]
+		ready = ready[raw.Rows:]
+		return column
 	}
-	return dst
+}
+
+// gatherColumns copies the listed columns of m into dst, one after another.
+func gatherColumns(dst []float64, m blas64.General, columns []int) {
+	const block = 128 // rows that stay in the cache from one column to the next
+	for from := 0; from < m.Rows; from += block {
+		for c, j := range columns {
+			part, at := dst[c*m.Rows:][from:min(from+block, m.Rows)], from*m.Stride+j
+			for i := range part {
+				part[i] = m.Data[at]
+				at += m.Stride
+			}
+		}
+	}
 }
 
 // finiteRange returns the least and greatest of values, or an error unless
@@ -103,24 +128,48 @@ func quartilesInPlace(values []float64) (q1, median, q3 float64) {
 // selectRank reorders values so that values[k] is what sorting would put there,
 // with nothing greater before it and nothing less after it (Hoare's quickselect).
 func selectRank(values []float64, k int) {
-	// The bound on rounds hands an unlucky order to the sort.
-	for rounds := 2 * bits.Len(uint(len(values))); rounds > 0 && len(values) > 16; rounds-- {
-		a, b, c := values[len(values)/4], values[len(values)/2], values[len(values)/4*3]
-		pivot := max(min(a, b), min(max(a, b), c))
-		cut := partitionBelow(values, pivot)
-		if k < cut {
-			values = values[:cut]
-			continue
+	for rounds := pivotRounds(values); rounds > 0 && len(values) > fewToPartition; rounds-- {
+		switch from, to := partitionAtPivot(values); {
+		case k < from:
+			values = values[:from]
+		case k < to:
+			return
+		default:
+			values, k = values[to:], k-to
 		}
-		if cut < len(values)/8 { // Little progress: set the pivot's repeats aside too.
-			cut += partitionBelow(values[cut:], math.Nextafter(pivot, math.Inf(1)))
-			if k < cut {
-				return
-			}
-		}
-		values, k = values[cut:], k-cut
 	}
 	slices.Sort(values)
+}
+
+// sortFinite sorts finite values by quicksort, to a depth of pivotRounds. In
+// BenchmarkScores it beats slices.Sort, which branches on every comparison.
+func sortFinite(values []float64, rounds int) {
+	for ; rounds > 0 && len(values) > fewToPartition; rounds-- {
+		from, to := partitionAtPivot(values)
+		sortFinite(values[:from], rounds-1)
+		values = values[to:]
+	}
+	slices.Sort(values)
+}
+
+// fewToPartition is the length up to which slices.Sort is an insertion sort.
+const fewToPartition = 12
+
+// pivotRounds bounds partitioning, so that an unlucky order is not quadratic.
+func pivotRounds(values []float64) int { return 2 * bits.Len(uint(len(values))) }
+
+// partitionAtPivot reorders values around a middling one: values[:from] are less
+// than it, values[from:to] equal it, and none of the rest is less.
+func partitionAtPivot(values []float64) (from, to int) {
+	n := len(values)
+	a, b, c := values[n/4], values[n/2], values[n/4*3]
+	pivot := max(min(a, b), min(max(a, b), c))
+	from = partitionBelow(values, pivot)
+	if from > n/8 {
+		return from, from
+	}
+	// Little progress: set the pivot's repeats aside too.
+	return from, from + partitionBelow(values[from:], math.Nextafter(pivot, math.Inf(1)))
 }
 
 // partitionBelow moves the values less than pivot to the front and counts them.

@@ -93,7 +93,7 @@ def main() -> None:
             "certain and wrong": classification([0, 1, 1, 0], [1, 0, 1, 0]),
             "tiny probabilities": classification([0, 1, 0, 1], [1e-30, 1e-20, 1e-25, 0.7]),
             "absent class": classification([0, 2, 2], [[0.5, 0.25, 0.25], [0.5, 0, 0.5], [0, 0.25, 0.75]]),
-            "absent but predicted": classification([0, 2, 2], [[0.5, 0.25, 0.25], [0, 0.75, 0.25], [0, 0, 1]]),
+            "absent but predicted": classification([0, 2, 2], [[0.5, 0.25, 0.25], [0, 0.75, 0.25], [0, 0, 1.0]]),
             "never predicted": classification([0, 1, 1], [0.1, 0.2, 0.4]),
             "unseen class": classification([0, 1, 2, 1], [0.1, 0.7, 0.4, 0.3]),
             "one class": classification([1, 1], [0.3, 0.9]),
