@@ -1,0 +1,33 @@
+version: "2"
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - copyloopvar
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usetesting
+    - wastedassign
+  settings:
+    misspell:
+      mode: restricted # comments only: strings hold other people's data
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+        - name: error-return
+        - name: exported
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: unexported-return
+  exclusions:
+    presets:
+      - std-error-handling # Close, Flush and printing
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
