@@ -13,7 +13,7 @@ func Parse(s string, mark byte) (float64, bool) {
 	if v, _, n := Scan(s, mark); n == len(s) {
 		return v, n > 0
 	}
-	if !strings.ContainsAny(s, "0123456789") {
+	if first := s[0] | 0x20; 'a' <= first && first <= 'z' || !strings.ContainsAny(s, "0123456789") {
 		return 0, false
 	}
 	sign, exponent := "", ""
@@ -65,7 +65,9 @@ func ungroup(s string) (digits string, ok bool) {
 	return "", false
 }
 
-func isDigits(s string) bool { return strings.Trim(s, "0123456789") == "" }
+func isDigits(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
+}
 
 func isCurrencyOrSpace(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) }
 

@@ -4,6 +4,7 @@ package cell
 
 import (
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -69,30 +70,34 @@ func Scan(s string, mark byte) (v float64, p Padding, n int) {
 		}
 		decimals = n - point - 1
 	}
-	switch {
-	case whole+decimals == 0, point < 0 && whole > exactDigits:
+	digits, scale := whole+decimals, decimals
+	if digits == 0 || point < 0 && whole > exactDigits {
 		return 0, 0, 0
-	case n < len(s) && s[n]|0x20 == 'e':
-		end := n + 1
-		if end < len(s) && (s[end] == '-' || s[end] == '+') {
-			end++
-		} else if point < 0 {
+	}
+	scientific := n < len(s) && s[n]|0x20 == 'e'
+	if scientific {
+		exponent, length := scanExponent(s[n+1:])
+		if length == 0 || point < 0 && s[n+1] != '-' && s[n+1] != '+' {
 			return 0, 0, 0
 		}
-		for end < len(s) && s[end]-'0' <= 9 {
-			end++
-		}
-		return scanLong(s[:end], point)
-	case whole+decimals > exactDigits:
-		return scanLong(s[:n], point)
+		n, scale = n+1+length, scale-exponent
 	}
-
-	// Both operands are exact, so the quotient is correctly rounded.
-	v = float64(int64(mantissa)) / powersOfTen[decimals]
+	switch {
+	case digits >= len(powersOfTen) || uint(scale) >= uint(len(powersOfTen)):
+		return scanLong(s[:n], point)
+	case digits <= exactDigits || mantissa == 0:
+		// Both operands are exact, so the quotient is correctly rounded.
+		v = float64(int64(mantissa)) / powersOfTen[scale]
+	default:
+		v = divide(mantissa, uint64(powersOfTen[scale]))
+	}
 	if s[0] == '-' {
 		v = -v
 	} else if s[0] == '+' {
 		p = plusSign
+	}
+	if scientific || digits > exactDigits {
+		return v, 0, n
 	}
 	for i := 1; i <= decimals && s[n-i] == '0'; i++ {
 		p++
@@ -106,9 +111,41 @@ func Scan(s string, mark byte) (v float64, p Padding, n int) {
 	return v, p, n
 }
 
-var powersOfTen = [exactDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+// powersOfTen are those that a uint64 holds.
+var powersOfTen = [...]float64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+}
 
-// scanLong finishes Scan for a number with an exponent or many digits, whose
+// scanExponent reads the small signed integer that s starts with.
+func scanExponent(s string) (exponent, n int) {
+	if s != "" && (s[0] == '-' || s[0] == '+') {
+		n++
+	}
+	first := n
+	for ; n < len(s) && s[n]-'0' <= 9; n++ {
+		exponent = min(exponent*10+int(s[n]-'0'), 1e6)
+	}
+	switch {
+	case n == first:
+		return 0, 0
+	case s[0] == '-':
+		return -exponent, n
+	}
+	return exponent, n
+}
+
+// divide returns a/b correctly rounded, for positive a and b.
+func divide(a, b uint64) float64 {
+	shiftA, shiftB := bits.LeadingZeros64(a), bits.LeadingZeros64(b)
+	a, b = a<<shiftA, b<<shiftB
+	// The quotient of a·2⁶² has 62 or 63 bits. Its lowest one records a
+	// remainder, so that rounding to 53 cannot mistake it for a tie.
+	quotient, remainder := bits.Div64(a>>2, a<<62, b)
+	scale := math.Float64frombits(uint64(1023-62-shiftA+shiftB) << 52)
+	return float64(int64(quotient|min(remainder, 1))) * scale
+}
+
+// scanLong finishes Scan for a number with a large exponent or many digits, whose
 // decimal mark, if point is not negative, is s[point].
 func scanLong(s string, point int) (float64, Padding, int) {
 	if point >= 0 && s[point] != '.' {

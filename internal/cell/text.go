@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -14,6 +15,13 @@ import (
 // spaces, and with accents composed. It does not allocate for text that is
 // composed already.
 func Clean(s string) string {
+	var union byte
+	for i := range len(s) {
+		union |= s[i]
+	}
+	if union < utf8.RuneSelf {
+		return strings.TrimSpace(s)
+	}
 	s = strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
 	if norm.NFC.QuickSpanString(s) == len(s) {
 		return s
@@ -36,9 +44,9 @@ func IsMissing(s string) bool {
 // IsNoNumber reports whether s stands for a missing value among numbers.
 // Among words, those that [IsMissing] does not know are categories.
 func IsNoNumber(s string) bool {
-	return IsMissing(s) || slices.Contains([]string{
+	return IsMissing(s) || slices.ContainsFunc([]string{
 		"none", "nil", "<nil>", "null", "(null)", "missing", "na", "n/a", "n.a.", "nan", "-", "--", "---", "–", "—", ".",
-	}, strings.ToLower(s))
+	}, func(spelling string) bool { return len(s) == len(spelling) && strings.EqualFold(s, spelling) })
 }
 
 // Value returns the number that a label stands for: NaN for the spellings of
@@ -61,6 +69,11 @@ func Value(label string) (float64, bool) {
 type Dictionary struct {
 	Words []string
 	codes map[string]int32
+}
+
+// NewDictionary returns an empty dictionary with room for n words.
+func NewDictionary(n int) Dictionary {
+	return Dictionary{make([]string, 0, n), make(map[string]int32, n)}
 }
 
 // Code returns the index of word in Words, adding a copy of it if it is new.

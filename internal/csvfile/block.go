@@ -1,7 +1,6 @@
 package csvfile
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -41,11 +40,12 @@ func (b *block) parse(c chunk) error {
 			b.parts[j].numbers = make([]float64, b.capacity)
 		}
 	}
-	if bytes.IndexByte(c.text, '"') < 0 && byte(b.separator) != b.mark {
-		// The text outlives the call, and dictionaries copy what they keep.
-		return b.parseUnquoted(unsafe.String(unsafe.SliceData(c.text), len(c.text)), c.line)
+	// The text outlives the call, and dictionaries copy what they keep.
+	n, line, err := b.parseSimple(unsafe.String(unsafe.SliceData(c.text), len(c.text)), c.line)
+	if err != nil || n == len(c.text) {
+		return err
 	}
-	for line, cells := range b.separator.rows(c.text, c.line) {
+	for line, cells := range b.separator.rows(c.text[n:], line) {
 		filled := false
 		for j, s := range cells {
 			present, err := b.setCell(j, s, line)
@@ -61,12 +61,16 @@ func (b *block) parse(c chunk) error {
 	return nil
 }
 
-// parseUnquoted parses rows without quotes. There a number's end is also its
-// cell's, so each byte is looked at once, and nothing is copied.
-func (b *block) parseUnquoted(text string, line int) error {
+// parseSimple parses rows in place, finding a cell's end as it reads its
+// number. It stops at the first row whose quotes need encoding/csv, and returns
+// that row's offset and line.
+func (b *block) parseSimple(text string, line int) (int, int, error) {
 	sep, mark := b.separator, b.mark
+	if byte(sep) == mark {
+		mark = noMark
+	}
 	for i := 0; i < len(text); i, line = i+1, line+1 {
-		j, filled := 0, false
+		row, j, filled := i, 0, false
 		for ; ; i++ {
 			for sep.isPadding(text[i]) {
 				i++
@@ -74,21 +78,25 @@ func (b *block) parseUnquoted(text string, line int) error {
 			if sep == ' ' && text[i] == '\n' {
 				break
 			}
-			start, plain := i, false
+			quotes := 0
+			if text[i] == '"' {
+				quotes = 1
+			}
+			start, plain := i+quotes, false
 			if j < len(b.parts) && b.parts[j].numbers != nil {
-				v, padding, n := cell.Scan(text[i:], mark)
-				if i += n; n > 0 && sep.endsCell(text[i]) {
+				v, padding, n := cell.Scan(text[start:], mark)
+				if end := start + n; n > 0 && (quotes == 0 || text[end] == '"') && sep.endsCell(text[end+quotes]) {
 					b.setNumber(&b.parts[j], v, padding)
-					plain, filled = true, true
+					i, plain, filled = end+quotes, true, true
 				}
 			}
 			if !plain {
-				for !sep.endsCell(text[i]) {
-					i++
+				if i = sep.simpleCellEnd(text, i); i < 0 {
+					return row, line, nil
 				}
-				present, err := b.setCell(j, text[start:i], line)
+				present, err := b.setCell(j, text[start:i-quotes], line)
 				if err != nil {
-					return err
+					return 0, 0, err
 				}
 				filled = filled || present
 			}
@@ -97,10 +105,10 @@ func (b *block) parseUnquoted(text string, line int) error {
 			}
 		}
 		if err := b.endRow(j, filled, line); err != nil {
-			return err
+			return 0, 0, err
 		}
 	}
-	return nil
+	return len(text), line, nil
 }
 
 func (b *block) setNumber(p *part, v float64, padding cell.Padding) {

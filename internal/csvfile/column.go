@@ -80,6 +80,9 @@ func (d *draft) join(blocks []*block, l *layout, j int) error {
 	d.Padding = joinParts(blocks, j, func(p *part) []cell.Padding { return p.padding })
 	d.Codes = joinParts(blocks, j, func(p *part) []int32 { return p.codes })
 	var dictionary cell.Dictionary
+	if d.Codes != nil && len(blocks[0].parts[j].lines) == blocks[0].rows && blocks[0].rows > 100 {
+		dictionary = cell.NewDictionary(min(len(d.Codes), maxWords)) // identifiers: a word for each row
+	}
 	row := 0
 	for _, b := range blocks {
 		p := &b.parts[j]
@@ -221,8 +224,9 @@ func (d *draft) makeNumeric(rows int, kinds []kind, values []float64) {
 	d.keepWords(func(i int) bool {
 		return kinds[i] > blank && (kinds[i] != number || strings.Trim(d.Words[i], "0123456789eE") == "")
 	})
+	d.Words, d.Lines = slices.Clone(d.Words), slices.Clone(d.Lines) // lets the dropped ones go
 	if len(d.Words) == 0 {
-		d.Codes = nil
+		d.Codes, d.Words, d.Lines = nil, nil, nil
 	}
 }
 
@@ -260,8 +264,7 @@ func (d *draft) makeText(rows int, plainMark byte, isMissing func(string) bool) 
 
 // keepWords drops the other words, and the codes that point to them.
 func (d *draft) keepWords(keep func(i int) bool) {
-	var words []string
-	var lines []int
+	words, lines := d.Words[:0], d.Lines[:0]
 	codes := slices.Repeat([]int32{-1}, 1+len(d.Words))
 	for i, word := range d.Words {
 		if keep(i) {

@@ -112,7 +112,7 @@ func (l *layout) chooseMark(data []row, o *Options) {
 	var votes markVotes
 	for _, r := range data {
 		for _, s := range r.cells {
-			if votes.point+votes.comma < 200 {
+			if votes.point+votes.comma < 40 {
 				votes.add(s)
 			}
 		}

@@ -18,6 +18,25 @@ func (sep separator) endsCell(c byte) bool {
 	return c == byte(sep) || c == '\n' || c == '\t' && sep == ' '
 }
 
+// simpleCellEnd returns the end of the cell that starts at text[i], or -1 if it
+// is quoted and spans lines, has quotes within or anything after them. The
+// text must end in \n.
+func (sep separator) simpleCellEnd(text string, i int) int {
+	if text[i] != '"' {
+		for !sep.endsCell(text[i]) {
+			i++
+		}
+		return i
+	}
+	for i++; text[i] != '"' && text[i] != '\n'; {
+		i++
+	}
+	if text[i] == '"' && sep.endsCell(text[i+1]) {
+		return i + 1
+	}
+	return -1
+}
+
 // rows yields the line number and cells of each row of text, which must hold
 // whole rows and start on the given line. The slice of cells is reused.
 func (sep separator) rows(text []byte, line int) iter.Seq2[int, []string] {
@@ -92,6 +111,10 @@ func afterClosingQuote(text []byte, from int) int {
 // wholeRows returns the length of the rows that end within text.
 func (sep separator) wholeRows(text []byte) int {
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
+	// A quote straight after ordinary text leaves none open, whatever came before.
+	if i := lastQuote(text); i < 0 || i > 0 && text[i-1] != '"' && !sep.endsCell(text[i-1]) && !sep.isPadding(text[i-1]) {
+		return len(text)
+	}
 	end, from := 0, 0
 	for q := range sep.quotations(text) {
 		if i := bytes.LastIndexByte(text[from:q.open], '\n'); i >= 0 {
@@ -105,6 +128,13 @@ func (sep separator) wholeRows(text []byte) int {
 		}
 	}
 	return len(text)
+}
+
+func lastQuote(text []byte) int {
+	if bytes.IndexByte(text, '"') < 0 { // many times faster than searching backwards
+		return -1
+	}
+	return bytes.LastIndexByte(text, '"')
 }
 
 // tidy rewrites what encoding/csv would misread: padding around quotes, cells

@@ -42,11 +42,11 @@ func refuseTotals(columns []Column, line int) error {
 	return nil
 }
 
-// summaries counts the numbers in a row, and those that are the sum or the mean
-// of the numbers above them, but for rounding.
+// summaries counts the first few numbers in a row, and those that are the sum or
+// the mean of the numbers above them, but for rounding.
 func summaries(columns []Column, row int) (sums, means, numbers int) {
 	for _, c := range columns {
-		if c.Numbers == nil || math.IsNaN(c.Numbers[row]) {
+		if numbers == 8 || c.Numbers == nil || math.IsNaN(c.Numbers[row]) {
 			continue
 		}
 		var sum, count, nonzero float64
