@@ -19,6 +19,7 @@ type Message = dict[str, Any]
 TIMEOUT = 60  # seconds: spinning threads crawl when a core is busy
 HOLD_TO_AVX2 = {
     "OPENBLAS_CORETYPE": "Haswell",
+    "OPENBLAS_L2_SIZE": "512",  # KiB; told of a larger cache, the Haswell kernels crash
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
