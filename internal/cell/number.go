@@ -91,9 +91,10 @@ func Scan(s string, mark byte) (v float64, p Padding, n int) {
 	default:
 		v = divide(mantissa, uint64(powersOfTen[scale]))
 	}
-	if s[0] == '-' {
+	switch s[0] {
+	case '-':
 		v = -v
-	} else if s[0] == '+' {
+	case '+':
 		p = plusSign
 	}
 	if scientific || digits > exactDigits {

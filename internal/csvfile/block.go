@@ -137,7 +137,9 @@ func (b *block) setCell(j int, s string, line int) (bool, error) {
 			b.setNumber(p, v, padding)
 			return true, nil
 		}
-		p.numbers[b.rows] = math.NaN()
+		if p.numbers[b.rows] = math.NaN(); cell.IsMissing(s) {
+			return s != "", nil // spares the column its codes
+		}
 	}
 	if s == "" {
 		return false, nil

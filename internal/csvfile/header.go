@@ -37,6 +37,9 @@ func (s *sample) findStart(header int) (first int, headed bool, err error) {
 	if first < 0 {
 		return 0, true, nil
 	}
+	for first > 0 && s.worded[0] && s.rows[first-1].fits(s.width) && !s.afterGap(first) && (s.used == 2 || s.recurs(first-1, 0)) {
+		first-- // no title, but a row with only its first value
+	}
 	if first > 0 && s.uncomment(first-1) {
 		return first - 1, true, nil
 	}
@@ -50,6 +53,10 @@ func (s *sample) findStart(header int) (first int, headed bool, err error) {
 // The first row is then a header, unless most of its values come again.
 func (s *sample) findStartOfText() (first int, headed bool, err error) {
 	first = max(0, slices.IndexFunc(s.rows, func(r row) bool { return r.fits(s.width) && !s.isTitle(r) }))
+	if first+2 < len(s.rows) && s.afterGap(first+1) && !s.afterGap(first+2) {
+		return 0, false, fmt.Errorf("line %d or line %d could hold the column names; set CSVOptions.Header to the one that does",
+			s.rows[first].line, s.rows[first+1].line)
+	}
 	repeats := 0
 	for j := range s.rows[first].filled {
 		if s.recurs(first, j) {

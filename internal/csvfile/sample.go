@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -35,7 +36,7 @@ func kindOf(s string) kind {
 // isNumber reports whether s is a number with either decimal mark.
 func isNumber(s string) bool {
 	_, ok := cell.Parse(s, '.')
-	if !ok {
+	if !ok && !strings.HasSuffix(s, ",") {
 		_, ok = cell.Parse(s, ',')
 	}
 	return ok
@@ -118,39 +119,51 @@ func splitSample(text []byte, sep separator) *sample {
 func (r *row) fits(width int) bool { return r.filled <= width && width <= len(r.cells) }
 
 // plausible reports whether the separator makes a table of the sample. Spaces
-// are common within text, so they must set numbers apart or split every row alike.
+// are common within text, so they must set apart numbers or quoted text, or
+// split every row into the same three or more cells.
 func (s *sample) plausible() bool {
-	if s.separator == ' ' && s.fitting < len(s.rows) &&
-		!slices.ContainsFunc(s.rows, func(r row) bool { return r.fits(s.width) && r.count(number) > 0 }) {
-		return false
+	if s.separator != ' ' || s.fitting == len(s.rows) && s.width > 2 {
+		return s.width > 1
 	}
-	return s.width > 1
+	wasQuoted := func(c string) bool { return strings.Contains(c, " ") }
+	return s.width > 1 && slices.ContainsFunc(s.rows, func(r row) bool {
+		return r.fits(s.width) && (r.count(number) > 0 || slices.ContainsFunc(r.cells, wasQuoted))
+	})
 }
 
 // merit ranks separators: first by whether they split a header cleanly, then
-// by the numbers they set free less the cells they leave unsplit, then by the
-// rows they agree on.
-func (s *sample) merit() []int {
-	headed, score, first := 0, 0, true
-	for _, r := range s.rows {
-		if !r.fits(s.width) {
+// by the numbers they set free less the cells they leave unsplit, then by how
+// few rows they leave ragged.
+func (s *sample) merit() []float64 {
+	var headed, score, rows, ragged float64
+	for i, r := range s.rows {
+		if rows > 0 && !r.fits(s.width) {
+			ragged++
+		}
+		if !r.fits(s.width) || s.isTitle(r) {
 			continue
 		}
-		unsplit := 0
-		for j, c := range r.cells {
-			if r.kinds[j] == word && looksUnsplit(c) {
-				unsplit++
+		if rows == 0 && r.unsplit() == 0 && r.count(word) == s.used && i+1 < len(s.rows) && !s.afterGap(i+1) {
+			// Any title splits cleanly at its spaces, so the row below must too.
+			if below := s.rows[i+1]; s.separator != ' ' || below.unsplit() == 0 && below.count(number) > 1 {
+				headed = 1
 			}
 		}
-		if first && unsplit == 0 && r.count(word) == s.used {
-			headed = 1
-		}
-		first, score = false, score+r.count(number)-unsplit
+		rows, score = rows+1, score+float64(r.count(number)-r.unsplit())
 	}
-	return []int{headed, (2*score + s.fitting*(2*maxColumns+1)) / (2 * s.fitting), s.fitting} // the mean score, rounded
+	return []float64{headed, math.Round(score / max(rows, 1)), -ragged}
 }
 
-// looksUnsplit reports whether a word could be several cells.
+// unsplit counts the words of r that could be several cells.
+func (r *row) unsplit() (n int) {
+	for j, c := range r.cells {
+		if r.kinds[j] == word && looksUnsplit(c) {
+			n++
+		}
+	}
+	return n
+}
+
 func looksUnsplit(s string) bool {
 	if strings.ContainsAny(s, likelySeparators+`"`) {
 		return true
@@ -160,21 +173,23 @@ func looksUnsplit(s string) bool {
 	return isNumber(first) && isNumber(second)
 }
 
-// findNumericColumns judges by the later rows, which are below any title.
+// findNumericColumns judges by the later rows, which are below any title, and
+// by the earlier ones only where those are empty.
 func (s *sample) findNumericColumns() {
 	numbers, words := make([]int, s.width), make([]int, s.width)
 	seen := 0
-	for _, r := range s.rows {
+	for _, r := range slices.Backward(s.rows) {
 		if !r.fits(s.width) {
 			continue
 		}
-		if seen++; seen > s.fitting/2 {
-			for j, k := range r.kinds[:s.width] {
-				if k == number {
-					numbers[j]++
-				} else if k == word {
-					words[j]++
-				}
+		seen++
+		for j, k := range r.kinds[:s.width] {
+			switch {
+			case 2*seen > s.fitting+1 && numbers[j]+words[j] > 0:
+			case k == number:
+				numbers[j]++
+			case k == word:
+				words[j]++
 			}
 		}
 	}
