@@ -1,0 +1,3 @@
+module github.com/backprop/backprop/internal/kernel/_gen
+
+go 1.26

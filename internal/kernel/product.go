@@ -1,0 +1,163 @@
+package kernel
+
+import (
+	"sync"
+	"unsafe"
+)
+
+// A Product is C = A·B + D. C must not overlap A or B.
+type Product struct {
+	C, A, B        Matrix
+	D              Matrix // none, C itself, or a Repeated bias
+	TransA, TransB bool   // A or B is given transposed
+	Rectify        bool   // negative results become 0
+}
+
+// Block sizes, set by BenchmarkProduct.
+const (
+	blockRows  = 384      // rows of A that share a panel of B; they stay in the L2 cache
+	blockDepth = 128      // rows of a panel, which stays in the L1 cache
+	panelSize  = 128 * 64 // the most numbers in a panel
+	fewRows    = 3        // up to here dot products beat transposing B
+	packRows   = 24       // from here a scattered panel repays its copying
+)
+
+var panels = sync.Pool{New: func() any { return (*[panelSize]float64)(Aligned(panelSize)) }}
+
+// Run computes the product.
+func (p *Product) Run() {
+	rows, cols := p.C.Rows, p.C.Cols
+	var t tile
+	if p.TransA {
+		t.depth, t.aRowStep, t.aDepthStep = p.A.Rows, 8, 8*p.A.Stride
+		t.a = p.A.start(t.depth, rows)
+	} else {
+		t.depth, t.aRowStep, t.aDepthStep = p.A.Cols, 8*p.A.Stride, 8
+		t.a = p.A.start(rows, t.depth)
+	}
+	t.c, t.cStep = p.C.start(rows, cols), 8*p.C.Stride
+	if p.D.Data != nil {
+		t.d, t.dStep = p.D.start(rows, cols), 8*p.D.Stride
+	}
+	if p.Rectify {
+		t.rectify = 1
+	}
+	transB := p.TransB
+	if transB {
+		t.b, t.bStep = p.B.start(cols, t.depth), 8*p.B.Stride
+		transB = t.depth > 1 || p.B.Stride > 1 // one column is laid out as one row is
+	} else {
+		t.b, t.bStep = p.B.start(t.depth, cols), 8*p.B.Stride
+	}
+
+	oneColumn := cols == 1 && (p.TransB || p.B.Stride == 1)
+	switch {
+	case oneColumn && !p.TransA && t.depth > 2*short:
+		p.dots(p.A, p.B.Data[:t.depth], 0, false)
+	case oneColumn && p.TransA && p.C.Stride == 1 && (t.d == nil || p.D.Stride == 1):
+		// Run the vectors along the result: Cᵀ = Bᵀ·A.
+		t.a, t.aDepthStep, t.b, t.bStep = t.b, 8, t.a, t.aDepthStep
+		t.blocks(1, rows, false)
+	case transB && !p.TransA && rows <= fewRows:
+		for i := range rows {
+			p.dots(p.B, p.A.Row(i), i, true)
+		}
+	case !transB && t.depth <= blockDepth && rows <= blockRows && cols <= panelWidth(rows) && t.depth*t.bStep <= cachedPanel:
+		t.column(rows, cols)
+	default:
+		t.blocks(rows, cols, transB)
+	}
+}
+
+// dots fills row or column i of C from the dot products of v and each row of m.
+func (p *Product) dots(m Matrix, v []float64, i int, isRow bool) {
+	c, cStep, d, dStep := i, p.C.Stride, i, p.D.Stride
+	if isRow {
+		c, cStep, d, dStep = i*p.C.Stride, 1, i*p.D.Stride, 1
+	}
+	if cStep == 1 && p.D.Data == nil && !p.Rectify {
+		RowDots(p.C.Data[c:], m, Repeated(v, m.Rows))
+		return
+	}
+	var dots [32]float64
+	for from := 0; from < m.Rows; from += len(dots) {
+		n := min(len(dots), m.Rows-from)
+		RowDots(dots[:], m.View(from, 0, n, m.Cols), Repeated(v, n))
+		for _, sum := range dots[:n] {
+			if p.D.Data != nil {
+				sum += p.D.Data[d]
+			}
+			if p.Rectify {
+				sum = max(sum, 0)
+			}
+			p.C.Data[c] = sum
+			c, d = c+cStep, d+dStep
+		}
+	}
+}
+
+// cachedPanel is the most bytes that a panel of B may span and still be read in place.
+const cachedPanel = 32 << 10
+
+// blocks cuts a product into panels of B, and copies those that are transposed or scattered.
+func (t *tile) blocks(rows, cols int, transB bool) {
+	var buffer *[panelSize]float64
+	if transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel {
+		buffer = panels.Get().(*[panelSize]float64)
+		defer panels.Put(buffer)
+	}
+	lanes, widest := lanes(), panelWidth(rows)
+	for i, height := 0, 0; i < rows; i += height {
+		height = evenPart(rows-i, blockRows, 24)
+		for k, depth := 0, 0; k < t.depth; k += depth {
+			depth = evenPart(t.depth-k, blockDepth, 8)
+			for j, width := 0, 0; j < cols; j += width {
+				width = evenPart(cols-j, widest, lanes)
+				part := *t
+				part.depth = depth
+				part.a = advance(t.a, i*t.aRowStep+k*t.aDepthStep)
+				part.c = advance(t.c, i*t.cStep+8*j)
+				if k > 0 {
+					part.d, part.dStep = part.c, t.cStep
+				} else if t.d != nil {
+					part.d = advance(t.d, i*t.dStep+8*j)
+				}
+				if k+depth < t.depth {
+					part.rectify = 0
+				}
+				if !transB {
+					part.b = advance(t.b, k*t.bStep+8*j)
+				}
+				if buffer != nil {
+					panel := Matrix{Rows: depth, Cols: width, Stride: (width + lanes - 1) & -lanes, Data: buffer[:]}
+					if transB {
+						Transpose(panel, matrixAt(advance(t.b, j*t.bStep+8*k), width, depth, t.bStep))
+					} else {
+						Copy(panel, matrixAt(part.b, depth, width, t.bStep))
+					}
+					part.b, part.bStep = &buffer[0], 8*panel.Stride
+				}
+				part.column(height, width)
+			}
+		}
+	}
+}
+
+// evenPart is the first of the nearly equal parts of n. Each is at most limit
+// and, but for the last, a multiple of unit, which must divide limit.
+func evenPart(n, limit, unit int) int {
+	switch {
+	case n <= limit:
+		return n
+	case n >= 3*limit:
+		return limit
+	}
+	parts := (n + limit - 1) / limit
+	return (n + parts*unit - 1) / (parts * unit) * unit
+}
+
+func advance(p *float64, bytes int) *float64 { return (*float64)(unsafe.Add(unsafe.Pointer(p), bytes)) }
+
+func matrixAt(p *float64, rows, cols, step int) Matrix {
+	return Matrix{Rows: rows, Cols: cols, Stride: step / 8, Data: unsafe.Slice(p, (rows-1)*step/8+cols)}
+}

@@ -1,0 +1,41 @@
+package kernel
+
+// short is the length below which a plain loop beats the call of a routine.
+const short = 8
+
+// Sum returns the sum of x.
+func Sum(x []float64) float64 { return scaledSum(x, 1) }
+
+// Finite reports whether x is free of NaN and Inf: only they are not 0 when multiplied by 0.
+func Finite(x []float64) bool { return scaledSum(x, 0) == 0 }
+
+func scaledSum(x []float64, α float64) float64 {
+	if active != nil && len(x) > short {
+		var sum float64
+		var o operands
+		o.rows, o.cols, o.data[0], o.data[1], o.scalar[0] = 1, len(x), &sum, &x[0], α
+		o.run(doScaledSum)
+		return sum
+	}
+	sum := 0.0
+	for _, v := range x {
+		sum += α * v
+	}
+	return sum
+}
+
+// Dot returns the sum of a[i]·b[i].
+func Dot(a, b []float64) float64 {
+	if active != nil && len(a) > short {
+		var sum float64
+		var o operands
+		o.rows, o.cols, o.data[0], o.data[1], o.data[2] = 1, len(a), &sum, &a[0], first(b, len(a))
+		o.run(doRowDots)
+		return sum
+	}
+	sum := 0.0
+	for i, v := range a {
+		sum += v * b[i]
+	}
+	return sum
+}
