@@ -1,0 +1,171 @@
+package lsq
+
+import (
+	"sync/atomic"
+
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/parallel"
+)
+
+// dual solves in the space of the residuals, when they are fewer than the
+// weights: (JJᵀ + λI)·u = −r and d = Jᵀu. JJᵀ is the sum over layers of the
+// slopes' dot products times the inputs' dot products, entry by entry.
+type dual struct {
+	Problem
+	factors   Factors
+	gram      kernel.Matrix // JJᵀ, output by output and within each row by row
+	scratch   []kernel.Matrix
+	chol      *cholesky
+	team      *parallel.Team
+	source    Source
+	abandoned atomic.Bool
+	cost      float64
+
+	w      []float64
+	u      []float64
+	byUnit kernel.Matrix // a row for each unit of one layer
+	ones   []float64
+
+	fillTask, gramTask func(worker, i int)
+}
+
+const gramRows = 48 // rows of data in one task
+
+func dualForm(p Problem) Form {
+	n := p.Rows * p.Outputs
+	cost, units := 0.0, 0
+	for _, l := range p.Layers {
+		cost += (float64(n)*float64(n)*float64(l.Units+4) + float64(p.Rows)*float64(p.Rows)*float64(l.Inputs)) / 2
+		units = max(units, l.Units)
+	}
+	return Form{
+		Bytes: 8*(float64(n)*float64(n+2*gramRows)+float64(p.Rows)*float64(p.factorSize()+units)) + choleskyBytes(n, p.Trace),
+		cost:  cost + choleskyCost(n),
+		New: func(team *parallel.Team, workers int) System {
+			s := &dual{Problem: p, team: team, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, workers)}
+			s.gram, s.chol = kernel.NewMatrix(n, n), newCholesky(n, p.Trace, team)
+			s.u, s.byUnit, s.ones = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, units)
+			for i := range s.ones {
+				s.ones[i] = 1
+			}
+			s.fillTask, s.gramTask = s.fill, s.multiply
+			return s
+		},
+	}
+}
+
+func (s *dual) Build(source Source, w, _ []float64) bool {
+	s.source, s.w = source, w
+	s.abandoned.Store(false)
+	spread(s.team, (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
+	if !s.abandoned.Load() {
+		spread(s.team, (s.Rows+gramRows-1)/gramRows, s.cost, s.gramTask)
+	}
+	return !s.abandoned.Load()
+}
+
+func (s *dual) fill(worker, i int) {
+	from, to := i*BlockRows, min((i+1)*BlockRows, s.Rows)
+	if !s.source(worker, from, to, s.factors.window(from, to)) {
+		s.abandoned.Store(true)
+	}
+}
+
+// multiply computes the upper triangle of JJᵀ for the residuals of one band of rows.
+func (s *dual) multiply(worker, i int) {
+	if s.scratch[worker].Data == nil {
+		s.scratch[worker] = kernel.NewMatrix(2*min(gramRows, s.Rows), s.gram.Cols)
+	}
+	scratch, top := s.scratch[worker], i*gramRows
+	height, left := min(gramRows, s.Rows-top), 0
+	if s.Outputs == 1 {
+		left = top
+	}
+	// dots multiplies the band's columns of m, which start at from, with all from column left on.
+	dots := func(dst, m kernel.Matrix, from, left int) {
+		p := kernel.Product{
+			C: dst.View(0, left, height, m.Cols-left), TransA: true,
+			A: m.View(0, from, m.Rows, height), B: m.View(0, left, m.Rows, m.Cols-left),
+		}
+		p.Run()
+	}
+	inputs, slopes := scratch, scratch.View(height, 0, height, scratch.Cols)
+	for l := range s.Layers {
+		dots(inputs, s.factors.inputs[l], top, left)
+		for first := top; first < s.gram.Rows; first += s.Rows {
+			dots(slopes, s.factors.slopes[l], first, first)
+			for col, row := first, top; col < s.gram.Cols; col, row = col+s.Rows-row, 0 {
+				width := s.Rows - row
+				sum, a, b := s.gram.View(first, col, height, width), inputs.View(0, row, height, width), slopes.View(0, col, height, width)
+				if l == 0 {
+					kernel.Multiply(sum, a, b)
+				} else {
+					kernel.MultiplyAdd(sum, a, b, sum)
+				}
+			}
+		}
+	}
+}
+
+// assemble gives the factorisation a copy of JJᵀ to use up.
+func (s *dual) assemble() {
+	for top, n := 0, s.gram.Rows; top < n; top += band {
+		height := min(band, n-top)
+		kernel.Copy(s.chol.upper().View(top, top, height, n-top), s.gram.View(top, top, height, n-top))
+	}
+}
+
+// Solve takes decay out of the system first: d = Jᵀu − c·w with c = decay/λ,
+// where u solves for the residuals r − c·Jw.
+func (s *dual) Solve(d []float64, decay, damping float64) bool {
+	c := decay / (decay + damping)
+	if decay > 0 {
+		s.apply(s.u, s.w)
+	} else {
+		clear(s.u)
+	}
+	kernel.Combine(s.u, c, s.u, -1, s.factors.residuals.Data)
+	if s.assemble(); !s.chol.solve(s.u, decay+damping) {
+		return false
+	}
+	if s.applyTransposed(d, s.u); decay > 0 {
+		kernel.Combine(d, 1, d, -c, s.w)
+	}
+	return true
+}
+
+// apply sets u = J·w.
+func (s *dual) apply(u, w []float64) {
+	clear(u)
+	for l, layer := range s.Layers {
+		z := s.byUnit.View(0, 0, layer.Units, s.Rows)
+		weigh := kernel.Product{C: z, A: kernel.Shaped(w, layer.Inputs, layer.Units), TransA: true, B: s.factors.inputs[l]}
+		for k := range s.Outputs {
+			weigh.Run()
+			kernel.Multiply(z, z, s.factors.Slopes(l, k))
+			part := kernel.Shaped(u[k*s.Rows:], 1, s.Rows)
+			sum := kernel.Product{C: part, D: part, A: kernel.Shaped(s.ones, 1, layer.Units), B: z}
+			sum.Run()
+		}
+		w = w[layer.Inputs*layer.Units:]
+	}
+}
+
+// applyTransposed sets d = Jᵀ·u.
+func (s *dual) applyTransposed(d, u []float64) {
+	for l, layer := range s.Layers {
+		delta := s.byUnit.View(0, 0, layer.Units, s.Rows)
+		kernel.Multiply(delta, s.factors.Slopes(l, 0), kernel.Repeated(u[:s.Rows], layer.Units))
+		for k := 1; k < s.Outputs; k++ {
+			kernel.MultiplyAdd(delta, s.factors.Slopes(l, k), kernel.Repeated(u[k*s.Rows:][:s.Rows], layer.Units), delta)
+		}
+		p := kernel.Product{C: kernel.Shaped(d, layer.Inputs, layer.Units), A: s.factors.inputs[l], B: delta, TransB: true}
+		p.Run()
+		d = d[layer.Inputs*layer.Units:]
+	}
+}
+
+func (s *dual) Determined(decay float64) (float64, bool) {
+	s.assemble()
+	return s.chol.determined(decay)
+}

@@ -1,0 +1,163 @@
+package lsq
+
+import (
+	"sync/atomic"
+
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/parallel"
+)
+
+// primal solves in the space of the weights. The entry of JᵀJ for the weights
+// (i, u) and (j, v) is the sum over rows of aᵢ·aⱼ times Σ sᵤ·sᵥ over outputs.
+// So the block of two layers is one matrix product, of input pairs by unit
+// pairs, whatever the number of outputs; and memory does not grow with rows.
+type primal struct {
+	Problem
+	blocks      []block
+	sums        [][]float64 // every block's product, for each shard of the rows
+	scratch     []*pairScratch
+	chol        *cholesky
+	team        *parallel.Team
+	source      Source
+	abandoned   atomic.Bool
+	w, gradient []float64
+
+	sumTask, mergeTask, scatterTask func(worker, i int)
+}
+
+// A block is the part of JᵀJ that joins layer l to itself or to a later one, m.
+type block struct {
+	l, m          int
+	row, col      int // its corner in JᵀJ
+	inputs, units pairs
+	offset        int // of its product among the sums
+}
+
+// sides says which pairs run down and across the block's product. Those across
+// must be transposed, so they are the fewer, unless too few to fill vectors.
+func (b *block) sides() (down, across *pairs) {
+	down, across = &b.inputs, &b.units
+	if down.count() < across.count() {
+		down, across = across, down
+	}
+	if n := across.count(); n > 1 && n < 8 {
+		return across, down
+	}
+	return down, across
+}
+
+func layBlocks(p Problem) (blocks []block, size int) {
+	row := 0
+	for l, first := range p.Layers {
+		col := row
+		for m := l; m < len(p.Layers); m++ {
+			second := p.Layers[m]
+			b := block{l: l, m: m, row: row, col: col, offset: size}
+			b.inputs = pairs{first: first.Inputs, second: second.Inputs, symmetric: l == m}
+			b.units = pairs{first: first.Units, second: second.Units, symmetric: l == m, slopes: true}
+			blocks = append(blocks, b)
+			size += b.inputs.count() * b.units.count()
+			col += second.Inputs * second.Units
+		}
+		row += first.Inputs * first.Units
+	}
+	return blocks, size
+}
+
+func primalForm(p Problem) Form {
+	blocks, size := layBlocks(p)
+	cost, n := float64(p.Rows)*float64(size), p.weights()
+	const sharedSums = 1 << 20 // numbers in all shards; beyond it merging them costs more than it gains
+	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, sharedSums/size)))
+	return Form{
+		Bytes: 8*float64(shards)*(float64(size)+float64(p.factorSize()*BlockRows)) + choleskyBytes(n, p.Trace),
+		cost:  cost + choleskyCost(n),
+		New: func(team *parallel.Team, workers int) System {
+			s := &primal{Problem: p, blocks: blocks, team: team, chol: newCholesky(n, p.Trace, team), scratch: make([]*pairScratch, workers)}
+			for range shards {
+				s.sums = append(s.sums, kernel.Aligned(size))
+			}
+			s.sumTask, s.mergeTask, s.scatterTask = s.sumShard, s.merge, s.scatter
+			return s
+		},
+	}
+}
+
+const slices = 8 // tasks that merging and scattering are cut into
+
+func (s *primal) Build(source Source, w, gradient []float64) bool {
+	s.source, s.w, s.gradient = source, w, gradient
+	s.abandoned.Store(false)
+	s.team.Do(len(s.sums), s.sumTask)
+	if len(s.sums) > 1 {
+		s.team.Do(slices, s.mergeTask)
+	}
+	return !s.abandoned.Load()
+}
+
+func (s *primal) sumShard(worker, shard int) {
+	if s.scratch[worker] == nil {
+		s.scratch[worker] = newPairScratch(s.Problem, s.blocks)
+	}
+	scratch := s.scratch[worker]
+	first, last := parallel.Part(shard, len(s.sums), s.Rows)
+	for from := first; from < last; from += BlockRows {
+		to := min(from+BlockRows, last)
+		scratch.rows = to - from
+		if !s.source(worker, from, to, scratch.Factors) {
+			s.abandoned.Store(true)
+			return
+		}
+		for i := range s.blocks {
+			scratch.multiply(&s.blocks[i], s.sums[shard], from > first)
+		}
+	}
+}
+
+func (s *primal) merge(_, i int) {
+	from, to := parallel.Part(i, slices, len(s.sums[0]))
+	total := s.sums[0][from:to]
+	for _, shard := range s.sums[1:] {
+		kernel.Combine(total, 1, total, 1, shard[from:to])
+	}
+}
+
+// scatter writes a share of the rows of JᵀJ from the blocks' products.
+func (s *primal) scatter(_, share int) {
+	h := s.chol.upper()
+	for n := range s.blocks {
+		b := &s.blocks[n]
+		inputStep, unitStep := b.units.count(), 1
+		if down, _ := b.sides(); down.slopes {
+			inputStep, unitStep = 1, b.inputs.count()
+		}
+		units := b.units.first
+		from, to := parallel.Part(share, slices, b.inputs.first*units)
+		for weight := from; weight < to; weight++ {
+			i, u, j := weight/units, weight%units, 0
+			if b.l == b.m {
+				j = i
+			}
+			for row := h.Row(b.row + weight)[b.col:]; j < b.inputs.second; j++ {
+				sums := s.sums[0][b.offset+b.inputs.index(i, j)*inputStep:]
+				b.units.gather(row[j*b.units.second:][:b.units.second], u, sums, unitStep)
+			}
+		}
+	}
+}
+
+func (s *primal) assemble() {
+	const perEntry = 30 // multiplications take as long
+	spread(s.team, slices, perEntry*float64(s.chol.n)*float64(s.chol.n), s.scatterTask)
+}
+
+func (s *primal) Solve(d []float64, decay, damping float64) bool {
+	s.assemble()
+	kernel.Combine(d, -1, s.gradient, -decay, s.w)
+	return s.chol.solve(d, decay+damping)
+}
+
+func (s *primal) Determined(decay float64) (float64, bool) {
+	s.assemble()
+	return s.chol.determined(decay)
+}
