@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
 )
 
 // denseOf returns m as a *mat.Dense with at least one row and one column.
@@ -22,7 +25,25 @@ func denseOf(name string, m mat.Matrix) (*mat.Dense, error) {
 	if d, ok := m.(*mat.Dense); ok {
 		return d, nil
 	}
+	if source, ok := transposedDense(m); ok {
+		d := mat.NewDense(rows, cols, nil)
+		for from := 0; from < rows; from += blockRows {
+			n := min(blockRows, rows-from)
+			kernel.Transpose(kernel.Of(d).View(from, 0, n, cols), source.View(0, from, cols, n))
+		}
+		return d, nil
+	}
 	return mat.DenseCopyOf(m), nil
+}
+
+// transposedDense returns d if m is d.T() for a *mat.Dense.
+func transposedDense(m mat.Matrix) (d kernel.Matrix, ok bool) {
+	if t, ok := m.(mat.Transpose); ok {
+		if d, ok := t.Matrix.(*mat.Dense); ok && d != nil && !d.IsEmpty() {
+			return kernel.Of(d), true
+		}
+	}
+	return d, false
 }
 
 // isNilMatrix reports whether m is nil, a nil pointer, or a transpose of either.
@@ -40,15 +61,65 @@ func isNilMatrix(m mat.Matrix) bool {
 // checkFinite returns an error that locates the first NaN or Inf in m,
 // counting rows and columns from 0.
 func checkFinite(name string, m *mat.Dense) error {
-	raw := m.RawMatrix()
-	for i := range raw.Rows {
-		for j, v := range raw.Data[i*raw.Stride:][:raw.Cols] {
-			if !(math.Abs(v) <= math.MaxFloat64) {
-				return fmt.Errorf("backprop: %s has %v at row %d, column %d (counting from 0); replace it or drop the row", name, v, i, j)
-			}
+	for from, all := 0, kernel.Of(m); from < all.Rows; from += blockRows {
+		if err := checkFiniteRows(name, all.View(from, 0, min(blockRows, all.Rows-from), all.Cols), from); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// checkFiniteRows is checkFinite for a block whose first row has the given number.
+func checkFiniteRows(name string, m kernel.Matrix, firstRow int) error {
+	if flat, ok := m.Flat(); ok && kernel.Finite(flat) {
+		return nil
+	}
+	for i := range m.Rows {
+		if row := m.Row(i); !kernel.Finite(row) {
+			j := slices.IndexFunc(row, func(v float64) bool { return !isFinite(v) })
+			return fmt.Errorf("backprop: %s has %v at row %d, column %d (counting from 0); replace it or drop the row", name, row[j], firstRow+i, j)
+		}
+	}
+	return nil
+}
+
+func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+
+// checkColumns returns an error unless a matrix of rows × cols has a column
+// for each of the network's want inputs or outputs, as what calls them.
+func checkColumns(name string, rows, cols, want int, what string) error {
+	if cols == want {
+		return nil
+	}
+	hint := ""
+	if rows == want {
+		hint = fmt.Sprintf("; it looks transposed: samples go in rows, so pass %s.T()", name)
+	}
+	return fmt.Errorf("backprop: %s is %d×%d, but the network has %d %s and needs %d×%d%s", name, rows, cols, want, what, rows, want, hint)
+}
+
+// copyRows sets dst = src.
+func copyRows(dst, src kernel.Matrix) {
+	if to, ok := dst.Flat(); ok {
+		if from, ok := src.Flat(); ok {
+			copy(to, from)
+			return
+		}
+	}
+	kernel.Copy(dst, src)
+}
+
+// byRuns calls f on matching stretches of a and b: all at once if neither has gaps between its rows.
+func byRuns(a, b *mat.Dense, f func(a, b []float64)) {
+	first, second := kernel.Of(a), kernel.Of(b)
+	if first.Stride == first.Cols && second.Stride == first.Cols {
+		n := first.Rows * first.Cols
+		f(first.Data[:n], second.Data[:n])
+		return
+	}
+	for i := range first.Rows {
+		f(first.Row(i), second.Row(i))
+	}
 }
 
 // finiteDenseOf is denseOf followed by checkFinite.

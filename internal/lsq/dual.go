@@ -24,7 +24,7 @@ type dual struct {
 	w      []float64
 	u      []float64
 	byUnit kernel.Matrix // a row for each unit of one layer
-	ones   []float64
+	sums   []float64     // its columns'
 
 	fillTask, gramTask func(worker, i int)
 }
@@ -44,10 +44,7 @@ func dualForm(p Problem) Form {
 		New: func(team *parallel.Team, workers int) System {
 			s := &dual{Problem: p, team: team, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, workers)}
 			s.gram, s.chol = kernel.NewMatrix(n, n), newCholesky(n, p.Trace, team)
-			s.u, s.byUnit, s.ones = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, units)
-			for i := range s.ones {
-				s.ones[i] = 1
-			}
+			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
 			s.fillTask, s.gramTask = s.fill, s.multiply
 			return s
 		},
@@ -143,9 +140,9 @@ func (s *dual) apply(u, w []float64) {
 		for k := range s.Outputs {
 			weigh.Run()
 			kernel.Multiply(z, z, s.factors.Slopes(l, k))
-			part := kernel.Shaped(u[k*s.Rows:], 1, s.Rows)
-			sum := kernel.Product{C: part, D: part, A: kernel.Shaped(s.ones, 1, layer.Units), B: z}
-			sum.Run()
+			kernel.ColumnSums(s.sums, z)
+			part := u[k*s.Rows:][:s.Rows]
+			kernel.Combine(part, 1, part, 1, s.sums)
 		}
 		w = w[layer.Inputs*layer.Units:]
 	}

@@ -61,6 +61,9 @@ func (f *Factors) window(from, to int) Factors {
 	return Factors{f.inputs, f.slopes, f.residuals, from, to - from}
 }
 
+// Layers returns the number of layers.
+func (f *Factors) Layers() int { return len(f.inputs) }
+
 // Inputs has a row for each input of the layer. The last starts as ones.
 func (f *Factors) Inputs(layer int) kernel.Matrix {
 	return f.inputs[layer].View(0, f.from, f.inputs[layer].Rows, f.rows)

@@ -1,0 +1,198 @@
+package backprop
+
+import (
+	"cmp"
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// An Activation is the function that a layer applies to its sums z, to a batch
+// at a time. A row's result must depend on that row alone. In a layer, nil is linear.
+//
+// Its methods are called from several goroutines at once. The matrices that a
+// network passes have the same size, and rows that lie end to end.
+type Activation interface {
+	// Forward sets y from z, which it must not change.
+	Forward(y, z *mat.Dense)
+
+	// Backward turns grad from the gradient with respect to y into that with
+	// respect to z. It must not change z or y, which are as Forward left them.
+	Backward(grad, z, y *mat.Dense)
+}
+
+// Sigmoid is the logistic function, 1/(1 + exp(−Steepness·z)).
+type Sigmoid struct {
+	Steepness float64 // 0: 1
+}
+
+func (s Sigmoid) steepness() float64 { return cmp.Or(s.Steepness, 1) }
+
+// Forward implements [Activation].
+func (s Sigmoid) Forward(y, z *mat.Dense) {
+	byRuns(y, z, func(y, z []float64) { kernel.Sigmoid(y, z, s.steepness()) })
+}
+
+// Backward implements [Activation]: the slope is Steepness·y·(1 − y).
+func (s Sigmoid) Backward(grad, _, y *mat.Dense) {
+	byRuns(grad, y, func(grad, y []float64) { kernel.SigmoidSlope(grad, y, s.steepness()) })
+}
+
+// Tanh is the hyperbolic tangent, MATLAB's tansig.
+type Tanh struct{}
+
+// Forward implements [Activation].
+func (Tanh) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Tanh) }
+
+// Backward implements [Activation]: the slope is 1 − y².
+func (Tanh) Backward(grad, _, y *mat.Dense) { byRuns(grad, y, kernel.TanhSlope) }
+
+// ReLU is max(z, 0).
+type ReLU struct{}
+
+// Forward implements [Activation].
+func (ReLU) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Rectify) }
+
+// Backward implements [Activation]: the slope is 1 where z is positive, otherwise 0.
+func (ReLU) Backward(grad, _, y *mat.Dense) {
+	byRuns(grad, y, func(grad, y []float64) { kernel.LeakSlope(grad, y, 0) })
+}
+
+// LeakyReLU is z where z is positive, otherwise Slope·z.
+type LeakyReLU struct {
+	Slope float64 // 0: 0.01
+}
+
+func (l LeakyReLU) slope() float64 { return cmp.Or(l.Slope, 0.01) }
+
+// Forward implements [Activation].
+func (l LeakyReLU) Forward(y, z *mat.Dense) {
+	byRuns(y, z, func(y, z []float64) { kernel.Leak(y, z, l.slope()) })
+}
+
+// Backward implements [Activation].
+func (l LeakyReLU) Backward(grad, _, y *mat.Dense) {
+	byRuns(grad, y, func(grad, y []float64) { kernel.LeakSlope(grad, y, l.slope()) })
+}
+
+// SELU is λz where z is positive, otherwise λα(eᶻ − 1), with λ ≈ 1.0507 and
+// α ≈ 1.6733, which keep the outputs near unit variance (Klambauer et al., 2017).
+type SELU struct{}
+
+// Forward implements [Activation].
+func (SELU) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.SELU) }
+
+// Backward implements [Activation]: the slope is λ where z is positive, otherwise y + λα.
+func (SELU) Backward(grad, _, y *mat.Dense) { byRuns(grad, y, kernel.SELUSlope) }
+
+// SiLU is z·σ(z), for the logistic function σ. It is also called swish.
+type SiLU struct{}
+
+// Forward implements [Activation].
+func (SiLU) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.SiLU) }
+
+// Backward implements [Activation]: the slope is σ + z·σ·(1 − σ).
+func (SiLU) Backward(grad, z, _ *mat.Dense) { byRuns(grad, z, kernel.SiLUSlope) }
+
+// Softmax turns each row into probabilities, eᶻ over their sum.
+type Softmax struct{}
+
+// Forward implements [Activation].
+func (Softmax) Forward(y, z *mat.Dense) {
+	kernel.SubtractMax(kernel.Of(y), kernel.Of(z)) // so that nothing overflows
+	byRuns(y, y, kernel.Exp)
+	kernel.Normalize(kernel.Of(y), kernel.Of(y))
+}
+
+// Backward implements [Activation]: grad becomes y∘(grad − grad·y).
+func (Softmax) Backward(grad, _, y *mat.Dense) {
+	for i := range y.RawMatrix().Rows {
+		grad, y := grad.RawRowView(i), y.RawRowView(i)
+		mean := kernel.Dot(grad, y)
+		for j := range grad {
+			grad[j] = y[j] * (grad[j] - mean)
+		}
+	}
+}
+
+// LogSoftmax is the logarithm of [Softmax], exact even where that rounds to 0.
+// It goes with [NegativeLogLikelihood].
+type LogSoftmax struct{}
+
+// Forward implements [Activation].
+func (LogSoftmax) Forward(y, z *mat.Dense) {
+	kernel.SubtractMax(kernel.Of(y), kernel.Of(z))
+	var exps [32]float64
+	for i := range y.RawMatrix().Rows {
+		y, sum := y.RawRowView(i), 0.0
+		for from := 0; from < len(y); from += len(exps) {
+			exps := exps[:min(len(exps), len(y)-from)]
+			kernel.Exp(exps, y[from:])
+			sum += kernel.Sum(exps)
+		}
+		logSum := math.Log(sum)
+		for j := range y {
+			y[j] -= logSum
+		}
+	}
+}
+
+// Backward implements [Activation]: grad becomes grad − eʸ·Σgrad.
+func (LogSoftmax) Backward(grad, _, y *mat.Dense) {
+	for i := range y.RawMatrix().Rows {
+		grad, y := grad.RawRowView(i), y.RawRowView(i)
+		sum := kernel.Sum(grad)
+		for j := range grad {
+			grad[j] -= math.Exp(y[j]) * sum
+		}
+	}
+}
+
+// Sign is the threshold neuron: 1 where z ≥ 0, otherwise −1.
+//
+// Its true slope is 0, so training takes it as 1 (the straight-through
+// estimate). One Sign layer with targets of ±1, [MSE], [SGD] and a batch size
+// of 1 is Rosenblatt's perceptron rule: only a wrong answer moves the weights.
+// Methods that expect the gradient to be true, such as [LevenbergMarquardt], stall on it.
+type Sign struct{}
+
+// Forward implements [Activation].
+func (Sign) Forward(y, z *mat.Dense) {
+	byRuns(y, z, func(y, z []float64) {
+		for i, v := range z {
+			if y[i] = v; !math.IsNaN(v) {
+				y[i] = math.Copysign(1, v+0) // adding 0 turns −0 into 0
+			}
+		}
+	})
+}
+
+// Backward implements [Activation]: it leaves grad as it is.
+func (Sign) Backward(_, _, _ *mat.Dense) {}
+
+// cacheFor is the width of the cache that a layer needs for its activation's
+// inputs: none if the activation works in place and finds its slope from y.
+func cacheFor(a Activation, units int) int {
+	switch a.(type) {
+	case nil, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, Sign:
+		return 0
+	}
+	return units
+}
+
+func checkActivation(a Activation, units int) error {
+	switch a := a.(type) {
+	case Sigmoid:
+		return checkNotNegative("Steepness", a.Steepness)
+	case LeakyReLU:
+		return checkNotNegative("Slope", a.Slope)
+	case Softmax, LogSoftmax:
+		if units == 1 {
+			return errors.New("the softmax of one unit is always 1; use Sigmoid, or a unit for each class")
+		}
+	}
+	return checkNotNilPointer(a)
+}

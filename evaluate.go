@@ -1,0 +1,208 @@
+package backprop
+
+import (
+	"errors"
+	"fmt"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/parallel"
+)
+
+// Loss returns the mean loss over the rows of x and y. A nil loss is chosen as in [Training].
+func (n *Network) Loss(x, y mat.Matrix, loss Loss) (float64, error) {
+	e, err := newEvaluator(n, loss)
+	if err != nil {
+		return 0, err
+	}
+	data, err := newSamples(n, &e.criterion, "", x, y, nil)
+	if err != nil {
+		return 0, err
+	}
+	e.open()
+	defer e.team.Close()
+	if mean := e.evaluate(n.params, data.whole(), 0); isFinite(mean) {
+		return mean, nil
+	}
+	return 0, errors.New("backprop: the loss is not finite; scale the inputs and targets")
+}
+
+// An evaluator finds a network's mean loss over a batch, and its gradient. It
+// cuts the batch into shards by its size alone and adds them up in a fixed
+// order, so the result is the same however many cores take part.
+type evaluator struct {
+	criterion
+	state               []float64
+	weights, blockRows  int
+	rowCost             float64
+	couplesRows, random bool // of any layer
+	seed, steps         uint64
+
+	team       parallel.Team
+	workspaces []*workspace // by worker
+	shards     []shard
+	shardTask  func(worker, i int)
+
+	// The present job.
+	w        []float64
+	batch    batch
+	mode     evaluation
+	parts    int // shards in use
+	unmerged int // shards whose gradients are still to be added up
+}
+
+type shard struct {
+	loss     float64
+	gradient []float64
+}
+
+// An evaluation says what to compute; 0 is the loss alone, as in prediction.
+type evaluation int
+
+const (
+	withGradient evaluation = 1 << iota
+	inTraining
+)
+
+func newEvaluator(n *Network, loss Loss) (*evaluator, error) {
+	if err := n.check(); err != nil {
+		return nil, err
+	}
+	c, err := newCriterion(n, loss)
+	if err != nil {
+		return nil, fmt.Errorf("backprop: %w", err)
+	}
+	e := &evaluator{criterion: c, state: n.state, weights: len(n.params), blockRows: blockRowsFor(c.stages), rowCost: rowCost(c.stages)}
+	for _, s := range c.stages {
+		e.couplesRows, e.random = e.couplesRows || s.CouplesRows, e.random || s.Random
+	}
+	e.shardTask = e.evaluateShard
+	return e, nil
+}
+
+// open starts the team, which the caller must close.
+func (e *evaluator) open() {
+	if workers := e.team.Open(); workers > len(e.workspaces) {
+		e.workspaces = append(e.workspaces, make([]*workspace, workers-len(e.workspaces))...)
+	}
+}
+
+func (e *evaluator) workspace(worker int) *workspace {
+	if e.workspaces[worker] == nil {
+		e.workspaces[worker] = newWorkspace(e.stages, e.state, true)
+	}
+	return e.workspaces[worker]
+}
+
+// evaluate returns the mean loss at w. The gradient, if asked for, is read through merged.
+func (e *evaluator) evaluate(w []float64, b batch, mode evaluation) (loss float64) {
+	e.w, e.batch, e.mode = w, b, mode
+	e.parts = e.shardsFor(b.size)
+	for len(e.shards) < e.parts {
+		e.shards = append(e.shards, shard{})
+	}
+	if mode&withGradient != 0 {
+		e.unmerged = e.parts
+	}
+	e.team.Do(e.parts, e.shardTask)
+	for i := range e.parts {
+		loss += e.shards[i].loss
+	}
+	return loss
+}
+
+func (e *evaluator) keepsRowsTogether() bool { return e.couplesRows && e.mode&inTraining != 0 }
+
+func (e *evaluator) shardsFor(rows int) int {
+	// Each shard writes a whole gradient, which takes a good many rows to repay.
+	const fewest, plenty, mostNumbers = 16, 64, 1 << 24
+	if rows < 2*fewest || e.keepsRowsTogether() {
+		return 1
+	}
+	return parallel.Parts(3*float64(rows)*e.rowCost, max(2, min(16, rows/plenty, mostNumbers/(e.weights+1))))
+}
+
+func (e *evaluator) evaluateShard(worker, i int) {
+	ws, shard := e.workspace(worker), &e.shards[i]
+	ws.use(e.w, e.mode&inTraining != 0)
+	if e.mode&withGradient != 0 && shard.gradient == nil {
+		shard.gradient = kernel.Aligned(e.weights)
+	}
+	first, last := 0, e.batch.size
+	if e.parts > 1 {
+		first, last = parallel.Part(i, e.parts, last)
+	}
+	step := last - first
+	if step > e.blockRows && !e.keepsRowsTogether() {
+		blocks := (step + e.blockRows - 1) / e.blockRows
+		step = (step + blocks - 1) / blocks
+	}
+	loss := 0.0
+	for from := first; from < last; from += step {
+		loss += e.forward(ws, from, min(from+step, last))
+		switch {
+		case e.mode&withGradient == 0:
+		case from == first:
+			ws.backward(shard.gradient)
+		default:
+			ws.backward(ws.spareGradient())
+			kernel.Combine(shard.gradient, 1, shard.gradient, 1, ws.gradient)
+		}
+	}
+	shard.loss = loss
+}
+
+// forward returns the share of rows from..to-1 in the mean loss, and leaves its gradient at the outputs.
+func (e *evaluator) forward(ws *workspace, from, to int) (loss float64) {
+	b := &e.batch
+	b.load(ws, from, to)
+	if e.random {
+		seedPCG(&ws.generator, e.seed^uint64(from)<<32, layerStream, e.steps)
+	}
+	ws.forward()
+	e.eval(ws)
+	if b.size == 1 {
+		return ws.losses[0]
+	}
+	grad := kernel.Of(ws.lastDelta())
+	if b.weights == nil {
+		kernel.Scale(grad.Data, 1/b.total, grad.Data)
+		return kernel.Sum(ws.losses[:to-from]) / b.total
+	}
+	for i := range to - from {
+		share, row := b.share(from+i), grad.Row(i)
+		loss += share * ws.losses[i]
+		for j := range row {
+			row[j] *= share
+		}
+	}
+	return loss
+}
+
+// merged adds up the shards' gradients for weights from..to-1. After an
+// evaluation it must be called once for each weight, and then unmerged cleared.
+func (e *evaluator) merged(from, to int) []float64 {
+	total := e.shards[0].gradient[from:to]
+	for i := 1; i < e.unmerged; i++ {
+		kernel.Combine(total, 1, total, 1, e.shards[i].gradient[from:to])
+	}
+	return total
+}
+
+// overWeights returns a function that calls f on all the weights, in stretches
+// that fit the cache, and on several cores if there are many.
+func (e *evaluator) overWeights(f func(from, to int)) func() {
+	const stretch, perWeight = 1024, 40 // an update takes as long as so many multiplications
+	if e.weights <= stretch {
+		return func() { f(0, e.weights) }
+	}
+	stretches := (e.weights + stretch - 1) / stretch
+	parts := parallel.Parts(perWeight*float64(e.weights), 16)
+	task := func(_, i int) {
+		for s, last := parallel.Part(i, parts, stretches); s < last; s++ {
+			f(s*stretch, min((s+1)*stretch, e.weights))
+		}
+	}
+	return func() { e.team.Do(parts, task) }
+}

@@ -1,0 +1,143 @@
+package backprop
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A Layer turns a batch of inputs into a batch of outputs, one row per sample.
+//
+// A Layer value holds settings only. Its weights, state and scratch space come
+// in a [Pass], so one value can serve many networks, and its methods are called
+// from several goroutines at once. They must not keep their arguments.
+type Layer interface {
+	// Shape checks the layer's settings and says what it needs for so many inputs.
+	Shape(inputs int) (Shape, error)
+
+	// Init sets p.Params and p.State, which start as zeros, drawing on p.Rand.
+	// The matrices of p have one row, so that their widths can be read.
+	Init(p *Pass)
+
+	// Forward sets all of p.Y from p.X, which it must not change.
+	Forward(p *Pass)
+
+	// Backward is given dy, the gradient of the loss with respect to p.Y, and may
+	// overwrite it. It sets all of dx, the gradient with respect to p.X, and of
+	// dparams, the gradient with respect to p.Params summed over the rows.
+	//
+	// It must leave p as Forward left it: Levenberg-Marquardt calls it again for
+	// each output, and on single rows of the batch.
+	Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass)
+}
+
+// A Shape is what a [Layer] needs from its network.
+type Shape struct {
+	Outputs int // columns of Pass.Y
+	Params  int // weights that training adjusts
+	State   int // numbers that are saved but not trained, such as running means
+	Cache   int // columns of Pass.Cache
+	Scratch int // length of Pass.Scratch
+
+	// CouplesRows says that in training a row's outputs depend on the other
+	// rows, so that a batch must not be cut up. Only such a layer may change its State.
+	CouplesRows bool
+	// Random says that in training the layer draws on Pass.Rand.
+	Random bool
+}
+
+// A Pass is one batch on its way through one [Layer]. The rows of its matrices
+// lie end to end, so RawMatrix().Data is exactly their numbers.
+type Pass struct {
+	X, Y     *mat.Dense // inputs and outputs
+	Cache    *mat.Dense // what Forward leaves for Backward about each row; nil if not asked for
+	Scratch  []float64  // what Forward leaves for Backward about the whole batch
+	Params   []float64
+	State    []float64
+	Training bool       // false when predicting or judging
+	Rand     *rand.Rand // for Init, and for a Random layer in training
+}
+
+// Dense is a fully connected layer: y = Activation(x·W + b).
+// Its parameters are W, inputs × Units and row-major, and then b.
+type Dense struct {
+	Units      int
+	Activation Activation // nil: linear
+	NoBias     bool
+
+	// WeightInit draws W. Nil: [He] for ReLU, LeakyReLU and SiLU, [LeCun] for SELU, otherwise [Glorot].
+	WeightInit Initializer
+	// BiasInit draws b. Nil: zeros, or what [NguyenWidrow] calls for.
+	BiasInit Initializer
+}
+
+// Shape implements [Layer].
+func (d Dense) Shape(inputs int) (Shape, error) {
+	if d.Units < 1 || d.Units > maxWidth {
+		return Shape{}, fmt.Errorf("Units is %d; it must be from 1 to %d", d.Units, maxWidth) //nolint:staticcheck // a field's name
+	}
+	if d.NoBias && d.BiasInit != nil {
+		return Shape{}, errors.New("BiasInit cannot apply with NoBias")
+	}
+	if !d.NoBias {
+		inputs++
+	}
+	if inputs > maxWeights/d.Units {
+		return Shape{}, errTooManyWeights
+	}
+	shape := Shape{Outputs: d.Units, Params: inputs * d.Units, Cache: cacheFor(d.Activation, d.Units)}
+	return shape, errors.Join(checkActivation(d.Activation, d.Units), checkInitializer(d.WeightInit), checkInitializer(d.BiasInit))
+}
+
+// split views params, or their gradient, as W and b.
+func (d Dense) split(params []float64, inputs int) (weights kernel.Matrix, biases []float64) {
+	return kernel.Shaped(params, inputs, d.Units), params[inputs*d.Units:]
+}
+
+// Forward implements [Layer].
+func (d Dense) Forward(p *Pass) {
+	z := p.preactivations()
+	product := kernel.Product{C: kernel.Of(z), A: kernel.Of(p.X)}
+	var biases []float64
+	if product.B, biases = d.split(p.Params, product.A.Cols); !d.NoBias {
+		product.D = kernel.Repeated(biases, product.A.Rows)
+	}
+	_, product.Rectify = d.Activation.(ReLU)
+	product.Run()
+	if d.Activation != nil && !product.Rectify {
+		d.Activation.Forward(p.Y, z)
+	}
+}
+
+// Backward implements [Layer]. It leaves the gradient with respect to x·W + b
+// in dy, and skips dx or dparams if they are nil.
+func (d Dense) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
+	if d.Activation != nil {
+		d.Activation.Backward(dy, p.preactivations(), p.Y)
+	}
+	x, dz := kernel.Of(p.X), kernel.Of(dy)
+	if dparams != nil {
+		dweights, dbiases := d.split(dparams, x.Cols)
+		(&kernel.Product{C: dweights, A: x, TransA: true, B: dz}).Run()
+		if !d.NoBias {
+			kernel.ColumnSums(dbiases, dz)
+		}
+	}
+	if dx != nil {
+		weights, _ := d.split(p.Params, x.Cols)
+		(&kernel.Product{C: kernel.Of(dx), A: dz, B: weights, TransB: true}).Run()
+	}
+}
+
+// preactivations is where a layer puts what its activation takes in. Most
+// activations can work in place, and then no cache was asked for.
+func (p *Pass) preactivations() *mat.Dense {
+	if p.Cache != nil {
+		return p.Cache
+	}
+	return p.Y
+}

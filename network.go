@@ -1,0 +1,247 @@
+package backprop
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+const (
+	maxWidth   = 1 << 20    // inputs, or units in a layer
+	maxWeights = 50_000_000 // in a network; also its state, and the numbers that one row needs in passing
+	maxLayers  = 1000
+)
+
+var (
+	errTooManyWeights = fmt.Errorf("the network would pass the limit of %d weights", maxWeights)
+	errNoNetwork      = errors.New("backprop: the Network is nil or empty; make one with New or LoadNetwork")
+)
+
+// A Network is a stack of layers with their weights. It takes and gives
+// matrices with one row per sample, and scales nothing.
+//
+// Any number of goroutines may predict at once, but none while Train, Init or
+// SetParams is changing the weights: to go on learning in a service, train a Clone.
+type Network struct {
+	stages        []stage
+	params, state []float64 // every layer's, end to end
+	workspaces    sync.Pool // for predictions
+}
+
+// A stage is a layer in its place in a network.
+type stage struct {
+	Layer
+	Shape
+	inputs        int
+	params, state int // where its own begin
+}
+
+// New stacks layers on the given number of inputs, and draws their weights as
+// Init(0) does. The limits are 1,048,576 inputs or units in a layer, 1,000
+// layers and 50 million weights.
+func New(inputs int, layers ...Layer) (*Network, error) {
+	stages, err := stack(inputs, layers)
+	if err != nil {
+		return nil, err
+	}
+	n := networkOf(stages)
+	n.Init(0)
+	return n, nil
+}
+
+// stack checks the layers and lays out their weights, without allocating them.
+func stack(inputs int, layers []Layer) ([]stage, error) {
+	if inputs < 1 || inputs > maxWidth {
+		return nil, fmt.Errorf("backprop: a network of %d inputs; it needs from 1 to %d", inputs, maxWidth)
+	}
+	if len(layers) < 1 || len(layers) > maxLayers {
+		return nil, fmt.Errorf("backprop: a network of %d layers; it needs from 1 to %d", len(layers), maxLayers)
+	}
+	stages := make([]stage, len(layers))
+	params, state, passing := 0, 0, 0
+	for i, layer := range layers {
+		if layer == nil || checkNotNilPointer(layer) != nil {
+			return nil, fmt.Errorf("backprop: layer %d is nil", i)
+		}
+		layer = layerByValue(layer)
+		shape, err := layer.Shape(inputs)
+		if err == nil {
+			err = checkShape(shape)
+		}
+		stages[i] = stage{layer, shape, inputs, params, state}
+		inputs, params, state = shape.Outputs, params+shape.Params, state+shape.State
+		if passing += shape.Outputs + shape.Cache + shape.Scratch; err == nil && max(params, state, passing) > maxWeights {
+			err = errTooManyWeights
+		}
+		if err != nil {
+			return nil, fmt.Errorf("backprop: layer %d, %s: %w", i, describe(layer), err)
+		}
+	}
+	return stages, nil
+}
+
+func checkShape(s Shape) error {
+	if s.Outputs < 1 || s.Outputs > maxWidth || min(s.Params, s.State, s.Cache, s.Scratch) < 0 {
+		return fmt.Errorf("its Shape is impossible: %+v", s)
+	}
+	if max(s.Params, s.State, s.Cache, s.Scratch) > maxWeights {
+		return errTooManyWeights
+	}
+	return nil
+}
+
+// networkOf allocates a network whose weights and state are zeros.
+func networkOf(stages []stage) *Network {
+	last := stages[len(stages)-1]
+	return &Network{stages: stages, params: kernel.Aligned(last.params + last.Params), state: make([]float64, last.state+last.State)}
+}
+
+func layerByValue(layer Layer) Layer {
+	switch l := byValue(layer).(type) {
+	case Dense:
+		l.Activation, l.WeightInit, l.BiasInit = byValue(l.Activation), byValue(l.WeightInit), byValue(l.BiasInit)
+		return l
+	case BatchNorm:
+		l.Activation = byValue(l.Activation)
+		return l
+	default:
+		return l
+	}
+}
+
+// withoutActivation takes a built-in layer apart.
+func withoutActivation(layer Layer) (bare Layer, a Activation) {
+	switch l := layer.(type) {
+	case Dense:
+		a, l.Activation = l.Activation, nil
+		return l, a
+	case BatchNorm:
+		a, l.Activation = l.Activation, nil
+		return l, a
+	}
+	return layer, nil
+}
+
+// isBuiltIn reports whether the type of v is one of this package's own.
+func isBuiltIn(v any) bool {
+	return v != nil && reflect.TypeOf(v).PkgPath() == reflect.TypeFor[Dense]().PkgPath()
+}
+
+func (n *Network) check() error {
+	if n == nil || n.stages == nil {
+		return errNoNetwork
+	}
+	return nil
+}
+
+// Streams of the generator that one seed feeds.
+const (
+	initStream uint64 = iota << 60
+	shuffleStream
+	layerStream
+	optimizerStream
+)
+
+// seedPCG starts g on the position-th run of a stream. The words are mixed first
+// (by SplitMix64), as generators with neighbouring seeds would begin alike.
+func seedPCG(g *rand.PCG, seed, stream, position uint64) {
+	mix := func(x uint64) uint64 {
+		x += 0x9e3779b97f4a7c15
+		x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+		x = (x ^ x>>27) * 0x94d049bb133111eb
+		return x ^ x>>31
+	}
+	g.Seed(mix(seed), mix(mix(seed)^stream^position))
+}
+
+// Init draws the weights again and resets the layers' state. The same seed gives the same weights.
+func (n *Network) Init(seed uint64) {
+	if n.check() != nil {
+		return
+	}
+	clear(n.params)
+	clear(n.state)
+	ws := n.borrow(1)
+	defer n.workspaces.Put(ws)
+	seedPCG(&ws.generator, seed, initStream, 0)
+	for i, s := range n.stages {
+		s.Init(&ws.passes[i])
+	}
+}
+
+// Clone returns a network with the same layers and its own copy of the weights and state.
+func (n *Network) Clone() *Network {
+	if n.check() != nil {
+		return nil
+	}
+	clone := networkOf(n.stages)
+	copy(clone.params, n.params)
+	copy(clone.state, n.state)
+	return clone
+}
+
+// Inputs returns the number of columns that the network takes.
+func (n *Network) Inputs() int {
+	if n.check() != nil {
+		return 0
+	}
+	return n.stages[0].inputs
+}
+
+// Outputs returns the number of columns that the network gives.
+func (n *Network) Outputs() int {
+	if n.check() != nil {
+		return 0
+	}
+	return n.stages[len(n.stages)-1].Outputs
+}
+
+// Layers returns the layers that the network was built from.
+func (n *Network) Layers() []Layer {
+	if n.check() != nil {
+		return nil
+	}
+	layers := make([]Layer, len(n.stages))
+	for i, s := range n.stages {
+		layers[i] = s.Layer
+	}
+	return layers
+}
+
+// Params returns a copy of the weights, layer by layer.
+func (n *Network) Params() []float64 {
+	if n.check() != nil {
+		return nil
+	}
+	return slices.Clone(n.params)
+}
+
+// SetParams replaces the weights with a copy of params, laid out as Params gives them.
+func (n *Network) SetParams(params []float64) error {
+	if err := n.check(); err != nil {
+		return err
+	}
+	if len(params) != len(n.params) {
+		return fmt.Errorf("backprop: %d parameters were given, but the network has %d", len(params), len(n.params))
+	}
+	if i := slices.IndexFunc(params, func(v float64) bool { return !isFinite(v) }); i >= 0 {
+		return fmt.Errorf("backprop: parameter %d is %v; weights must be finite", i, params[i])
+	}
+	copy(n.params, params)
+	return nil
+}
+
+// String prints the network as the call that built it.
+func (n *Network) String() string {
+	parts := []string{fmt.Sprint(n.Inputs())}
+	for _, layer := range n.Layers() {
+		parts = append(parts, describe(layer))
+	}
+	return "New(" + strings.Join(parts, ", ") + ")"
+}

@@ -1,0 +1,88 @@
+package backprop
+
+import "fmt"
+
+// A Result tells how a run of training went.
+type Result struct {
+	Epochs  int     // completed in this call
+	Loss    float64 // of the returned weights, over all training rows
+	Stop    Stop
+	History []Epoch // one for each epoch
+
+	// With validation rows: the epoch whose weights were returned (0: those
+	// that training began with), and their loss on those rows.
+	BestEpoch      int
+	ValidationLoss float64
+
+	// EffectiveWeights is how many of the weights the data determines, under
+	// Bayesian LevenbergMarquardt. If it is far below their number, the network is large enough.
+	EffectiveWeights float64
+}
+
+// String sums up the run in a line.
+func (r Result) String() string {
+	s := fmt.Sprintf("%v after %d epochs: loss %.4g", r.Stop, r.Epochs, r.Loss)
+	if r.ValidationLoss != 0 {
+		s += fmt.Sprintf(", validation loss %.4g at epoch %d", r.ValidationLoss, r.BestEpoch)
+	}
+	if r.EffectiveWeights != 0 {
+		s += fmt.Sprintf(", %.1f effective weights", r.EffectiveWeights)
+	}
+	return s
+}
+
+// An Epoch records one pass over the rows. What was not measured is 0.
+type Epoch struct {
+	Number int // from 1; a Trainer counts on from call to call
+
+	// Loss is that of the weights at the epoch's end. With mini-batches, dropout
+	// or BatchNorm, and neither Goal nor MinGradient, that pass is saved: it is
+	// then the mean of the losses that the steps met.
+	Loss float64
+
+	ValidationLoss   float64
+	Gradient         float64 // its length over all rows, for a full batch or with MinGradient
+	Mu               float64 // LevenbergMarquardt's damping
+	EffectiveWeights float64 // see Result
+}
+
+// A Stop is the reason why training ended.
+type Stop int
+
+// The reasons to stop.
+const (
+	StopNone       Stop = iota // not stopped, or ended by another error than those below
+	StopEpochs                 // Epochs were completed
+	StopGoal                   // the loss reached Goal
+	StopGradient               // the gradient fell to MinGradient
+	StopChange                 // the weights hardly change: by MinChange, or by the optimizer's own account
+	StopMu                     // no step of LevenbergMarquardt lowers the loss, however damped
+	StopValidation             // the validation loss ceased to fall
+	StopTime                   // TimeLimit passed
+	StopCancelled              // the context ended
+	StopDiverged               // see DivergenceError
+)
+
+// String gives the reason in words.
+func (s Stop) String() string {
+	words := [...]string{
+		"not stopped", "epoch limit reached", "goal met", "least gradient reached", "weights hardly change",
+		"μ limit reached", "validation loss ceased to fall", "time limit reached", "cancelled", "diverged",
+	}
+	if s < 0 || int(s) >= len(words) {
+		return fmt.Sprintf("Stop(%d)", int(s))
+	}
+	return words[s]
+}
+
+// A DivergenceError says that the loss or the weights ran away: they ceased to
+// be finite, or the loss grew a trillionfold. The network is back at the
+// weights with which that epoch began, or at the best by validation.
+type DivergenceError struct {
+	Epoch int
+}
+
+// Error names the epoch and the remedies.
+func (e DivergenceError) Error() string {
+	return fmt.Sprintf("backprop: training diverged in epoch %d; lower the learning rate, scale the inputs and targets, or set ClipNorm", e.Epoch)
+}
