@@ -1,0 +1,15 @@
+module github.com/backprop/backprop/bench
+
+go 1.26.8
+
+require (
+	github.com/backprop/backprop v0.0.0
+	gonum.org/v1/gonum v0.17.0
+)
+
+require (
+	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/text v0.45.0 // indirect
+)
+
+replace github.com/backprop/backprop => ../
