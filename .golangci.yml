@@ -9,7 +9,6 @@ linters:
     - revive
     - unconvert
     - usetesting
-    - wastedassign
   settings:
     misspell:
       mode: restricted # comments only: strings hold other people's data
