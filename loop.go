@@ -56,7 +56,8 @@ func (r *run) loop(epochs int) error {
 		if r.result.Epochs == epochs {
 			stop = cmp.Or(stop, StopEpochs)
 		}
-		r.result.Stop = cmp.Or(r.reached(record), stop)
+		record.Stop = cmp.Or(r.reached(record), stop)
+		r.result.Stop = record.Stop
 		r.result.History = append(r.result.History, record)
 		if r.settings.Progress != nil {
 			r.settings.Progress(record)

@@ -44,6 +44,7 @@ type Epoch struct {
 	Gradient         float64 // its length over all rows, for a full batch or with MinGradient
 	Mu               float64 // LevenbergMarquardt's damping
 	EffectiveWeights float64 // see Result
+	Stop             Stop    // not StopNone if training ends with this epoch
 }
 
 // A Stop is the reason why training ended.
