@@ -1,0 +1,173 @@
+package backprop
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/modelfile"
+)
+
+// builtInTypes are those that a loader knows without an example. Their names,
+// and those of their fields, are in users' files and must stay.
+var builtInTypes = []any{
+	Dense{}, Dropout{}, BatchNorm{},
+	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{}, Sign{},
+	Uniform{}, Normal{}, Glorot{}, LeCun{}, He{}, NguyenWidrow{},
+	MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{},
+	ZScoreScaler{}, MinMaxScaler{}, RobustScaler{},
+}
+
+// A fileKind names the type whose Save wrote a file. Load and the name make its loader.
+type fileKind string
+
+const (
+	networkFile    fileKind = "Network"
+	trainerFile    fileKind = "Trainer"
+	regressorFile  fileKind = "Regressor"
+	classifierFile fileKind = "Classifier"
+	ensembleFile   fileKind = "Ensemble"
+)
+
+var fileKinds = []fileKind{networkFile, trainerFile, regressorFile, classifierFile, ensembleFile}
+
+// save writes a struct of exported fields, whose names become part of the
+// format. They may hold any plain data, settings in interfaces, and a
+// savedNetwork for each network. Every []float64 is kept as a block of bits.
+func (kind fileKind) save(w io.Writer, contents any) error {
+	if w == nil || checkNotNilPointer(w) != nil {
+		return kind.saveError(errors.New("the writer is nil"))
+	}
+	file, err := modelfile.Encode(string(kind), contents, builtInTypes)
+	if err == nil {
+		err = file.Write(w)
+	}
+	return kind.saveError(err)
+}
+
+// load fills the struct that contents points to. Every field has its type, but
+// the caller must check that they agree with each other, and report through loadError.
+func (kind fileKind) load(r io.Reader, contents any, custom []any) error {
+	if r == nil || checkNotNilPointer(r) != nil {
+		return kind.loadError(errors.New("the reader is nil"))
+	}
+	file, err := modelfile.Read(r)
+	switch {
+	case err != nil:
+	case fileKind(file.Kind) == kind:
+		err = file.Decode(contents, slices.Concat(builtInTypes, custom))
+	case slices.Contains(fileKinds, fileKind(file.Kind)):
+		err = fmt.Errorf("the file was written by %s.Save; use Load%[1]s", file.Kind)
+	default:
+		err = fmt.Errorf("the file holds a %.100q, which this release does not know; upgrade to a newer release", file.Kind)
+	}
+	return kind.loadError(err)
+}
+
+func (kind fileKind) saveError(err error) error { return kind.failure("save", err) }
+func (kind fileKind) loadError(err error) error { return kind.failure("load", err) }
+
+func (kind fileKind) failure(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("backprop: cannot %s the %s: %w", verb, kind, err)
+}
+
+// A savedNetwork is a Network as it stands in a file of any kind.
+type savedNetwork struct {
+	Inputs        int
+	Layers        []Layer
+	Params, State []float64
+}
+
+// saved returns a view of n for saving, or an error if it would not load again.
+func (n *Network) saved() (savedNetwork, error) {
+	if err := n.check(); err != nil {
+		return savedNetwork{}, err
+	}
+	s := savedNetwork{n.Inputs(), n.Layers(), n.params, n.state}
+	_, err := s.network()
+	return s, err
+}
+
+// network checks s and makes a Network of it, which takes over its slices.
+func (s savedNetwork) network() (n *Network, err error) {
+	defer func() { // an outside layer may meet settings that its constructor never makes
+		if cause := recover(); cause != nil {
+			n, err = nil, fmt.Errorf("backprop: a saved layer's Shape panicked: %v", cause)
+		}
+	}()
+	stages, err := stack(s.Inputs, s.Layers)
+	if err != nil {
+		return nil, err
+	}
+	last := stages[len(stages)-1]
+	if params, state := last.params+last.Params, last.state+last.State; len(s.Params) != params || len(s.State) != state {
+		return nil, fmt.Errorf("backprop: the saved layers need %d weights and %d numbers of state, but come with %d and %d; a layer may have changed its Shape",
+			params, state, len(s.Params), len(s.State))
+	}
+	if !kernel.Finite(s.Params) {
+		return nil, errors.New("backprop: a saved network's weights must be finite, and some are not")
+	}
+	return &Network{stages: stages, params: s.Params, state: s.State}, nil
+}
+
+// Save writes the layers and every bit of the weights and state, for
+// [LoadNetwork] in this release or any later one. To write a file, use [SaveFile].
+//
+// A layer, activation or initializer of your own is saved by its exported
+// fields. If it would not load back equal, because it holds a function or an
+// unexported field that is not zero, Save writes nothing and returns an error.
+// A struct can keep unexported fields through MarshalJSON and UnmarshalJSON.
+func (n *Network) Save(w io.Writer) error {
+	s, err := n.saved()
+	if err != nil {
+		return err
+	}
+	return networkFile.save(w, s)
+}
+
+// LoadNetwork reads what [Network.Save] wrote. For each type of your own that
+// the network holds, pass any value of that type.
+//
+// It reads no further than the network's end, so more may follow in r. If r
+// has nothing left, the error wraps [io.EOF].
+func LoadNetwork(r io.Reader, custom ...any) (*Network, error) {
+	var s savedNetwork
+	if err := networkFile.load(r, &s, custom); err != nil {
+		return nil, err
+	}
+	return s.network()
+}
+
+// SaveFile saves a network, a model or a [Trainer] at path. Whatever fails, and
+// even if the program is killed, path holds either its old contents or all of
+// the new. (On Windows that holds unless the write itself is interrupted.)
+// An existing file keeps its permissions, and a symbolic link to it is followed.
+func SaveFile(path string, model interface{ Save(io.Writer) error }) error {
+	if model == nil {
+		return errors.New("backprop: the model to save is nil")
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("backprop: %s is a directory, a device or a pipe; give the path of a file, or use Save", path)
+	}
+	var contents bytes.Buffer
+	if err := model.Save(&contents); err != nil {
+		return err
+	}
+	if err := maybe.WriteFile(path, contents.Bytes(), 0o666); err != nil {
+		return fmt.Errorf("backprop: cannot save %s: %w", path, err)
+	}
+	return nil
+}
