@@ -140,37 +140,51 @@ func (e *evaluator) evaluateShard(worker, i int) {
 	}
 	loss := 0.0
 	for from := first; from < last; from += step {
-		loss += e.forward(ws, from, min(from+step, last))
+		e.batch.load(ws, from, min(from+step, last))
 		switch {
 		case e.mode&withGradient == 0:
+			loss += e.evaluateBlock(ws, from, nil)
 		case from == first:
-			ws.backward(shard.gradient)
+			loss += e.evaluateBlock(ws, from, shard.gradient)
 		default:
-			ws.backward(ws.spareGradient())
+			loss += e.evaluateBlock(ws, from, ws.spareGradient())
 			kernel.Combine(shard.gradient, 1, shard.gradient, 1, ws.gradient)
 		}
 	}
 	shard.loss = loss
 }
 
-// forward returns the share of rows from..to-1 in the mean loss, and leaves its gradient at the outputs.
-func (e *evaluator) forward(ws *workspace, from, to int) (loss float64) {
-	b := &e.batch
-	b.load(ws, from, to)
+// evaluateBlock returns the share in the mean loss of the rows in ws, which
+// begin so far into the batch. It sets grad, unless nil, to that share's gradient.
+func (e *evaluator) evaluateBlock(ws *workspace, from int, grad []float64) (loss float64) {
+	if grad != nil && ws.replays(grad) {
+		ws.replay.forward.Run()
+		loss = e.meanLoss(ws, from)
+		ws.replay.backward.Run()
+		return loss
+	}
 	if e.random {
 		seedPCG(&ws.generator, e.seed^uint64(from)<<32, layerStream, e.steps)
 	}
 	ws.forward()
-	e.eval(ws)
-	if b.size == 1 {
+	if loss = e.meanLoss(ws, from); grad != nil {
+		ws.backward(grad)
+	}
+	return loss
+}
+
+// meanLoss weights the rows' losses, and their gradients at the outputs.
+func (e *evaluator) meanLoss(ws *workspace, from int) (loss float64) {
+	b := &e.batch
+	if e.eval(ws); b.size == 1 {
 		return ws.losses[0]
 	}
 	grad := kernel.Of(ws.lastDelta())
 	if b.weights == nil {
 		kernel.Scale(grad.Data, 1/b.total, grad.Data)
-		return kernel.Sum(ws.losses[:to-from]) / b.total
+		return kernel.Sum(ws.losses[:ws.rows]) / b.total
 	}
-	for i := range to - from {
+	for i := range ws.rows {
 		share, row := b.share(from+i), grad.Row(i)
 		loss += share * ws.losses[i]
 		for j := range row {

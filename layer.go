@@ -60,6 +60,8 @@ type Pass struct {
 	State    []float64
 	Training bool       // false when predicting or judging
 	Rand     *rand.Rand // for Init, and for a Random layer in training
+
+	program *kernel.Program // if not nil, Dense notes its arithmetic there; see replay.go
 }
 
 // Dense is a fully connected layer: y = Activation(x·W + b).
@@ -100,16 +102,15 @@ func (d Dense) split(params []float64, inputs int) (weights kernel.Matrix, biase
 
 // Forward implements [Layer].
 func (d Dense) Forward(p *Pass) {
-	z := p.preactivations()
-	product := kernel.Product{C: kernel.Of(z), A: kernel.Of(p.X)}
+	product := kernel.Product{C: kernel.Of(p.preactivations()), A: kernel.Of(p.X)}
 	var biases []float64
 	if product.B, biases = d.split(p.Params, product.A.Cols); !d.NoBias {
 		product.D = kernel.Repeated(biases, product.A.Rows)
 	}
 	_, product.Rectify = d.Activation.(ReLU)
-	product.Run()
+	p.program.Product(&product)
 	if d.Activation != nil && !product.Rectify {
-		d.Activation.Forward(p.Y, z)
+		p.activate(d.Activation)
 	}
 }
 
@@ -117,19 +118,19 @@ func (d Dense) Forward(p *Pass) {
 // in dy, and skips dx or dparams if they are nil.
 func (d Dense) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
 	if d.Activation != nil {
-		d.Activation.Backward(dy, p.preactivations(), p.Y)
+		p.deactivate(d.Activation, dy)
 	}
 	x, dz := kernel.Of(p.X), kernel.Of(dy)
 	if dparams != nil {
 		dweights, dbiases := d.split(dparams, x.Cols)
-		(&kernel.Product{C: dweights, A: x, TransA: true, B: dz}).Run()
+		p.program.Product(&kernel.Product{C: dweights, A: x, TransA: true, B: dz})
 		if !d.NoBias {
-			kernel.ColumnSums(dbiases, dz)
+			p.program.ColumnSums(dbiases, dz)
 		}
 	}
 	if dx != nil {
 		weights, _ := d.split(p.Params, x.Cols)
-		(&kernel.Product{C: kernel.Of(dx), A: dz, B: weights, TransB: true}).Run()
+		p.program.Product(&kernel.Product{C: kernel.Of(dx), A: dz, B: weights, TransB: true})
 	}
 }
 

@@ -49,8 +49,12 @@ func (n *Network) PredictRow(dst, row []float64) error {
 	}
 	ws := n.borrow(1)
 	copy(ws.inputBuffer().memory, row)
-	ws.forward()
-	copy(dst, kernel.Of(ws.outputs()).Data)
+	if ws.replays(nil) {
+		ws.replay.forward.Run()
+	} else {
+		ws.forward()
+	}
+	copy(dst, ws.outputs().RawRowView(0))
 	n.workspaces.Put(ws)
 	if !kernel.Finite(dst) {
 		return overflowError(0)

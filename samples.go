@@ -156,8 +156,8 @@ func (b *batch) share(i int) float64 {
 func (b *batch) load(ws *workspace, from, to int) {
 	ws.resize(to - from)
 	if b.rows != nil {
-		ws.inputBuffer().gather(b.x, b.rows[from:to])
-		ws.targetBuffer().gather(b.y, b.rows[from:to])
+		ws.inputBuffer().gather(&b.x, b.rows[from:to])
+		ws.targetBuffer().gather(&b.y, b.rows[from:to])
 		return
 	}
 	ws.inputBuffer().show(b.x.View(from, 0, to-from, b.x.Cols))

@@ -35,6 +35,8 @@ type workspace struct {
 	rows, capacity int
 	params         *float64 // the first of those that passes point to
 	generator      rand.PCG
+	replay         replay
+	replayRows     int
 	_              [64]byte // keeps workers off each other's cache lines
 }
 
@@ -43,10 +45,12 @@ type buffer struct {
 	mat.Dense
 	cols   int
 	memory []float64
+	shown  *float64 // the matrix's first number
 }
 
 func newWorkspace(stages []stage, state []float64, training bool) *workspace {
 	ws := &workspace{stages: stages, passes: make([]Pass, len(stages)), buffers: make([]buffer, 0, 3*len(stages)+3)}
+	ws.replayRows = replayRowsFor(stages)
 	matrix := func(cols int) *mat.Dense {
 		if cols == 0 {
 			return nil
@@ -96,7 +100,7 @@ func (ws *workspace) resize(rows int) {
 	}
 	ws.rows = rows
 	for i := range ws.buffers {
-		ws.buffers[i].own(rows)
+		ws.buffers[i].point(ws.buffers[i].memory, rows)
 	}
 }
 
@@ -114,33 +118,39 @@ func (ws *workspace) grow(rows int) {
 	for i := range ws.buffers {
 		ws.buffers[i].memory = cut(rows * ws.buffers[i].cols)
 	}
-	ws.losses, ws.spare, ws.capacity = cut(rows), cut(rows), rows
+	ws.losses, ws.spare, ws.capacity, ws.replay.noted = cut(rows), cut(rows), rows, replayKey{}
 }
 
 // own shows the buffer's own memory, and returns it.
 func (b *buffer) own(rows int) kernel.Matrix {
-	m := kernel.Shaped(b.memory, rows, b.cols)
-	b.SetRawMatrix(blas64.General(m))
-	return m
+	b.point(b.memory, rows)
+	return kernel.Of(&b.Dense)
+}
+
+func (b *buffer) point(data []float64, rows int) {
+	b.SetRawMatrix(blas64.General{Rows: rows, Cols: b.cols, Stride: b.cols, Data: data[:rows*b.cols]})
+	b.shown = &data[0]
 }
 
 // show gives the buffer the contents of m, without a copy if its rows lie end to end.
 func (b *buffer) show(m kernel.Matrix) {
 	if flat, ok := m.Flat(); ok {
-		b.SetRawMatrix(blas64.General(kernel.Shaped(flat, m.Rows, m.Cols)))
+		b.point(flat, m.Rows)
 		return
 	}
 	kernel.Copy(b.own(m.Rows), m)
 }
 
 // gather gives the buffer the listed rows of m.
-func (b *buffer) gather(m kernel.Matrix, rows []int) {
-	dst := b.own(len(rows)).Data
+func (b *buffer) gather(m *kernel.Matrix, rows []int) {
+	if b.shown != &b.memory[0] {
+		b.point(b.memory, len(rows))
+	}
 	for i, row := range rows {
 		if b.cols == 1 {
-			dst[i] = m.Data[row*m.Stride]
+			b.memory[i] = m.Data[row*m.Stride]
 		} else {
-			copy(dst[i*b.cols:], m.Row(row))
+			copy(b.memory[i*b.cols:], m.Data[row*m.Stride:][:b.cols])
 		}
 	}
 }

@@ -14,9 +14,13 @@ func vectorized(routine int, dst, src []float64, scalar float64) bool {
 		return false
 	}
 	var o operands
-	o.cols, o.data[0], o.data[1], o.scalar[0] = len(dst), first(dst, len(dst)), first(src, len(dst)), scalar
+	o.vectors(dst, src, scalar)
 	o.run(routine)
 	return true
+}
+
+func (o *operands) vectors(dst, src []float64, scalar float64) {
+	o.cols, o.data[0], o.data[1], o.scalar[0] = len(dst), first(dst, len(dst)), first(src, len(dst)), scalar
 }
 
 // Exp sets y = eᶻ, for z below 709. Subnormal results may become 0.

@@ -25,7 +25,12 @@ const (
 var panels = sync.Pool{New: func() any { return (*[panelSize]float64)(Aligned(panelSize)) }}
 
 // Run computes the product.
-func (p *Product) Run() {
+func (p *Product) Run() { p.runOrNote(nil) }
+
+// Product notes a product, or computes it if program is nil.
+func (program *Program) Product(p *Product) { p.runOrNote(program) } //nolint:revive // p is the product
+
+func (p *Product) runOrNote(program *Program) {
 	rows, cols := p.C.Rows, p.C.Cols
 	var t tile
 	if p.TransA {
@@ -52,31 +57,36 @@ func (p *Product) Run() {
 
 	oneColumn := cols == 1 && (p.TransB || p.B.Stride == 1)
 	switch {
-	case oneColumn && !p.TransA && t.depth > 2*short:
-		p.dots(p.A, p.B.Data[:t.depth], 0, false)
+	case oneColumn && !p.TransA && t.depth > 2*short && (program == nil || rows > 1):
+		p.dots(program, p.A, p.B.Data[:t.depth], 0, false)
 	case oneColumn && p.TransA && p.C.Stride == 1 && (t.d == nil || p.D.Stride == 1):
 		// Run the vectors along the result: Cᵀ = Bᵀ·A.
 		t.a, t.aDepthStep, t.b, t.bStep = t.b, 8, t.a, t.aDepthStep
-		t.blocks(1, rows, false)
+		t.blocks(program, 1, rows, false)
 	case transB && !p.TransA && rows <= fewRows:
 		for i := range rows {
-			p.dots(p.B, p.A.Row(i), i, true)
+			p.dots(program, p.B, p.A.Row(i), i, true)
 		}
 	case !transB && t.depth <= blockDepth && rows <= blockRows && cols <= panelWidth(rows) && t.depth*t.bStep <= cachedPanel:
-		t.column(rows, cols)
+		t.column(program, rows, cols)
 	default:
-		t.blocks(rows, cols, transB)
+		t.blocks(program, rows, cols, transB)
 	}
 }
 
 // dots fills row or column i of C from the dot products of v and each row of m.
-func (p *Product) dots(m Matrix, v []float64, i int, isRow bool) {
+func (p *Product) dots(program *Program, m Matrix, v []float64, i int, isRow bool) {
 	c, cStep, d, dStep := i, p.C.Stride, i, p.D.Stride
 	if isRow {
 		c, cStep, d, dStep = i*p.C.Stride, 1, i*p.D.Stride, 1
 	}
 	if cStep == 1 && p.D.Data == nil && !p.Rectify {
-		RowDots(p.C.Data[c:], m, Repeated(v, m.Rows))
+		program.rowDots(p.C.Data[c:], m, Repeated(v, m.Rows))
+		return
+	}
+	if program != nil {
+		later := *p
+		program.Call(func() { later.dots(nil, m, v, i, isRow) })
 		return
 	}
 	var dots [32]float64
@@ -100,9 +110,14 @@ func (p *Product) dots(m Matrix, v []float64, i int, isRow bool) {
 const cachedPanel = 32 << 10
 
 // blocks cuts a product into panels of B, and copies those that are transposed or scattered.
-func (t *tile) blocks(rows, cols int, transB bool) {
+func (t *tile) blocks(program *Program, rows, cols int, transB bool) {
 	var buffer *[panelSize]float64
 	if transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel {
+		if program != nil { // the buffer is only borrowed
+			later := *t
+			program.Call(func() { later.blocks(nil, rows, cols, transB) })
+			return
+		}
 		buffer = panels.Get().(*[panelSize]float64)
 		defer panels.Put(buffer)
 	}
@@ -137,7 +152,7 @@ func (t *tile) blocks(rows, cols int, transB bool) {
 					}
 					part.b, part.bStep = &buffer[0], 8*panel.Stride
 				}
-				part.column(height, width)
+				part.column(program, height, width)
 			}
 		}
 	}

@@ -43,13 +43,13 @@ func Dot(a, b []float64) float64 {
 var one = []float64{1}
 
 // ColumnSums sets sums[j] to the sum of column j of m.
-func ColumnSums(sums []float64, m Matrix) {
-	switch {
-	case m.Rows == 1:
-		copy(sums[:m.Cols], m.Data)
-	case m.Cols == 1 && m.Stride == 1:
+func ColumnSums(sums []float64, m Matrix) { (*Program)(nil).ColumnSums(sums, m) }
+
+// ColumnSums notes the function of that name, or calls it if p is nil.
+func (p *Program) ColumnSums(sums []float64, m Matrix) {
+	if m.Cols == 1 && m.Stride == 1 && p == nil {
 		sums[0] = Sum(m.Data[:m.Rows])
-	default:
-		(&Product{C: Shaped(sums, 1, m.Cols), A: Repeated(one, m.Rows), TransA: true, B: m}).Run()
+		return
 	}
+	p.Product(&Product{C: Shaped(sums, 1, m.Cols), A: Repeated(one, m.Rows), TransA: true, B: m})
 }

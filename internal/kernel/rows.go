@@ -63,13 +63,15 @@ func MultiplyAdd(dst, a, b, c Matrix) {
 }
 
 // RowDots sets dots[i] to the dot product of row i of a and of b.
-func RowDots(dots []float64, a, b Matrix) {
+func RowDots(dots []float64, a, b Matrix) { (*Program)(nil).rowDots(dots, a, b) }
+
+func (p *Program) rowDots(dots []float64, a, b Matrix) {
 	if active != nil {
 		var o operands
 		o.matrix(1, &a)
 		o.matrix(2, &b)
 		o.perRow(dots)
-		o.run(doRowDots)
+		p.runOrNote(doRowDots, &o)
 		return
 	}
 	for i := range a.Rows {

@@ -37,7 +37,7 @@ func panelWidth(rows int) int {
 }
 
 // column computes one panel's columns of C with the tallest tiles that fit. It uses up t.
-func (t *tile) column(rows, cols int) {
+func (t *tile) column(program *Program, rows, cols int) {
 	if active == nil {
 		t.plainColumn(rows, cols)
 		return
@@ -50,12 +50,20 @@ func (t *tile) column(rows, cols int) {
 	t.cols = cols
 	if height := active.tileRows[lastVector]; rows > height {
 		t.count = int(uint32(rows-1) / uint32(height))
-		run(routines+2*height, unsafe.Pointer(t))
+		t.runOrNote(program, routines+2*height)
 		t.skipRows(t.count * height)
 		rows -= t.count * height
 	}
 	t.count = 1
-	run(routines+2*rows, unsafe.Pointer(t))
+	t.runOrNote(program, routines+2*rows)
+}
+
+func (t *tile) runOrNote(program *Program, routine int) {
+	if program != nil {
+		program.calls = append(program.calls, call{routine: routine, tile: *t})
+		return
+	}
+	run(routine, unsafe.Pointer(t))
 }
 
 func (t *tile) skipRows(n int) {

@@ -1,0 +1,102 @@
+package kernel
+
+import "unsafe"
+
+// A Program is a list of kernel calls on fixed memory, checked once and then
+// run many times. On tiny operands preparing a call costs more than making it.
+//
+// Its methods note a call without making it. Those that say so also take a nil
+// Program, and then make the call at once.
+type Program struct{ calls []call }
+
+// A call is a routine with one kind of arguments or the other, or else a Go function.
+type call struct {
+	routine  int
+	function func()
+	operands operands
+	tile     tile
+}
+
+// Programmable reports whether Programs can be used: they need the assembly.
+func Programmable() bool { return active != nil }
+
+// Reset empties the program, with room for about n calls.
+func (p *Program) Reset(n int) {
+	if p.calls = p.calls[:0]; cap(p.calls) < n {
+		p.calls = make([]call, 0, n)
+	}
+}
+
+// Run makes the calls in order.
+func (p *Program) Run() {
+	for i := range p.calls {
+		switch c := &p.calls[i]; {
+		case c.function != nil:
+			c.function()
+		case c.tile.count > 0:
+			run(c.routine, unsafe.Pointer(&c.tile))
+		default:
+			run(c.routine, unsafe.Pointer(&c.operands))
+		}
+	}
+}
+
+// Call notes any function.
+func (p *Program) Call(f func()) { p.calls = append(p.calls, call{function: f}) }
+
+func (p *Program) runOrNote(routine int, o *operands) {
+	if p == nil {
+		o.run(routine)
+		return
+	}
+	p.calls = append(p.calls, call{routine: active.first + routine, operands: *o})
+}
+
+// A Function is an activation's routine, or that of its slope, with its one setting.
+type Function struct {
+	routine int
+	scalar  float64
+}
+
+// SigmoidFunctions stand for Sigmoid and SigmoidSlope.
+func SigmoidFunctions(steepness float64) (f, slope Function) {
+	return Function{doSigmoid, -steepness}, Function{doSigmoidSlope, steepness}
+}
+
+// TanhFunctions stand for Tanh and TanhSlope.
+func TanhFunctions() (f, slope Function) {
+	return Function{routine: doTanh}, Function{routine: doTanhSlope}
+}
+
+// LeakFunctions stand for Leak and LeakSlope.
+func LeakFunctions(leak float64) (f, slope Function) {
+	return Function{doLeak, leak}, Function{doLeakSlope, leak}
+}
+
+// SELUFunctions stand for SELU and SELUSlope.
+func SELUFunctions() (f, slope Function) {
+	return Function{routine: doSELU}, Function{routine: doSELUSlope}
+}
+
+// SiLUFunctions stand for SiLU and SiLUSlope.
+func SiLUFunctions() (f, slope Function) {
+	return Function{routine: doSiLU}, Function{routine: doSiLUSlope}
+}
+
+// Apply notes a call of f.
+func (p *Program) Apply(f Function, dst, src []float64) {
+	var o operands
+	o.vectors(dst, src, f.scalar)
+	p.runOrNote(f.routine, &o)
+}
+
+// Softmax notes SubtractMax, Exp and Normalize, from z into y.
+func (p *Program) Softmax(y, z Matrix) {
+	var o operands
+	o.matrix(0, &y)
+	o.matrix(1, &z)
+	p.runOrNote(doSubtractMax, &o)
+	p.Apply(Function{routine: doExp}, y.Data, y.Data)
+	o.matrix(1, &y)
+	p.runOrNote(doNormalize, &o)
+}

@@ -1,0 +1,113 @@
+package backprop
+
+import (
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A replay is a workspace's forward and backward pass, noted down as kernel
+// calls. On a small network and a few rows, getting to the arithmetic takes
+// longer than doing it, and step after step it is the same calls on the same
+// memory. Dense notes them in the course of an ordinary pass, so the logic is not repeated here.
+type replay struct {
+	forward, backward kernel.Program
+	noted, lastSeen   replayKey
+}
+
+// A replayKey is all that the calls depend on.
+type replayKey struct {
+	rows                    int
+	params, input, gradient *float64
+}
+
+// replays reports whether ws.replay stands for a pass over the present rows,
+// with backward writing to grad. It notes a pass in training when it comes
+// twice running, and one without grad at once.
+func (ws *workspace) replays(grad []float64) bool {
+	r, key := &ws.replay, replayKey{ws.rows, ws.params, ws.inputBuffer().shown, unsafe.SliceData(grad)}
+	if key == r.noted {
+		r.lastSeen.rows = 0
+		return true
+	}
+	if ws.rows > ws.replayRows || grad != nil && key != r.lastSeen {
+		r.lastSeen = key
+		return false
+	}
+	r.noted = key
+	ws.note(&r.forward, ws.forward)
+	if grad != nil {
+		ws.note(&r.backward, func() { ws.backward(grad) })
+	}
+	return true
+}
+
+// replayRowsFor is the most rows for which a replay is worth having.
+func replayRowsFor(stages []stage) int {
+	for _, s := range stages {
+		if _, dense := s.Layer.(Dense); !dense || !kernel.Programmable() {
+			return 0
+		}
+	}
+	return int(5e5 / rowCost(stages))
+}
+
+func (ws *workspace) note(program *kernel.Program, pass func()) {
+	program.Reset(5 * len(ws.passes))
+	for i := range ws.passes {
+		ws.passes[i].program = program
+	}
+	pass()
+	for i := range ws.passes {
+		ws.passes[i].program = nil
+	}
+}
+
+// activate calls a.Forward, or notes the call.
+func (p *Pass) activate(a Activation) {
+	z := p.preactivations()
+	if p.program == nil {
+		a.Forward(p.Y, z)
+	} else if f, _, ok := kernelFunctions(a); ok {
+		p.program.Apply(f, kernel.Of(p.Y).Data, kernel.Of(z).Data)
+	} else if _, ok := a.(Softmax); ok {
+		p.program.Softmax(kernel.Of(p.Y), kernel.Of(z))
+	} else {
+		p.program.Call(func() { a.Forward(p.Y, z) })
+	}
+}
+
+// deactivate calls a.Backward, or notes the call.
+func (p *Pass) deactivate(a Activation, grad *mat.Dense) {
+	z := p.preactivations() // for most activations the same as p.Y
+	if p.program == nil {
+		a.Backward(grad, z, p.Y)
+	} else if _, slope, ok := kernelFunctions(a); ok {
+		p.program.Apply(slope, kernel.Of(grad).Data, kernel.Of(z).Data)
+	} else {
+		p.program.Call(func() { a.Backward(grad, z, p.Y) })
+	}
+}
+
+// kernelFunctions goes by exact type, as one that embeds a built-in activation may override its methods.
+func kernelFunctions(a Activation) (f, slope kernel.Function, ok bool) {
+	switch a := a.(type) {
+	case Sigmoid:
+		f, slope = kernel.SigmoidFunctions(a.steepness())
+	case Tanh:
+		f, slope = kernel.TanhFunctions()
+	case ReLU:
+		f, slope = kernel.LeakFunctions(0)
+	case LeakyReLU:
+		f, slope = kernel.LeakFunctions(a.slope())
+	case SELU:
+		f, slope = kernel.SELUFunctions()
+	case SiLU:
+		f, slope = kernel.SiLUFunctions()
+	default:
+		return f, slope, false
+	}
+	return f, slope, true
+}
