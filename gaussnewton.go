@@ -23,13 +23,14 @@ func (o *Objective) Linearize(w []float64) error {
 		return errors.New("it must call RequireSteady before it can Linearize")
 	}
 	g := o.gaussNewton()
-	g.built = false
+	sameRows := g.built && g.samples == o.batch.samples && o.eval.stages[0].Params > 0
+	g.built, g.samples = false, o.batch.samples
 	if err := g.prepare(); err != nil {
 		return err
 	}
 	_, grad := o.lossGradient(w)
 	g.w, g.gradient = append(g.w[:0], w...), append(g.gradient[:0], grad...)
-	if g.built = g.system.Build(g.source, g.w, g.gradient); !g.built {
+	if g.built = g.system.Build(g.source, g.w, g.gradient, sameRows); !g.built {
 		return o.Err()
 	}
 	return nil
@@ -55,6 +56,7 @@ type gaussNewton struct {
 	system      lsq.System
 	rows        int // that system was made for
 	built       bool
+	samples     *samples // that it was built on; each call of Train makes its own
 	source      lsq.Source
 	w, gradient []float64
 	scratch     []*newtonScratch // by worker

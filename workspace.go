@@ -147,10 +147,13 @@ func (b *buffer) gather(m *kernel.Matrix, rows []int) {
 		b.point(b.memory, len(rows))
 	}
 	for i, row := range rows {
-		if b.cols == 1 {
-			b.memory[i] = m.Data[row*m.Stride]
-		} else {
-			copy(b.memory[i*b.cols:], m.Data[row*m.Stride:][:b.cols])
+		switch dst, src := b.memory[i*b.cols:], m.Data[row*m.Stride:][:b.cols]; {
+		case len(src) == 1:
+			dst[0] = src[0]
+		case len(src) < 256:
+			copy(dst, src)
+		default: // copy's way with long rows is slow when they are not in the cache
+			kernel.Copy(kernel.Shaped(dst, 1, b.cols), kernel.Shaped(src, 1, b.cols))
 		}
 	}
 }

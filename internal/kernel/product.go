@@ -84,6 +84,12 @@ func (p *Product) dots(program *Program, m Matrix, v []float64, i int, isRow boo
 		program.rowDots(p.C.Data[c:], m, Repeated(v, m.Rows))
 		return
 	}
+	if cStep == 1 && dStep == 0 && p.D.Data != nil && m.Rows > short && !p.Rectify && program == nil { // one unit and its bias
+		column := p.C.Data[c:][:m.Rows]
+		RowDots(column, m, Repeated(v, m.Rows))
+		shift(column, p.D.Data[d])
+		return
+	}
 	if program != nil {
 		later := *p
 		program.Call(func() { later.dots(nil, m, v, i, isRow) })

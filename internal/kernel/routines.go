@@ -4,39 +4,41 @@ package kernel
 
 // Places in an instruction set's jump table.
 const (
-	doExp          = 0
-	doLog          = 1
-	doSoftplus     = 2
-	doSigmoid      = 3
-	doSigmoidSlope = 4
-	doTanh         = 5
-	doTanhSlope    = 6
-	doRectify      = 7
-	doLeak         = 8
-	doLeakSlope    = 9
-	doSELU         = 10
-	doSELUSlope    = 11
-	doSiLU         = 12
-	doSiLUSlope    = 13
-	doCombine      = 14
-	doMomentum     = 15
-	doAdam         = 16
-	doCopy         = 17
-	doMultiply     = 18
-	doMultiplyAdd  = 19
-	doScaledSum    = 20
-	doRowDots      = 21
-	doSquaredError = 22
-	doSubtractMax  = 23
-	doNormalize    = 24
-	doSoftmaxError = 25
-	doTranspose    = 26
-	doTile         = 27
+	doExp           = 0
+	doLog           = 1
+	doSoftplus      = 2
+	doSigmoid       = 3
+	doSigmoidSlope  = 4
+	doTanh          = 5
+	doTanhSlope     = 6
+	doRectify       = 7
+	doLeak          = 8
+	doLeakSlope     = 9
+	doSELU          = 10
+	doSELUSlope     = 11
+	doSiLU          = 12
+	doSiLUSlope     = 13
+	doShift         = 14
+	doCombine       = 15
+	doMomentum      = 16
+	doAdam          = 17
+	doCopy          = 18
+	doMultiply      = 19
+	doMultiplyAdd   = 20
+	doScaledSum     = 21
+	doRowDots       = 22
+	doSquaredError  = 23
+	doSquaredErrors = 24
+	doSubtractMax   = 25
+	doNormalize     = 26
+	doSoftmaxError  = 27
+	doTranspose     = 28
+	doTile          = 29
 )
 
 // instructionSets lists each architecture's from the widest down.
 var instructionSets = [...]instructionSet{
 	{name: "AVX512", first: 0, lanes: 8, square: 4, panel: 4, thinPanel: 8, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2}},
-	{name: "AVX2", first: 155, lanes: 4, square: 4, panel: 2, thinPanel: 4, tileRows: [8]int{8, 6, 2, 2}},
+	{name: "AVX2", first: 157, lanes: 4, square: 4, panel: 2, thinPanel: 4, tileRows: [8]int{8, 6, 2, 2}},
 	{name: "NEON", first: 0, lanes: 2, square: 2, panel: 4, thinPanel: 8, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2}},
 }

@@ -2779,6 +2779,64 @@ skip6:
 	VZEROUPPER
 	RET
 
+TEXT shiftAVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ (operands_cols)(AX), SI
+	ANDQ $7, SI
+	XORL CX, CX
+	BTSL SI, CX
+	DECL CX
+	KMOVW CX, K1
+	LEAQ constants<>(SB), BX
+	MOVQ (operands_data+0)(AX), R8
+	MOVQ (operands_data+8)(AX), R9
+	MOVQ $0, DX
+	MOVQ (operands_cols)(AX), SI
+	CMPQ SI, $8
+	JLT skip1
+	CMPQ SI, $32
+	JLT skip2
+loop3:
+	VMOVUPD 0(R9)(DX*1), Z0
+	VMOVUPD 64(R9)(DX*1), Z1
+	VMOVUPD 128(R9)(DX*1), Z2
+	VMOVUPD 192(R9)(DX*1), Z3
+	VBROADCASTSD (operands_scalar+0)(AX), Z4
+	VADDPD Z4, Z0, Z0
+	VADDPD Z4, Z1, Z1
+	VADDPD Z4, Z2, Z2
+	VADDPD Z4, Z3, Z3
+	VMOVUPD Z0, 0(R8)(DX*1)
+	VMOVUPD Z1, 64(R8)(DX*1)
+	VMOVUPD Z2, 128(R8)(DX*1)
+	VMOVUPD Z3, 192(R8)(DX*1)
+	ADDQ $256, DX
+	ADDQ $-32, SI
+	CMPQ SI, $32
+	JGE loop3
+skip2:
+	CMPQ SI, $8
+	JLT done4
+loop5:
+	VMOVUPD 0(R9)(DX*1), Z0
+	VBROADCASTSD (operands_scalar+0)(AX), Z1
+	VADDPD Z1, Z0, Z0
+	VMOVUPD Z0, 0(R8)(DX*1)
+	ADDQ $64, DX
+	ADDQ $-8, SI
+	CMPQ SI, $8
+	JGE loop5
+done4:
+skip1:
+	CMPQ SI, $1
+	JLT skip6
+	VMOVUPD.Z 0(R9)(DX*1), K1, Z0
+	VBROADCASTSD (operands_scalar+0)(AX), Z1
+	VADDPD Z1, Z0, Z0
+	VMOVUPD Z0, K1, 0(R8)(DX*1)
+skip6:
+	VZEROUPPER
+	RET
+
 TEXT combineAVX512<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ (operands_cols)(AX), SI
 	ANDQ $7, SI
@@ -3653,6 +3711,87 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	VZEROUPPER
+	RET
+
+TEXT squaredErrorsAVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ (operands_cols)(AX), SI
+	ANDQ $7, SI
+	XORL CX, CX
+	BTSL SI, CX
+	DECL CX
+	KMOVW CX, K1
+	LEAQ constants<>(SB), BX
+	MOVQ (operands_data+0)(AX), R8
+	MOVQ (operands_data+8)(AX), R9
+	MOVQ (operands_data+16)(AX), R10
+	MOVQ (operands_data+24)(AX), R11
+	MOVQ $0, DX
+	MOVQ (operands_cols)(AX), SI
+	CMPQ SI, $8
+	JLT skip1
+	CMPQ SI, $32
+	JLT skip2
+loop3:
+	VMOVUPD 0(R10)(DX*1), Z0
+	VMOVUPD 64(R10)(DX*1), Z1
+	VMOVUPD 128(R10)(DX*1), Z2
+	VMOVUPD 192(R10)(DX*1), Z3
+	VMOVUPD 0(R11)(DX*1), Z4
+	VMOVUPD 64(R11)(DX*1), Z5
+	VMOVUPD 128(R11)(DX*1), Z6
+	VMOVUPD 192(R11)(DX*1), Z7
+	VSUBPD Z4, Z0, Z0
+	VSUBPD Z5, Z1, Z1
+	VSUBPD Z6, Z2, Z2
+	VSUBPD Z7, Z3, Z3
+	VADDPD Z0, Z0, Z4
+	VADDPD Z1, Z1, Z5
+	VADDPD Z2, Z2, Z6
+	VADDPD Z3, Z3, Z7
+	VMOVUPD Z4, 0(R9)(DX*1)
+	VMOVUPD Z5, 64(R9)(DX*1)
+	VMOVUPD Z6, 128(R9)(DX*1)
+	VMOVUPD Z7, 192(R9)(DX*1)
+	VMULPD Z0, Z0, Z0
+	VMULPD Z1, Z1, Z1
+	VMULPD Z2, Z2, Z2
+	VMULPD Z3, Z3, Z3
+	VMOVUPD Z0, 0(R8)(DX*1)
+	VMOVUPD Z1, 64(R8)(DX*1)
+	VMOVUPD Z2, 128(R8)(DX*1)
+	VMOVUPD Z3, 192(R8)(DX*1)
+	ADDQ $256, DX
+	ADDQ $-32, SI
+	CMPQ SI, $32
+	JGE loop3
+skip2:
+	CMPQ SI, $8
+	JLT done4
+loop5:
+	VMOVUPD 0(R10)(DX*1), Z0
+	VMOVUPD 0(R11)(DX*1), Z1
+	VSUBPD Z1, Z0, Z0
+	VADDPD Z0, Z0, Z1
+	VMOVUPD Z1, 0(R9)(DX*1)
+	VMULPD Z0, Z0, Z0
+	VMOVUPD Z0, 0(R8)(DX*1)
+	ADDQ $64, DX
+	ADDQ $-8, SI
+	CMPQ SI, $8
+	JGE loop5
+done4:
+skip1:
+	CMPQ SI, $1
+	JLT skip6
+	VMOVUPD.Z 0(R10)(DX*1), K1, Z0
+	VMOVUPD.Z 0(R11)(DX*1), K1, Z1
+	VSUBPD Z1, Z0, Z0
+	VADDPD Z0, Z0, Z1
+	VMOVUPD Z1, K1, 0(R9)(DX*1)
+	VMULPD Z0, Z0, Z0
+	VMOVUPD Z0, K1, 0(R8)(DX*1)
+skip6:
 	VZEROUPPER
 	RET
 
@@ -15361,6 +15500,57 @@ skip6:
 	VZEROUPPER
 	RET
 
+TEXT shiftAVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ (operands_cols)(AX), SI
+	ANDQ $3, SI
+	VMOVQ SI, X15
+	VPBROADCASTQ X15, Y15
+	VPCMPGTQ ·laneNumbers(SB), Y15, Y15
+	LEAQ constants<>(SB), BX
+	MOVQ (operands_data+0)(AX), R8
+	MOVQ (operands_data+8)(AX), R9
+	MOVQ $0, DX
+	MOVQ (operands_cols)(AX), SI
+	CMPQ SI, $4
+	JLT skip1
+	CMPQ SI, $8
+	JLT skip2
+loop3:
+	VMOVUPD 0(R9)(DX*1), Y0
+	VMOVUPD 32(R9)(DX*1), Y1
+	VBROADCASTSD (operands_scalar+0)(AX), Y2
+	VADDPD Y2, Y0, Y0
+	VADDPD Y2, Y1, Y1
+	VMOVUPD Y0, 0(R8)(DX*1)
+	VMOVUPD Y1, 32(R8)(DX*1)
+	ADDQ $64, DX
+	ADDQ $-8, SI
+	CMPQ SI, $8
+	JGE loop3
+skip2:
+	CMPQ SI, $4
+	JLT done4
+loop5:
+	VMOVUPD 0(R9)(DX*1), Y0
+	VBROADCASTSD (operands_scalar+0)(AX), Y1
+	VADDPD Y1, Y0, Y0
+	VMOVUPD Y0, 0(R8)(DX*1)
+	ADDQ $32, DX
+	ADDQ $-4, SI
+	CMPQ SI, $4
+	JGE loop5
+done4:
+skip1:
+	CMPQ SI, $1
+	JLT skip6
+	VMASKMOVPD 0(R9)(DX*1), Y15, Y0
+	VBROADCASTSD (operands_scalar+0)(AX), Y1
+	VADDPD Y1, Y0, Y0
+	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
+skip6:
+	VZEROUPPER
+	RET
+
 TEXT combineAVX2<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ (operands_cols)(AX), SI
 	ANDQ $3, SI
@@ -16088,6 +16278,72 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	VZEROUPPER
+	RET
+
+TEXT squaredErrorsAVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ (operands_cols)(AX), SI
+	ANDQ $3, SI
+	VMOVQ SI, X15
+	VPBROADCASTQ X15, Y15
+	VPCMPGTQ ·laneNumbers(SB), Y15, Y15
+	LEAQ constants<>(SB), BX
+	MOVQ (operands_data+0)(AX), R8
+	MOVQ (operands_data+8)(AX), R9
+	MOVQ (operands_data+16)(AX), R10
+	MOVQ (operands_data+24)(AX), R11
+	MOVQ $0, DX
+	MOVQ (operands_cols)(AX), SI
+	CMPQ SI, $4
+	JLT skip1
+	CMPQ SI, $8
+	JLT skip2
+loop3:
+	VMOVUPD 0(R10)(DX*1), Y0
+	VMOVUPD 32(R10)(DX*1), Y1
+	VMOVUPD 0(R11)(DX*1), Y2
+	VMOVUPD 32(R11)(DX*1), Y3
+	VSUBPD Y2, Y0, Y0
+	VSUBPD Y3, Y1, Y1
+	VADDPD Y0, Y0, Y2
+	VADDPD Y1, Y1, Y3
+	VMOVUPD Y2, 0(R9)(DX*1)
+	VMOVUPD Y3, 32(R9)(DX*1)
+	VMULPD Y0, Y0, Y0
+	VMULPD Y1, Y1, Y1
+	VMOVUPD Y0, 0(R8)(DX*1)
+	VMOVUPD Y1, 32(R8)(DX*1)
+	ADDQ $64, DX
+	ADDQ $-8, SI
+	CMPQ SI, $8
+	JGE loop3
+skip2:
+	CMPQ SI, $4
+	JLT done4
+loop5:
+	VMOVUPD 0(R10)(DX*1), Y0
+	VMOVUPD 0(R11)(DX*1), Y1
+	VSUBPD Y1, Y0, Y0
+	VADDPD Y0, Y0, Y1
+	VMOVUPD Y1, 0(R9)(DX*1)
+	VMULPD Y0, Y0, Y0
+	VMOVUPD Y0, 0(R8)(DX*1)
+	ADDQ $32, DX
+	ADDQ $-4, SI
+	CMPQ SI, $4
+	JGE loop5
+done4:
+skip1:
+	CMPQ SI, $1
+	JLT skip6
+	VMASKMOVPD 0(R10)(DX*1), Y15, Y0
+	VMASKMOVPD 0(R11)(DX*1), Y15, Y1
+	VSUBPD Y1, Y0, Y0
+	VADDPD Y0, Y0, Y1
+	VMASKMOVPD Y1, Y15, 0(R9)(DX*1)
+	VMULPD Y0, Y0, Y0
+	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
+skip6:
 	VZEROUPPER
 	RET
 
@@ -20204,159 +20460,163 @@ DATA routines<>+80(SB)/8, $sELUAVX512<>(SB)
 DATA routines<>+88(SB)/8, $sELUSlopeAVX512<>(SB)
 DATA routines<>+96(SB)/8, $siLUAVX512<>(SB)
 DATA routines<>+104(SB)/8, $siLUSlopeAVX512<>(SB)
-DATA routines<>+112(SB)/8, $combineAVX512<>(SB)
-DATA routines<>+120(SB)/8, $momentumAVX512<>(SB)
-DATA routines<>+128(SB)/8, $adamAVX512<>(SB)
-DATA routines<>+136(SB)/8, $copyAVX512<>(SB)
-DATA routines<>+144(SB)/8, $multiplyAVX512<>(SB)
-DATA routines<>+152(SB)/8, $multiplyAddAVX512<>(SB)
-DATA routines<>+160(SB)/8, $scaledSumAVX512<>(SB)
-DATA routines<>+168(SB)/8, $rowDotsAVX512<>(SB)
-DATA routines<>+176(SB)/8, $squaredErrorAVX512<>(SB)
-DATA routines<>+184(SB)/8, $subtractMaxAVX512<>(SB)
-DATA routines<>+192(SB)/8, $normalizeAVX512<>(SB)
-DATA routines<>+200(SB)/8, $softmaxErrorAVX512<>(SB)
-DATA routines<>+208(SB)/8, $transposeAVX512<>(SB)
-DATA routines<>+216(SB)/8, $tile1x1AVX512<>(SB)
-DATA routines<>+224(SB)/8, $tile1x1TailAVX512<>(SB)
-DATA routines<>+232(SB)/8, $tile2x1AVX512<>(SB)
-DATA routines<>+240(SB)/8, $tile2x1TailAVX512<>(SB)
-DATA routines<>+248(SB)/8, $tile3x1AVX512<>(SB)
-DATA routines<>+256(SB)/8, $tile3x1TailAVX512<>(SB)
-DATA routines<>+264(SB)/8, $tile4x1AVX512<>(SB)
-DATA routines<>+272(SB)/8, $tile4x1TailAVX512<>(SB)
-DATA routines<>+280(SB)/8, $tile5x1AVX512<>(SB)
-DATA routines<>+288(SB)/8, $tile5x1TailAVX512<>(SB)
-DATA routines<>+296(SB)/8, $tile6x1AVX512<>(SB)
-DATA routines<>+304(SB)/8, $tile6x1TailAVX512<>(SB)
-DATA routines<>+312(SB)/8, $tile7x1AVX512<>(SB)
-DATA routines<>+320(SB)/8, $tile7x1TailAVX512<>(SB)
-DATA routines<>+328(SB)/8, $tile8x1AVX512<>(SB)
-DATA routines<>+336(SB)/8, $tile8x1TailAVX512<>(SB)
-DATA routines<>+344(SB)/8, $tile1x2AVX512<>(SB)
-DATA routines<>+352(SB)/8, $tile1x2TailAVX512<>(SB)
-DATA routines<>+360(SB)/8, $tile2x2AVX512<>(SB)
-DATA routines<>+368(SB)/8, $tile2x2TailAVX512<>(SB)
-DATA routines<>+376(SB)/8, $tile3x2AVX512<>(SB)
-DATA routines<>+384(SB)/8, $tile3x2TailAVX512<>(SB)
-DATA routines<>+392(SB)/8, $tile4x2AVX512<>(SB)
-DATA routines<>+400(SB)/8, $tile4x2TailAVX512<>(SB)
-DATA routines<>+408(SB)/8, $tile5x2AVX512<>(SB)
-DATA routines<>+416(SB)/8, $tile5x2TailAVX512<>(SB)
-DATA routines<>+424(SB)/8, $tile6x2AVX512<>(SB)
-DATA routines<>+432(SB)/8, $tile6x2TailAVX512<>(SB)
-DATA routines<>+440(SB)/8, $tile7x2AVX512<>(SB)
-DATA routines<>+448(SB)/8, $tile7x2TailAVX512<>(SB)
-DATA routines<>+456(SB)/8, $tile8x2AVX512<>(SB)
-DATA routines<>+464(SB)/8, $tile8x2TailAVX512<>(SB)
-DATA routines<>+472(SB)/8, $tile1x3AVX512<>(SB)
-DATA routines<>+480(SB)/8, $tile1x3TailAVX512<>(SB)
-DATA routines<>+488(SB)/8, $tile2x3AVX512<>(SB)
-DATA routines<>+496(SB)/8, $tile2x3TailAVX512<>(SB)
-DATA routines<>+504(SB)/8, $tile3x3AVX512<>(SB)
-DATA routines<>+512(SB)/8, $tile3x3TailAVX512<>(SB)
-DATA routines<>+520(SB)/8, $tile4x3AVX512<>(SB)
-DATA routines<>+528(SB)/8, $tile4x3TailAVX512<>(SB)
-DATA routines<>+536(SB)/8, $tile5x3AVX512<>(SB)
-DATA routines<>+544(SB)/8, $tile5x3TailAVX512<>(SB)
-DATA routines<>+552(SB)/8, $tile6x3AVX512<>(SB)
-DATA routines<>+560(SB)/8, $tile6x3TailAVX512<>(SB)
-DATA routines<>+568(SB)/8, $tile7x3AVX512<>(SB)
-DATA routines<>+576(SB)/8, $tile7x3TailAVX512<>(SB)
-DATA routines<>+584(SB)/8, $tile8x3AVX512<>(SB)
-DATA routines<>+592(SB)/8, $tile8x3TailAVX512<>(SB)
-DATA routines<>+600(SB)/8, $tile1x4AVX512<>(SB)
-DATA routines<>+608(SB)/8, $tile1x4TailAVX512<>(SB)
-DATA routines<>+616(SB)/8, $tile2x4AVX512<>(SB)
-DATA routines<>+624(SB)/8, $tile2x4TailAVX512<>(SB)
-DATA routines<>+632(SB)/8, $tile3x4AVX512<>(SB)
-DATA routines<>+640(SB)/8, $tile3x4TailAVX512<>(SB)
-DATA routines<>+648(SB)/8, $tile4x4AVX512<>(SB)
-DATA routines<>+656(SB)/8, $tile4x4TailAVX512<>(SB)
-DATA routines<>+664(SB)/8, $tile5x4AVX512<>(SB)
-DATA routines<>+672(SB)/8, $tile5x4TailAVX512<>(SB)
-DATA routines<>+680(SB)/8, $tile6x4AVX512<>(SB)
-DATA routines<>+688(SB)/8, $tile6x4TailAVX512<>(SB)
-DATA routines<>+728(SB)/8, $tile1x5AVX512<>(SB)
-DATA routines<>+736(SB)/8, $tile1x5TailAVX512<>(SB)
-DATA routines<>+744(SB)/8, $tile2x5AVX512<>(SB)
-DATA routines<>+752(SB)/8, $tile2x5TailAVX512<>(SB)
-DATA routines<>+856(SB)/8, $tile1x6AVX512<>(SB)
-DATA routines<>+864(SB)/8, $tile1x6TailAVX512<>(SB)
-DATA routines<>+872(SB)/8, $tile2x6AVX512<>(SB)
-DATA routines<>+880(SB)/8, $tile2x6TailAVX512<>(SB)
-DATA routines<>+984(SB)/8, $tile1x7AVX512<>(SB)
-DATA routines<>+992(SB)/8, $tile1x7TailAVX512<>(SB)
-DATA routines<>+1000(SB)/8, $tile2x7AVX512<>(SB)
-DATA routines<>+1008(SB)/8, $tile2x7TailAVX512<>(SB)
-DATA routines<>+1112(SB)/8, $tile1x8AVX512<>(SB)
-DATA routines<>+1120(SB)/8, $tile1x8TailAVX512<>(SB)
-DATA routines<>+1128(SB)/8, $tile2x8AVX512<>(SB)
-DATA routines<>+1136(SB)/8, $tile2x8TailAVX512<>(SB)
-DATA routines<>+1240(SB)/8, $expAVX2<>(SB)
-DATA routines<>+1248(SB)/8, $logAVX2<>(SB)
-DATA routines<>+1256(SB)/8, $softplusAVX2<>(SB)
-DATA routines<>+1264(SB)/8, $sigmoidAVX2<>(SB)
-DATA routines<>+1272(SB)/8, $sigmoidSlopeAVX2<>(SB)
-DATA routines<>+1280(SB)/8, $tanhAVX2<>(SB)
-DATA routines<>+1288(SB)/8, $tanhSlopeAVX2<>(SB)
-DATA routines<>+1296(SB)/8, $rectifyAVX2<>(SB)
-DATA routines<>+1304(SB)/8, $leakAVX2<>(SB)
-DATA routines<>+1312(SB)/8, $leakSlopeAVX2<>(SB)
-DATA routines<>+1320(SB)/8, $sELUAVX2<>(SB)
-DATA routines<>+1328(SB)/8, $sELUSlopeAVX2<>(SB)
-DATA routines<>+1336(SB)/8, $siLUAVX2<>(SB)
-DATA routines<>+1344(SB)/8, $siLUSlopeAVX2<>(SB)
-DATA routines<>+1352(SB)/8, $combineAVX2<>(SB)
-DATA routines<>+1360(SB)/8, $momentumAVX2<>(SB)
-DATA routines<>+1368(SB)/8, $adamAVX2<>(SB)
-DATA routines<>+1376(SB)/8, $copyAVX2<>(SB)
-DATA routines<>+1384(SB)/8, $multiplyAVX2<>(SB)
-DATA routines<>+1392(SB)/8, $multiplyAddAVX2<>(SB)
-DATA routines<>+1400(SB)/8, $scaledSumAVX2<>(SB)
-DATA routines<>+1408(SB)/8, $rowDotsAVX2<>(SB)
-DATA routines<>+1416(SB)/8, $squaredErrorAVX2<>(SB)
-DATA routines<>+1424(SB)/8, $subtractMaxAVX2<>(SB)
-DATA routines<>+1432(SB)/8, $normalizeAVX2<>(SB)
-DATA routines<>+1440(SB)/8, $softmaxErrorAVX2<>(SB)
-DATA routines<>+1448(SB)/8, $transposeAVX2<>(SB)
-DATA routines<>+1456(SB)/8, $tile1x1AVX2<>(SB)
-DATA routines<>+1464(SB)/8, $tile1x1TailAVX2<>(SB)
-DATA routines<>+1472(SB)/8, $tile2x1AVX2<>(SB)
-DATA routines<>+1480(SB)/8, $tile2x1TailAVX2<>(SB)
-DATA routines<>+1488(SB)/8, $tile3x1AVX2<>(SB)
-DATA routines<>+1496(SB)/8, $tile3x1TailAVX2<>(SB)
-DATA routines<>+1504(SB)/8, $tile4x1AVX2<>(SB)
-DATA routines<>+1512(SB)/8, $tile4x1TailAVX2<>(SB)
-DATA routines<>+1520(SB)/8, $tile5x1AVX2<>(SB)
-DATA routines<>+1528(SB)/8, $tile5x1TailAVX2<>(SB)
-DATA routines<>+1536(SB)/8, $tile6x1AVX2<>(SB)
-DATA routines<>+1544(SB)/8, $tile6x1TailAVX2<>(SB)
-DATA routines<>+1552(SB)/8, $tile7x1AVX2<>(SB)
-DATA routines<>+1560(SB)/8, $tile7x1TailAVX2<>(SB)
-DATA routines<>+1568(SB)/8, $tile8x1AVX2<>(SB)
-DATA routines<>+1576(SB)/8, $tile8x1TailAVX2<>(SB)
-DATA routines<>+1584(SB)/8, $tile1x2AVX2<>(SB)
-DATA routines<>+1592(SB)/8, $tile1x2TailAVX2<>(SB)
-DATA routines<>+1600(SB)/8, $tile2x2AVX2<>(SB)
-DATA routines<>+1608(SB)/8, $tile2x2TailAVX2<>(SB)
-DATA routines<>+1616(SB)/8, $tile3x2AVX2<>(SB)
-DATA routines<>+1624(SB)/8, $tile3x2TailAVX2<>(SB)
-DATA routines<>+1632(SB)/8, $tile4x2AVX2<>(SB)
-DATA routines<>+1640(SB)/8, $tile4x2TailAVX2<>(SB)
-DATA routines<>+1648(SB)/8, $tile5x2AVX2<>(SB)
-DATA routines<>+1656(SB)/8, $tile5x2TailAVX2<>(SB)
-DATA routines<>+1664(SB)/8, $tile6x2AVX2<>(SB)
-DATA routines<>+1672(SB)/8, $tile6x2TailAVX2<>(SB)
-DATA routines<>+1712(SB)/8, $tile1x3AVX2<>(SB)
-DATA routines<>+1720(SB)/8, $tile1x3TailAVX2<>(SB)
-DATA routines<>+1728(SB)/8, $tile2x3AVX2<>(SB)
-DATA routines<>+1736(SB)/8, $tile2x3TailAVX2<>(SB)
-DATA routines<>+1840(SB)/8, $tile1x4AVX2<>(SB)
-DATA routines<>+1848(SB)/8, $tile1x4TailAVX2<>(SB)
-DATA routines<>+1856(SB)/8, $tile2x4AVX2<>(SB)
-DATA routines<>+1864(SB)/8, $tile2x4TailAVX2<>(SB)
-GLOBL routines<>(SB), RODATA, $1968
+DATA routines<>+112(SB)/8, $shiftAVX512<>(SB)
+DATA routines<>+120(SB)/8, $combineAVX512<>(SB)
+DATA routines<>+128(SB)/8, $momentumAVX512<>(SB)
+DATA routines<>+136(SB)/8, $adamAVX512<>(SB)
+DATA routines<>+144(SB)/8, $copyAVX512<>(SB)
+DATA routines<>+152(SB)/8, $multiplyAVX512<>(SB)
+DATA routines<>+160(SB)/8, $multiplyAddAVX512<>(SB)
+DATA routines<>+168(SB)/8, $scaledSumAVX512<>(SB)
+DATA routines<>+176(SB)/8, $rowDotsAVX512<>(SB)
+DATA routines<>+184(SB)/8, $squaredErrorAVX512<>(SB)
+DATA routines<>+192(SB)/8, $squaredErrorsAVX512<>(SB)
+DATA routines<>+200(SB)/8, $subtractMaxAVX512<>(SB)
+DATA routines<>+208(SB)/8, $normalizeAVX512<>(SB)
+DATA routines<>+216(SB)/8, $softmaxErrorAVX512<>(SB)
+DATA routines<>+224(SB)/8, $transposeAVX512<>(SB)
+DATA routines<>+232(SB)/8, $tile1x1AVX512<>(SB)
+DATA routines<>+240(SB)/8, $tile1x1TailAVX512<>(SB)
+DATA routines<>+248(SB)/8, $tile2x1AVX512<>(SB)
+DATA routines<>+256(SB)/8, $tile2x1TailAVX512<>(SB)
+DATA routines<>+264(SB)/8, $tile3x1AVX512<>(SB)
+DATA routines<>+272(SB)/8, $tile3x1TailAVX512<>(SB)
+DATA routines<>+280(SB)/8, $tile4x1AVX512<>(SB)
+DATA routines<>+288(SB)/8, $tile4x1TailAVX512<>(SB)
+DATA routines<>+296(SB)/8, $tile5x1AVX512<>(SB)
+DATA routines<>+304(SB)/8, $tile5x1TailAVX512<>(SB)
+DATA routines<>+312(SB)/8, $tile6x1AVX512<>(SB)
+DATA routines<>+320(SB)/8, $tile6x1TailAVX512<>(SB)
+DATA routines<>+328(SB)/8, $tile7x1AVX512<>(SB)
+DATA routines<>+336(SB)/8, $tile7x1TailAVX512<>(SB)
+DATA routines<>+344(SB)/8, $tile8x1AVX512<>(SB)
+DATA routines<>+352(SB)/8, $tile8x1TailAVX512<>(SB)
+DATA routines<>+360(SB)/8, $tile1x2AVX512<>(SB)
+DATA routines<>+368(SB)/8, $tile1x2TailAVX512<>(SB)
+DATA routines<>+376(SB)/8, $tile2x2AVX512<>(SB)
+DATA routines<>+384(SB)/8, $tile2x2TailAVX512<>(SB)
+DATA routines<>+392(SB)/8, $tile3x2AVX512<>(SB)
+DATA routines<>+400(SB)/8, $tile3x2TailAVX512<>(SB)
+DATA routines<>+408(SB)/8, $tile4x2AVX512<>(SB)
+DATA routines<>+416(SB)/8, $tile4x2TailAVX512<>(SB)
+DATA routines<>+424(SB)/8, $tile5x2AVX512<>(SB)
+DATA routines<>+432(SB)/8, $tile5x2TailAVX512<>(SB)
+DATA routines<>+440(SB)/8, $tile6x2AVX512<>(SB)
+DATA routines<>+448(SB)/8, $tile6x2TailAVX512<>(SB)
+DATA routines<>+456(SB)/8, $tile7x2AVX512<>(SB)
+DATA routines<>+464(SB)/8, $tile7x2TailAVX512<>(SB)
+DATA routines<>+472(SB)/8, $tile8x2AVX512<>(SB)
+DATA routines<>+480(SB)/8, $tile8x2TailAVX512<>(SB)
+DATA routines<>+488(SB)/8, $tile1x3AVX512<>(SB)
+DATA routines<>+496(SB)/8, $tile1x3TailAVX512<>(SB)
+DATA routines<>+504(SB)/8, $tile2x3AVX512<>(SB)
+DATA routines<>+512(SB)/8, $tile2x3TailAVX512<>(SB)
+DATA routines<>+520(SB)/8, $tile3x3AVX512<>(SB)
+DATA routines<>+528(SB)/8, $tile3x3TailAVX512<>(SB)
+DATA routines<>+536(SB)/8, $tile4x3AVX512<>(SB)
+DATA routines<>+544(SB)/8, $tile4x3TailAVX512<>(SB)
+DATA routines<>+552(SB)/8, $tile5x3AVX512<>(SB)
+DATA routines<>+560(SB)/8, $tile5x3TailAVX512<>(SB)
+DATA routines<>+568(SB)/8, $tile6x3AVX512<>(SB)
+DATA routines<>+576(SB)/8, $tile6x3TailAVX512<>(SB)
+DATA routines<>+584(SB)/8, $tile7x3AVX512<>(SB)
+DATA routines<>+592(SB)/8, $tile7x3TailAVX512<>(SB)
+DATA routines<>+600(SB)/8, $tile8x3AVX512<>(SB)
+DATA routines<>+608(SB)/8, $tile8x3TailAVX512<>(SB)
+DATA routines<>+616(SB)/8, $tile1x4AVX512<>(SB)
+DATA routines<>+624(SB)/8, $tile1x4TailAVX512<>(SB)
+DATA routines<>+632(SB)/8, $tile2x4AVX512<>(SB)
+DATA routines<>+640(SB)/8, $tile2x4TailAVX512<>(SB)
+DATA routines<>+648(SB)/8, $tile3x4AVX512<>(SB)
+DATA routines<>+656(SB)/8, $tile3x4TailAVX512<>(SB)
+DATA routines<>+664(SB)/8, $tile4x4AVX512<>(SB)
+DATA routines<>+672(SB)/8, $tile4x4TailAVX512<>(SB)
+DATA routines<>+680(SB)/8, $tile5x4AVX512<>(SB)
+DATA routines<>+688(SB)/8, $tile5x4TailAVX512<>(SB)
+DATA routines<>+696(SB)/8, $tile6x4AVX512<>(SB)
+DATA routines<>+704(SB)/8, $tile6x4TailAVX512<>(SB)
+DATA routines<>+744(SB)/8, $tile1x5AVX512<>(SB)
+DATA routines<>+752(SB)/8, $tile1x5TailAVX512<>(SB)
+DATA routines<>+760(SB)/8, $tile2x5AVX512<>(SB)
+DATA routines<>+768(SB)/8, $tile2x5TailAVX512<>(SB)
+DATA routines<>+872(SB)/8, $tile1x6AVX512<>(SB)
+DATA routines<>+880(SB)/8, $tile1x6TailAVX512<>(SB)
+DATA routines<>+888(SB)/8, $tile2x6AVX512<>(SB)
+DATA routines<>+896(SB)/8, $tile2x6TailAVX512<>(SB)
+DATA routines<>+1000(SB)/8, $tile1x7AVX512<>(SB)
+DATA routines<>+1008(SB)/8, $tile1x7TailAVX512<>(SB)
+DATA routines<>+1016(SB)/8, $tile2x7AVX512<>(SB)
+DATA routines<>+1024(SB)/8, $tile2x7TailAVX512<>(SB)
+DATA routines<>+1128(SB)/8, $tile1x8AVX512<>(SB)
+DATA routines<>+1136(SB)/8, $tile1x8TailAVX512<>(SB)
+DATA routines<>+1144(SB)/8, $tile2x8AVX512<>(SB)
+DATA routines<>+1152(SB)/8, $tile2x8TailAVX512<>(SB)
+DATA routines<>+1256(SB)/8, $expAVX2<>(SB)
+DATA routines<>+1264(SB)/8, $logAVX2<>(SB)
+DATA routines<>+1272(SB)/8, $softplusAVX2<>(SB)
+DATA routines<>+1280(SB)/8, $sigmoidAVX2<>(SB)
+DATA routines<>+1288(SB)/8, $sigmoidSlopeAVX2<>(SB)
+DATA routines<>+1296(SB)/8, $tanhAVX2<>(SB)
+DATA routines<>+1304(SB)/8, $tanhSlopeAVX2<>(SB)
+DATA routines<>+1312(SB)/8, $rectifyAVX2<>(SB)
+DATA routines<>+1320(SB)/8, $leakAVX2<>(SB)
+DATA routines<>+1328(SB)/8, $leakSlopeAVX2<>(SB)
+DATA routines<>+1336(SB)/8, $sELUAVX2<>(SB)
+DATA routines<>+1344(SB)/8, $sELUSlopeAVX2<>(SB)
+DATA routines<>+1352(SB)/8, $siLUAVX2<>(SB)
+DATA routines<>+1360(SB)/8, $siLUSlopeAVX2<>(SB)
+DATA routines<>+1368(SB)/8, $shiftAVX2<>(SB)
+DATA routines<>+1376(SB)/8, $combineAVX2<>(SB)
+DATA routines<>+1384(SB)/8, $momentumAVX2<>(SB)
+DATA routines<>+1392(SB)/8, $adamAVX2<>(SB)
+DATA routines<>+1400(SB)/8, $copyAVX2<>(SB)
+DATA routines<>+1408(SB)/8, $multiplyAVX2<>(SB)
+DATA routines<>+1416(SB)/8, $multiplyAddAVX2<>(SB)
+DATA routines<>+1424(SB)/8, $scaledSumAVX2<>(SB)
+DATA routines<>+1432(SB)/8, $rowDotsAVX2<>(SB)
+DATA routines<>+1440(SB)/8, $squaredErrorAVX2<>(SB)
+DATA routines<>+1448(SB)/8, $squaredErrorsAVX2<>(SB)
+DATA routines<>+1456(SB)/8, $subtractMaxAVX2<>(SB)
+DATA routines<>+1464(SB)/8, $normalizeAVX2<>(SB)
+DATA routines<>+1472(SB)/8, $softmaxErrorAVX2<>(SB)
+DATA routines<>+1480(SB)/8, $transposeAVX2<>(SB)
+DATA routines<>+1488(SB)/8, $tile1x1AVX2<>(SB)
+DATA routines<>+1496(SB)/8, $tile1x1TailAVX2<>(SB)
+DATA routines<>+1504(SB)/8, $tile2x1AVX2<>(SB)
+DATA routines<>+1512(SB)/8, $tile2x1TailAVX2<>(SB)
+DATA routines<>+1520(SB)/8, $tile3x1AVX2<>(SB)
+DATA routines<>+1528(SB)/8, $tile3x1TailAVX2<>(SB)
+DATA routines<>+1536(SB)/8, $tile4x1AVX2<>(SB)
+DATA routines<>+1544(SB)/8, $tile4x1TailAVX2<>(SB)
+DATA routines<>+1552(SB)/8, $tile5x1AVX2<>(SB)
+DATA routines<>+1560(SB)/8, $tile5x1TailAVX2<>(SB)
+DATA routines<>+1568(SB)/8, $tile6x1AVX2<>(SB)
+DATA routines<>+1576(SB)/8, $tile6x1TailAVX2<>(SB)
+DATA routines<>+1584(SB)/8, $tile7x1AVX2<>(SB)
+DATA routines<>+1592(SB)/8, $tile7x1TailAVX2<>(SB)
+DATA routines<>+1600(SB)/8, $tile8x1AVX2<>(SB)
+DATA routines<>+1608(SB)/8, $tile8x1TailAVX2<>(SB)
+DATA routines<>+1616(SB)/8, $tile1x2AVX2<>(SB)
+DATA routines<>+1624(SB)/8, $tile1x2TailAVX2<>(SB)
+DATA routines<>+1632(SB)/8, $tile2x2AVX2<>(SB)
+DATA routines<>+1640(SB)/8, $tile2x2TailAVX2<>(SB)
+DATA routines<>+1648(SB)/8, $tile3x2AVX2<>(SB)
+DATA routines<>+1656(SB)/8, $tile3x2TailAVX2<>(SB)
+DATA routines<>+1664(SB)/8, $tile4x2AVX2<>(SB)
+DATA routines<>+1672(SB)/8, $tile4x2TailAVX2<>(SB)
+DATA routines<>+1680(SB)/8, $tile5x2AVX2<>(SB)
+DATA routines<>+1688(SB)/8, $tile5x2TailAVX2<>(SB)
+DATA routines<>+1696(SB)/8, $tile6x2AVX2<>(SB)
+DATA routines<>+1704(SB)/8, $tile6x2TailAVX2<>(SB)
+DATA routines<>+1744(SB)/8, $tile1x3AVX2<>(SB)
+DATA routines<>+1752(SB)/8, $tile1x3TailAVX2<>(SB)
+DATA routines<>+1760(SB)/8, $tile2x3AVX2<>(SB)
+DATA routines<>+1768(SB)/8, $tile2x3TailAVX2<>(SB)
+DATA routines<>+1872(SB)/8, $tile1x4AVX2<>(SB)
+DATA routines<>+1880(SB)/8, $tile1x4TailAVX2<>(SB)
+DATA routines<>+1888(SB)/8, $tile2x4AVX2<>(SB)
+DATA routines<>+1896(SB)/8, $tile2x4TailAVX2<>(SB)
+GLOBL routines<>(SB), RODATA, $2000
 
 DATA constants<>+0(SB)/8, $0xc086280000000000
 DATA constants<>+8(SB)/8, $0x4086300000000000

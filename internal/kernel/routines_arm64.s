@@ -3778,6 +3778,73 @@ skip1:
 skip6:
 	RET
 
+TEXT shiftNEON<>(SB), NOSPLIT|NOFRAME, $0
+	MOVD (operands_cols)(R0), R3
+	MOVD $constants<>(SB), R1
+	MOVD (operands_data+0)(R0), R5
+	MOVD (operands_data+8)(R0), R6
+	MOVD $0, R2
+	MOVD (operands_cols)(R0), R3
+	CMP $2, R3
+	BLT skip1
+	CMP $8, R3
+	BLT skip2
+loop3:
+	ADD R2<<0, R6, R16
+	FMOVQ 0(R16), F0
+	ADD R2<<0, R6, R16
+	FMOVQ 16(R16), F1
+	ADD R2<<0, R6, R16
+	FMOVQ 32(R16), F2
+	ADD R2<<0, R6, R16
+	FMOVQ 48(R16), F3
+	ADD $(operands_scalar+0), R0, R16
+	VLD1R (R16), [V4.D2]
+	WORD $0x4e64d400 // FADD V4, V0, V0
+	WORD $0x4e64d421 // FADD V4, V1, V1
+	WORD $0x4e64d442 // FADD V4, V2, V2
+	WORD $0x4e64d463 // FADD V4, V3, V3
+	ADD R2<<0, R5, R16
+	FMOVQ F0, 0(R16)
+	ADD R2<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	ADD R2<<0, R5, R16
+	FMOVQ F2, 32(R16)
+	ADD R2<<0, R5, R16
+	FMOVQ F3, 48(R16)
+	ADD $64, R2
+	SUB $8, R3
+	CMP $8, R3
+	BGE loop3
+skip2:
+	CMP $2, R3
+	BLT done4
+loop5:
+	ADD R2<<0, R6, R16
+	FMOVQ 0(R16), F0
+	ADD $(operands_scalar+0), R0, R16
+	VLD1R (R16), [V1.D2]
+	WORD $0x4e61d400 // FADD V1, V0, V0
+	ADD R2<<0, R5, R16
+	FMOVQ F0, 0(R16)
+	ADD $16, R2
+	SUB $2, R3
+	CMP $2, R3
+	BGE loop5
+done4:
+skip1:
+	CMP $1, R3
+	BLT skip6
+	ADD R2<<0, R6, R16
+	FMOVD 0(R16), F0
+	ADD $(operands_scalar+0), R0, R16
+	VLD1R (R16), [V1.D2]
+	WORD $0x4e61d400 // FADD V1, V0, V0
+	ADD R2<<0, R5, R16
+	FMOVD F0, 0(R16)
+skip6:
+	RET
+
 TEXT combineNEON<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD (operands_cols)(R0), R3
 	MOVD $constants<>(SB), R1
@@ -4833,6 +4900,105 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	RET
+
+TEXT squaredErrorsNEON<>(SB), NOSPLIT|NOFRAME, $0
+	MOVD (operands_cols)(R0), R3
+	MOVD $constants<>(SB), R1
+	MOVD (operands_data+0)(R0), R5
+	MOVD (operands_data+8)(R0), R6
+	MOVD (operands_data+16)(R0), R7
+	MOVD (operands_data+24)(R0), R8
+	MOVD $0, R2
+	MOVD (operands_cols)(R0), R3
+	CMP $2, R3
+	BLT skip1
+	CMP $8, R3
+	BLT skip2
+loop3:
+	ADD R2<<0, R7, R16
+	FMOVQ 0(R16), F0
+	ADD R2<<0, R7, R16
+	FMOVQ 16(R16), F1
+	ADD R2<<0, R7, R16
+	FMOVQ 32(R16), F2
+	ADD R2<<0, R7, R16
+	FMOVQ 48(R16), F3
+	ADD R2<<0, R8, R16
+	FMOVQ 0(R16), F4
+	ADD R2<<0, R8, R16
+	FMOVQ 16(R16), F5
+	ADD R2<<0, R8, R16
+	FMOVQ 32(R16), F6
+	ADD R2<<0, R8, R16
+	FMOVQ 48(R16), F7
+	WORD $0x4ee4d400 // FSUB V4, V0, V0
+	WORD $0x4ee5d421 // FSUB V5, V1, V1
+	WORD $0x4ee6d442 // FSUB V6, V2, V2
+	WORD $0x4ee7d463 // FSUB V7, V3, V3
+	WORD $0x4e60d404 // FADD V0, V0, V4
+	WORD $0x4e61d425 // FADD V1, V1, V5
+	WORD $0x4e62d446 // FADD V2, V2, V6
+	WORD $0x4e63d467 // FADD V3, V3, V7
+	ADD R2<<0, R6, R16
+	FMOVQ F4, 0(R16)
+	ADD R2<<0, R6, R16
+	FMOVQ F5, 16(R16)
+	ADD R2<<0, R6, R16
+	FMOVQ F6, 32(R16)
+	ADD R2<<0, R6, R16
+	FMOVQ F7, 48(R16)
+	WORD $0x6e60dc00 // FMUL V0, V0, V0
+	WORD $0x6e61dc21 // FMUL V1, V1, V1
+	WORD $0x6e62dc42 // FMUL V2, V2, V2
+	WORD $0x6e63dc63 // FMUL V3, V3, V3
+	ADD R2<<0, R5, R16
+	FMOVQ F0, 0(R16)
+	ADD R2<<0, R5, R16
+	FMOVQ F1, 16(R16)
+	ADD R2<<0, R5, R16
+	FMOVQ F2, 32(R16)
+	ADD R2<<0, R5, R16
+	FMOVQ F3, 48(R16)
+	ADD $64, R2
+	SUB $8, R3
+	CMP $8, R3
+	BGE loop3
+skip2:
+	CMP $2, R3
+	BLT done4
+loop5:
+	ADD R2<<0, R7, R16
+	FMOVQ 0(R16), F0
+	ADD R2<<0, R8, R16
+	FMOVQ 0(R16), F1
+	WORD $0x4ee1d400 // FSUB V1, V0, V0
+	WORD $0x4e60d401 // FADD V0, V0, V1
+	ADD R2<<0, R6, R16
+	FMOVQ F1, 0(R16)
+	WORD $0x6e60dc00 // FMUL V0, V0, V0
+	ADD R2<<0, R5, R16
+	FMOVQ F0, 0(R16)
+	ADD $16, R2
+	SUB $2, R3
+	CMP $2, R3
+	BGE loop5
+done4:
+skip1:
+	CMP $1, R3
+	BLT skip6
+	ADD R2<<0, R7, R16
+	FMOVD 0(R16), F0
+	ADD R2<<0, R8, R16
+	FMOVD 0(R16), F1
+	WORD $0x4ee1d400 // FSUB V1, V0, V0
+	WORD $0x4e60d401 // FADD V0, V0, V1
+	ADD R2<<0, R6, R16
+	FMOVD F1, 0(R16)
+	WORD $0x6e60dc00 // FMUL V0, V0, V0
+	ADD R2<<0, R5, R16
+	FMOVD F0, 0(R16)
+skip6:
 	RET
 
 TEXT subtractMaxNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -14354,96 +14520,98 @@ DATA routines<>+80(SB)/8, $sELUNEON<>(SB)
 DATA routines<>+88(SB)/8, $sELUSlopeNEON<>(SB)
 DATA routines<>+96(SB)/8, $siLUNEON<>(SB)
 DATA routines<>+104(SB)/8, $siLUSlopeNEON<>(SB)
-DATA routines<>+112(SB)/8, $combineNEON<>(SB)
-DATA routines<>+120(SB)/8, $momentumNEON<>(SB)
-DATA routines<>+128(SB)/8, $adamNEON<>(SB)
-DATA routines<>+136(SB)/8, $copyNEON<>(SB)
-DATA routines<>+144(SB)/8, $multiplyNEON<>(SB)
-DATA routines<>+152(SB)/8, $multiplyAddNEON<>(SB)
-DATA routines<>+160(SB)/8, $scaledSumNEON<>(SB)
-DATA routines<>+168(SB)/8, $rowDotsNEON<>(SB)
-DATA routines<>+176(SB)/8, $squaredErrorNEON<>(SB)
-DATA routines<>+184(SB)/8, $subtractMaxNEON<>(SB)
-DATA routines<>+192(SB)/8, $normalizeNEON<>(SB)
-DATA routines<>+200(SB)/8, $softmaxErrorNEON<>(SB)
-DATA routines<>+208(SB)/8, $transposeNEON<>(SB)
-DATA routines<>+216(SB)/8, $tile1x1NEON<>(SB)
-DATA routines<>+224(SB)/8, $tile1x1TailNEON<>(SB)
-DATA routines<>+232(SB)/8, $tile2x1NEON<>(SB)
-DATA routines<>+240(SB)/8, $tile2x1TailNEON<>(SB)
-DATA routines<>+248(SB)/8, $tile3x1NEON<>(SB)
-DATA routines<>+256(SB)/8, $tile3x1TailNEON<>(SB)
-DATA routines<>+264(SB)/8, $tile4x1NEON<>(SB)
-DATA routines<>+272(SB)/8, $tile4x1TailNEON<>(SB)
-DATA routines<>+280(SB)/8, $tile5x1NEON<>(SB)
-DATA routines<>+288(SB)/8, $tile5x1TailNEON<>(SB)
-DATA routines<>+296(SB)/8, $tile6x1NEON<>(SB)
-DATA routines<>+304(SB)/8, $tile6x1TailNEON<>(SB)
-DATA routines<>+312(SB)/8, $tile7x1NEON<>(SB)
-DATA routines<>+320(SB)/8, $tile7x1TailNEON<>(SB)
-DATA routines<>+328(SB)/8, $tile8x1NEON<>(SB)
-DATA routines<>+336(SB)/8, $tile8x1TailNEON<>(SB)
-DATA routines<>+344(SB)/8, $tile1x2NEON<>(SB)
-DATA routines<>+352(SB)/8, $tile1x2TailNEON<>(SB)
-DATA routines<>+360(SB)/8, $tile2x2NEON<>(SB)
-DATA routines<>+368(SB)/8, $tile2x2TailNEON<>(SB)
-DATA routines<>+376(SB)/8, $tile3x2NEON<>(SB)
-DATA routines<>+384(SB)/8, $tile3x2TailNEON<>(SB)
-DATA routines<>+392(SB)/8, $tile4x2NEON<>(SB)
-DATA routines<>+400(SB)/8, $tile4x2TailNEON<>(SB)
-DATA routines<>+408(SB)/8, $tile5x2NEON<>(SB)
-DATA routines<>+416(SB)/8, $tile5x2TailNEON<>(SB)
-DATA routines<>+424(SB)/8, $tile6x2NEON<>(SB)
-DATA routines<>+432(SB)/8, $tile6x2TailNEON<>(SB)
-DATA routines<>+440(SB)/8, $tile7x2NEON<>(SB)
-DATA routines<>+448(SB)/8, $tile7x2TailNEON<>(SB)
-DATA routines<>+456(SB)/8, $tile8x2NEON<>(SB)
-DATA routines<>+464(SB)/8, $tile8x2TailNEON<>(SB)
-DATA routines<>+472(SB)/8, $tile1x3NEON<>(SB)
-DATA routines<>+480(SB)/8, $tile1x3TailNEON<>(SB)
-DATA routines<>+488(SB)/8, $tile2x3NEON<>(SB)
-DATA routines<>+496(SB)/8, $tile2x3TailNEON<>(SB)
-DATA routines<>+504(SB)/8, $tile3x3NEON<>(SB)
-DATA routines<>+512(SB)/8, $tile3x3TailNEON<>(SB)
-DATA routines<>+520(SB)/8, $tile4x3NEON<>(SB)
-DATA routines<>+528(SB)/8, $tile4x3TailNEON<>(SB)
-DATA routines<>+536(SB)/8, $tile5x3NEON<>(SB)
-DATA routines<>+544(SB)/8, $tile5x3TailNEON<>(SB)
-DATA routines<>+552(SB)/8, $tile6x3NEON<>(SB)
-DATA routines<>+560(SB)/8, $tile6x3TailNEON<>(SB)
-DATA routines<>+568(SB)/8, $tile7x3NEON<>(SB)
-DATA routines<>+576(SB)/8, $tile7x3TailNEON<>(SB)
-DATA routines<>+584(SB)/8, $tile8x3NEON<>(SB)
-DATA routines<>+592(SB)/8, $tile8x3TailNEON<>(SB)
-DATA routines<>+600(SB)/8, $tile1x4NEON<>(SB)
-DATA routines<>+608(SB)/8, $tile1x4TailNEON<>(SB)
-DATA routines<>+616(SB)/8, $tile2x4NEON<>(SB)
-DATA routines<>+624(SB)/8, $tile2x4TailNEON<>(SB)
-DATA routines<>+632(SB)/8, $tile3x4NEON<>(SB)
-DATA routines<>+640(SB)/8, $tile3x4TailNEON<>(SB)
-DATA routines<>+648(SB)/8, $tile4x4NEON<>(SB)
-DATA routines<>+656(SB)/8, $tile4x4TailNEON<>(SB)
-DATA routines<>+664(SB)/8, $tile5x4NEON<>(SB)
-DATA routines<>+672(SB)/8, $tile5x4TailNEON<>(SB)
-DATA routines<>+680(SB)/8, $tile6x4NEON<>(SB)
-DATA routines<>+688(SB)/8, $tile6x4TailNEON<>(SB)
-DATA routines<>+728(SB)/8, $tile1x5NEON<>(SB)
-DATA routines<>+736(SB)/8, $tile1x5TailNEON<>(SB)
-DATA routines<>+744(SB)/8, $tile2x5NEON<>(SB)
-DATA routines<>+752(SB)/8, $tile2x5TailNEON<>(SB)
-DATA routines<>+856(SB)/8, $tile1x6NEON<>(SB)
-DATA routines<>+864(SB)/8, $tile1x6TailNEON<>(SB)
-DATA routines<>+872(SB)/8, $tile2x6NEON<>(SB)
-DATA routines<>+880(SB)/8, $tile2x6TailNEON<>(SB)
-DATA routines<>+984(SB)/8, $tile1x7NEON<>(SB)
-DATA routines<>+992(SB)/8, $tile1x7TailNEON<>(SB)
-DATA routines<>+1000(SB)/8, $tile2x7NEON<>(SB)
-DATA routines<>+1008(SB)/8, $tile2x7TailNEON<>(SB)
-DATA routines<>+1112(SB)/8, $tile1x8NEON<>(SB)
-DATA routines<>+1120(SB)/8, $tile1x8TailNEON<>(SB)
-DATA routines<>+1128(SB)/8, $tile2x8NEON<>(SB)
-DATA routines<>+1136(SB)/8, $tile2x8TailNEON<>(SB)
-GLOBL routines<>(SB), RODATA, $1240
+DATA routines<>+112(SB)/8, $shiftNEON<>(SB)
+DATA routines<>+120(SB)/8, $combineNEON<>(SB)
+DATA routines<>+128(SB)/8, $momentumNEON<>(SB)
+DATA routines<>+136(SB)/8, $adamNEON<>(SB)
+DATA routines<>+144(SB)/8, $copyNEON<>(SB)
+DATA routines<>+152(SB)/8, $multiplyNEON<>(SB)
+DATA routines<>+160(SB)/8, $multiplyAddNEON<>(SB)
+DATA routines<>+168(SB)/8, $scaledSumNEON<>(SB)
+DATA routines<>+176(SB)/8, $rowDotsNEON<>(SB)
+DATA routines<>+184(SB)/8, $squaredErrorNEON<>(SB)
+DATA routines<>+192(SB)/8, $squaredErrorsNEON<>(SB)
+DATA routines<>+200(SB)/8, $subtractMaxNEON<>(SB)
+DATA routines<>+208(SB)/8, $normalizeNEON<>(SB)
+DATA routines<>+216(SB)/8, $softmaxErrorNEON<>(SB)
+DATA routines<>+224(SB)/8, $transposeNEON<>(SB)
+DATA routines<>+232(SB)/8, $tile1x1NEON<>(SB)
+DATA routines<>+240(SB)/8, $tile1x1TailNEON<>(SB)
+DATA routines<>+248(SB)/8, $tile2x1NEON<>(SB)
+DATA routines<>+256(SB)/8, $tile2x1TailNEON<>(SB)
+DATA routines<>+264(SB)/8, $tile3x1NEON<>(SB)
+DATA routines<>+272(SB)/8, $tile3x1TailNEON<>(SB)
+DATA routines<>+280(SB)/8, $tile4x1NEON<>(SB)
+DATA routines<>+288(SB)/8, $tile4x1TailNEON<>(SB)
+DATA routines<>+296(SB)/8, $tile5x1NEON<>(SB)
+DATA routines<>+304(SB)/8, $tile5x1TailNEON<>(SB)
+DATA routines<>+312(SB)/8, $tile6x1NEON<>(SB)
+DATA routines<>+320(SB)/8, $tile6x1TailNEON<>(SB)
+DATA routines<>+328(SB)/8, $tile7x1NEON<>(SB)
+DATA routines<>+336(SB)/8, $tile7x1TailNEON<>(SB)
+DATA routines<>+344(SB)/8, $tile8x1NEON<>(SB)
+DATA routines<>+352(SB)/8, $tile8x1TailNEON<>(SB)
+DATA routines<>+360(SB)/8, $tile1x2NEON<>(SB)
+DATA routines<>+368(SB)/8, $tile1x2TailNEON<>(SB)
+DATA routines<>+376(SB)/8, $tile2x2NEON<>(SB)
+DATA routines<>+384(SB)/8, $tile2x2TailNEON<>(SB)
+DATA routines<>+392(SB)/8, $tile3x2NEON<>(SB)
+DATA routines<>+400(SB)/8, $tile3x2TailNEON<>(SB)
+DATA routines<>+408(SB)/8, $tile4x2NEON<>(SB)
+DATA routines<>+416(SB)/8, $tile4x2TailNEON<>(SB)
+DATA routines<>+424(SB)/8, $tile5x2NEON<>(SB)
+DATA routines<>+432(SB)/8, $tile5x2TailNEON<>(SB)
+DATA routines<>+440(SB)/8, $tile6x2NEON<>(SB)
+DATA routines<>+448(SB)/8, $tile6x2TailNEON<>(SB)
+DATA routines<>+456(SB)/8, $tile7x2NEON<>(SB)
+DATA routines<>+464(SB)/8, $tile7x2TailNEON<>(SB)
+DATA routines<>+472(SB)/8, $tile8x2NEON<>(SB)
+DATA routines<>+480(SB)/8, $tile8x2TailNEON<>(SB)
+DATA routines<>+488(SB)/8, $tile1x3NEON<>(SB)
+DATA routines<>+496(SB)/8, $tile1x3TailNEON<>(SB)
+DATA routines<>+504(SB)/8, $tile2x3NEON<>(SB)
+DATA routines<>+512(SB)/8, $tile2x3TailNEON<>(SB)
+DATA routines<>+520(SB)/8, $tile3x3NEON<>(SB)
+DATA routines<>+528(SB)/8, $tile3x3TailNEON<>(SB)
+DATA routines<>+536(SB)/8, $tile4x3NEON<>(SB)
+DATA routines<>+544(SB)/8, $tile4x3TailNEON<>(SB)
+DATA routines<>+552(SB)/8, $tile5x3NEON<>(SB)
+DATA routines<>+560(SB)/8, $tile5x3TailNEON<>(SB)
+DATA routines<>+568(SB)/8, $tile6x3NEON<>(SB)
+DATA routines<>+576(SB)/8, $tile6x3TailNEON<>(SB)
+DATA routines<>+584(SB)/8, $tile7x3NEON<>(SB)
+DATA routines<>+592(SB)/8, $tile7x3TailNEON<>(SB)
+DATA routines<>+600(SB)/8, $tile8x3NEON<>(SB)
+DATA routines<>+608(SB)/8, $tile8x3TailNEON<>(SB)
+DATA routines<>+616(SB)/8, $tile1x4NEON<>(SB)
+DATA routines<>+624(SB)/8, $tile1x4TailNEON<>(SB)
+DATA routines<>+632(SB)/8, $tile2x4NEON<>(SB)
+DATA routines<>+640(SB)/8, $tile2x4TailNEON<>(SB)
+DATA routines<>+648(SB)/8, $tile3x4NEON<>(SB)
+DATA routines<>+656(SB)/8, $tile3x4TailNEON<>(SB)
+DATA routines<>+664(SB)/8, $tile4x4NEON<>(SB)
+DATA routines<>+672(SB)/8, $tile4x4TailNEON<>(SB)
+DATA routines<>+680(SB)/8, $tile5x4NEON<>(SB)
+DATA routines<>+688(SB)/8, $tile5x4TailNEON<>(SB)
+DATA routines<>+696(SB)/8, $tile6x4NEON<>(SB)
+DATA routines<>+704(SB)/8, $tile6x4TailNEON<>(SB)
+DATA routines<>+744(SB)/8, $tile1x5NEON<>(SB)
+DATA routines<>+752(SB)/8, $tile1x5TailNEON<>(SB)
+DATA routines<>+760(SB)/8, $tile2x5NEON<>(SB)
+DATA routines<>+768(SB)/8, $tile2x5TailNEON<>(SB)
+DATA routines<>+872(SB)/8, $tile1x6NEON<>(SB)
+DATA routines<>+880(SB)/8, $tile1x6TailNEON<>(SB)
+DATA routines<>+888(SB)/8, $tile2x6NEON<>(SB)
+DATA routines<>+896(SB)/8, $tile2x6TailNEON<>(SB)
+DATA routines<>+1000(SB)/8, $tile1x7NEON<>(SB)
+DATA routines<>+1008(SB)/8, $tile1x7TailNEON<>(SB)
+DATA routines<>+1016(SB)/8, $tile2x7NEON<>(SB)
+DATA routines<>+1024(SB)/8, $tile2x7TailNEON<>(SB)
+DATA routines<>+1128(SB)/8, $tile1x8NEON<>(SB)
+DATA routines<>+1136(SB)/8, $tile1x8TailNEON<>(SB)
+DATA routines<>+1144(SB)/8, $tile2x8NEON<>(SB)
+DATA routines<>+1152(SB)/8, $tile2x8TailNEON<>(SB)
+GLOBL routines<>(SB), RODATA, $1256
 
 DATA constants<>+0(SB)/8, $0xc086280000000000
 DATA constants<>+8(SB)/8, $0x4086300000000000

@@ -26,12 +26,14 @@ func Copy(dst, src Matrix) {
 }
 
 // Multiply sets dst = a∘b, number by number.
-func Multiply(dst, a, b Matrix) {
+func Multiply(dst, a, b Matrix) { multiply(&dst, &a, &b) }
+
+func multiply(dst, a, b *Matrix) {
 	if active != nil {
 		var o operands
-		o.matrix(0, &dst)
-		o.matrix(1, &a)
-		o.matrix(2, &b)
+		o.matrix(0, dst)
+		o.matrix(1, a)
+		o.matrix(2, b)
 		o.run(doMultiply)
 		return
 	}
@@ -44,13 +46,15 @@ func Multiply(dst, a, b Matrix) {
 }
 
 // MultiplyAdd sets dst = a∘b + c.
-func MultiplyAdd(dst, a, b, c Matrix) {
+func MultiplyAdd(dst, a, b, c Matrix) { multiplyAdd(&dst, &a, &b, &c) }
+
+func multiplyAdd(dst, a, b, c *Matrix) {
 	if active != nil {
 		var o operands
-		o.matrix(0, &dst)
-		o.matrix(1, &a)
-		o.matrix(2, &b)
-		o.matrix(3, &c)
+		o.matrix(0, dst)
+		o.matrix(1, a)
+		o.matrix(2, b)
+		o.matrix(3, c)
 		o.run(doMultiplyAdd)
 		return
 	}
@@ -59,6 +63,16 @@ func MultiplyAdd(dst, a, b, c Matrix) {
 		for j := range dst {
 			dst[j] = a[j]*b[j] + c[j]
 		}
+	}
+}
+
+// Accumulate sets m = a∘b, or adds that to it. It is Multiply or MultiplyAdd
+// for loops of short calls, which copying the operands would slow.
+func (m *Matrix) Accumulate(a, b *Matrix, add bool) {
+	if add {
+		multiplyAdd(m, a, b, m)
+	} else {
+		multiply(m, a, b)
 	}
 }
 
@@ -81,6 +95,13 @@ func (p *Program) rowDots(dots []float64, a, b Matrix) {
 
 // SquaredError sets loss[i] to the mean of (out − target)² over row i, and grad to its derivative.
 func SquaredError(loss []float64, grad, out, target Matrix) {
+	if active != nil && grad.Stride == 1 && out.Stride == 1 && target.Stride == 1 {
+		var o operands // one output: run the vectors down the rows
+		o.cols = out.Rows
+		o.data[0], o.data[1], o.data[2], o.data[3] = first(loss, o.cols), grad.start(o.cols, 1), out.start(o.cols, 1), target.start(o.cols, 1)
+		o.run(doSquaredErrors)
+		return
+	}
 	share := 1 / float64(out.Cols)
 	if active != nil {
 		var o operands

@@ -19,6 +19,15 @@ func Combine(dst []float64, α float64, a []float64, β float64, b []float64) {
 // Scale sets dst = α·a, for finite a.
 func Scale(dst []float64, α float64, a []float64) { Combine(dst, α, a, 0, a) }
 
+// shift adds by to every number of x.
+func shift(x []float64, by float64) {
+	if !vectorized(doShift, x, x, by) {
+		for i := range x {
+			x[i] += by
+		}
+	}
+}
+
 // tiny keeps the moments of dead units from decaying into subnormals, which are slow.
 const tiny = 1e-200
 

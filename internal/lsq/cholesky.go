@@ -51,13 +51,13 @@ func (c *cholesky) upper() kernel.Matrix { return c.h.View(0, 0, c.n, c.n) }
 // solve replaces x with (H + shift·I)⁻¹·x.
 func (c *cholesky) solve(x []float64, shift float64) bool {
 	for i, v := range x {
-		c.h.Row(i)[c.n] = v
+		c.h.Data[i*c.h.Stride+c.n] = v
 	}
 	if !c.eliminate(shift, false) {
 		return false
 	}
 	for i := c.n - 1; i >= 0; i-- {
-		row := c.h.Row(i)
+		row := c.h.Data[i*c.h.Stride:]
 		x[i] = (kernel.Dot(row[i+1:c.n], x[i+1:]) - row[c.n]) * c.minusRecip[i]
 	}
 	return true
@@ -93,13 +93,8 @@ func (c *cholesky) eliminate(shift float64, inverting bool) bool {
 		if c.top > 0 {
 			c.updateBand()
 		}
-		for i := c.top; i < c.bottom; i++ {
-			c.updateRow(i)
-			pivot := c.h.Data[i*c.h.Stride+i] + shift
-			if !(pivot > 0 && pivot <= math.MaxFloat64) {
-				return false
-			}
-			c.minusRecip[i] = -1 / pivot
+		if !c.updateRows(shift) {
+			return false
 		}
 	}
 	return true
@@ -125,20 +120,31 @@ func (c *cholesky) updateColumns(_, i int) {
 	}
 }
 
-// updateRow takes the band's earlier rows out of row i.
-func (c *cholesky) updateRow(i int) {
-	depth := i - c.top
-	if depth == 0 {
-		return
+// updateRows takes the band's earlier rows out of each of its rows, and finds their pivots.
+func (c *cholesky) updateRows(shift float64) bool {
+	h, stride, recips := c.h.Data[c.top*c.h.Stride:], c.h.Stride, c.minusRecip[c.top:c.bottom]
+	p := kernel.Product{A: c.multipliers, B: c.h, C: c.h, D: c.h} // changed in place, which is quicker than views
+	p.A.Rows, p.C.Rows, p.D.Rows = 1, 1, 1
+	for depth := range recips {
+		i := c.top + depth
+		if depth > 0 {
+			multipliers := c.multipliers.Data[:depth]
+			for k := range multipliers {
+				multipliers[k] = h[k*stride+i] * recips[k]
+			}
+			left := i &^ 7 // starting on a cache line is worth a few unused results
+			row, width := h[depth*stride+left:], c.end-left
+			p.A.Cols, p.B.Rows, p.B.Cols, p.C.Cols, p.D.Cols = depth, depth, width, width, width
+			p.B.Data, p.C.Data, p.D.Data = h[left:], row, row
+			p.Run()
+		}
+		pivot := h[depth*stride+i] + shift
+		if !(pivot > 0 && pivot <= math.MaxFloat64) {
+			return false
+		}
+		recips[depth] = -1 / pivot
 	}
-	multipliers := c.multipliers.Data[:depth]
-	for k, at := 0, c.top*c.h.Stride+i; k < depth; k, at = k+1, at+c.h.Stride {
-		multipliers[k] = c.h.Data[at] * c.minusRecip[c.top+k]
-	}
-	left := i &^ 7 // starting on a cache line is worth a few unused results
-	row := c.h.View(i, left, 1, c.end-left)
-	p := kernel.Product{C: row, D: row, A: kernel.Shaped(multipliers, 1, depth), B: c.h.View(c.top, left, depth, row.Cols)}
-	p.Run()
+	return true
 }
 
 // spread runs n independent tasks, on the team if their multiplications repay it.

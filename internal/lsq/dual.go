@@ -14,6 +14,8 @@ type dual struct {
 	Problem
 	factors   Factors
 	gram      kernel.Matrix // JJᵀ, output by output and within each row by row
+	first     kernel.Matrix // the dot products of the first layer's inputs, which seldom change
+	sameRows  bool
 	scratch   []kernel.Matrix
 	chol      *cholesky
 	team      *parallel.Team
@@ -39,11 +41,11 @@ func dualForm(p Problem) Form {
 		units = max(units, l.Units)
 	}
 	return Form{
-		Bytes: 8*(float64(n)*float64(n+2*gramRows)+float64(p.Rows)*float64(p.factorSize()+units)) + choleskyBytes(n, p.Trace),
+		Bytes: 8*(float64(n)*float64(n+2*gramRows)+float64(p.Rows)*float64(p.factorSize()+units+p.Rows)) + choleskyBytes(n, p.Trace),
 		cost:  cost + choleskyCost(n),
 		New: func(team *parallel.Team, workers int) System {
 			s := &dual{Problem: p, team: team, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, workers)}
-			s.gram, s.chol = kernel.NewMatrix(n, n), newCholesky(n, p.Trace, team)
+			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace, team)
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
 			s.fillTask, s.gramTask = s.fill, s.multiply
 			return s
@@ -51,8 +53,8 @@ func dualForm(p Problem) Form {
 	}
 }
 
-func (s *dual) Build(source Source, w, _ []float64) bool {
-	s.source, s.w = source, w
+func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
+	s.source, s.w, s.sameRows = source, w, sameRows
 	s.abandoned.Store(false)
 	spread(s.team, (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
 	if !s.abandoned.Load() {
@@ -86,9 +88,14 @@ func (s *dual) multiply(worker, i int) {
 		}
 		p.Run()
 	}
-	inputs, slopes := scratch, scratch.View(height, 0, height, scratch.Cols)
+	inputs, slopes := s.first.View(top, 0, height, s.Rows), scratch.View(height, 0, height, scratch.Cols)
 	for l := range s.Layers {
-		dots(inputs, s.factors.inputs[l], top, left)
+		if l > 0 {
+			inputs = scratch
+		}
+		if l > 0 || !s.sameRows {
+			dots(inputs, s.factors.inputs[l], top, left)
+		}
 		for first := top; first < s.gram.Rows; first += s.Rows {
 			dots(slopes, s.factors.slopes[l], first, first)
 			for col, row := first, top; col < s.gram.Cols; col, row = col+s.Rows-row, 0 {

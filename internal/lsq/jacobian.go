@@ -90,7 +90,8 @@ type Source func(worker, from, to int, f Factors) bool
 type System interface {
 	// Build takes in the Jacobian at the weights w, and reports whether source saw it through.
 	// The gradient is Jᵀr, for residuals r. Both slices must stay as they are until the next Build.
-	Build(source Source, w, gradient []float64) bool
+	// With sameRows, the first layer's inputs are those of the last Build, which was seen through.
+	Build(source Source, w, gradient []float64, sameRows bool) bool
 	// Solve sets d so that (JᵀJ + (decay + damping)·I)·d = −(Jᵀr + decay·w).
 	// It reports false if rounding has left the matrix without a factorisation.
 	Solve(d []float64, decay, damping float64) bool

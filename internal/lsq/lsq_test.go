@@ -82,8 +82,8 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 
 		for name, form := range map[string]Form{"primal": primalForm(p), "dual": dualForm(p)} {
 			system, d := form.New(&team, workers), make([]float64, n)
-			for range 2 { // the second round finds the first one's leavings
-				built := system.Build(source, w.RawVector().Data, gradient.RawVector().Data)
+			for round := range 2 { // the second round finds the first one's leavings
+				built := system.Build(source, w.RawVector().Data, gradient.RawVector().Data, round > 0)
 				if !built || !system.Solve(d, decay, damping) || !floats.EqualApprox(d, want.RawVector().Data, 1e-9) {
 					t.Errorf("%s %v: the step is off by %g", name, p, floats.Distance(d, want.RawVector().Data, 2))
 				}
@@ -94,7 +94,7 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 			if system.Solve(d, 0, -1e9) {
 				t.Errorf("%s %v: solved an indefinite system", name, p)
 			}
-			if system.Build(func(int, int, int, Factors) bool { return false }, nil, nil) {
+			if system.Build(func(int, int, int, Factors) bool { return false }, nil, nil, false) {
 				t.Errorf("%s %v: went on after being abandoned", name, p)
 			}
 		}

@@ -43,7 +43,7 @@ func (p *pairs) gather(dst []float64, u int, values []float64, step int) {
 
 // Pairs are made a few at a time, so that they are still in the cache when multiplied.
 const (
-	downPairs   = 96
+	downPairs   = 48
 	panelPairs  = 32
 	acrossPairs = 16 * panelPairs
 )
@@ -95,28 +95,24 @@ func (s *pairScratch) multiply(b *block, sums []float64, add bool) {
 
 // products returns a row for each of n pairs, beginning with number from.
 func (s *pairScratch) products(b *block, p *pairs, from, n int) kernel.Matrix {
-	u := from / p.second // at or before the first pair's
-	for done := 0; done < n; u++ {
-		v, end := from+done-p.start(u), p.start(u+1)-p.start(u)
-		if v >= end {
-			continue
-		}
-		dst := s.down.View(done, 0, min(end-v, n-done), s.rows)
-		operands := func(first, second kernel.Matrix) (_, _ kernel.Matrix) {
-			return kernel.Repeated(first.Row(u), dst.Rows), second.View(v, 0, dst.Rows, s.rows)
-		}
-		if p.slopes {
-			x, y := operands(s.Slopes(b.l, 0), s.Slopes(b.m, 0))
-			kernel.Multiply(dst, x, y)
-			for k := 1; k < s.residuals.Rows; k++ {
-				x, y = operands(s.Slopes(b.l, k), s.Slopes(b.m, k))
-				kernel.MultiplyAdd(dst, x, y, dst)
+	firsts, seconds, terms := &s.inputs[b.l], &s.inputs[b.m], 1
+	if p.slopes {
+		firsts, seconds, terms = &s.slopes[b.l], &s.slopes[b.m], s.residuals.Rows
+	}
+	// Changing these in place is much quicker than making views.
+	dst, first, second := s.down, kernel.Matrix{}, *seconds
+	dst.Cols, first.Cols, second.Cols = s.rows, s.rows, s.rows
+	for done, u := 0, from/p.second; done < n; u++ { // u starts at or before the first pair's
+		if v, end := from+done-p.start(u), p.start(u+1)-p.start(u); v < end {
+			run := min(end-v, n-done)
+			dst.Rows, first.Rows, second.Rows, dst.Data = run, run, run, s.down.Data[done*dst.Stride:]
+			for k := range terms {
+				output := k * s.residuals.Cols
+				first.Data, second.Data = firsts.Data[u*firsts.Stride+output:], seconds.Data[v*second.Stride+output:]
+				dst.Accumulate(&first, &second, k > 0)
 			}
-		} else {
-			x, y := operands(s.Inputs(b.l), s.Inputs(b.m))
-			kernel.Multiply(dst, x, y)
+			done += run
 		}
-		done += dst.Rows
 	}
 	return s.down.View(0, 0, n, s.rows)
 }

@@ -68,7 +68,7 @@ func primalForm(p Problem) Form {
 	blocks, size := layBlocks(p)
 	cost, n := float64(p.Rows)*float64(size), p.weights()
 	const sharedSums = 1 << 20 // numbers in all shards; beyond it merging them costs more than it gains
-	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, sharedSums/size)))
+	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, min(p.Rows/(4*BlockRows), sharedSums/size))))
 	return Form{
 		Bytes: 8*float64(shards)*(float64(size)+float64(p.factorSize()*BlockRows)) + choleskyBytes(n, p.Trace),
 		cost:  cost + choleskyCost(n),
@@ -85,7 +85,7 @@ func primalForm(p Problem) Form {
 
 const slices = 8 // tasks that merging and scattering are cut into
 
-func (s *primal) Build(source Source, w, gradient []float64) bool {
+func (s *primal) Build(source Source, w, gradient []float64, _ bool) bool {
 	s.source, s.w, s.gradient = source, w, gradient
 	s.abandoned.Store(false)
 	s.team.Do(len(s.sums), s.sumTask)

@@ -75,6 +75,7 @@ func updates() []routine {
 		return f.sub(f.add(x, tiny), tiny)
 	}
 	return []routine{
+		function("Shift", func(f *formula, x func() *value) *value { return f.add(x(), f.scalar(0)) }),
 		flat("Combine", 3, func(f *formula) {
 			f.store(0, f.fma(f.load(2), f.scalar(1), f.mul(f.load(1), f.scalar(0))))
 		}),
@@ -120,6 +121,11 @@ func rowKernels() []routine {
 				f.store(1, f.add(share, share))
 				return f.fma(share, e, sofar)
 			}))
+		}),
+		flat("SquaredErrors", 4, func(f *formula) { // SquaredError, for one column
+			e := f.sub(f.load(2), f.load(3))
+			f.store(1, f.add(e, e))
+			f.store(0, f.mul(e, e))
 		}),
 		byRow("SubtractMax", 2, func(s *sweeper) {
 			lowest := math.Inf(-1)

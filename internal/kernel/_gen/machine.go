@@ -7,13 +7,10 @@ import (
 )
 
 type (
-	gpr    int // a general register, from 0 to 12
+	gpr    int // a general register, from 1 to 12; 0 points to the routine's arguments
 	vector int // a vector register
 	op     int // an operation on every lane
 )
-
-// args points to the routine's arguments on entry.
-const args gpr = 0
 
 const (
 	opAdd op = iota
