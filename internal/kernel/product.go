@@ -57,7 +57,7 @@ func (p *Product) runOrNote(program *Program) {
 
 	oneColumn := cols == 1 && (p.TransB || p.B.Stride == 1)
 	switch {
-	case oneColumn && !p.TransA && t.depth > 2*short && (program == nil || rows > 1):
+	case oneColumn && !p.TransA && t.depth > 2*short && rows > 1:
 		p.dots(program, p.A, p.B.Data[:t.depth], 0, false)
 	case oneColumn && p.TransA && p.C.Stride == 1 && (t.d == nil || p.D.Stride == 1):
 		// Run the vectors along the result: Cᵀ = Bᵀ·A.

@@ -47,8 +47,12 @@ func ColumnSums(sums []float64, m Matrix) { (*Program)(nil).ColumnSums(sums, m) 
 
 // ColumnSums notes the function of that name, or calls it if p is nil.
 func (p *Program) ColumnSums(sums []float64, m Matrix) {
-	if m.Cols == 1 && m.Stride == 1 && p == nil {
-		sums[0] = Sum(m.Data[:m.Rows])
+	if m.Cols == 1 && m.Stride == 1 && m.Rows > 2*short { // by shape alone, so that a replay rounds alike
+		if column := m.Data[:m.Rows]; p == nil {
+			sums[0] = Sum(column)
+		} else {
+			p.Call(func() { sums[0] = Sum(column) })
+		}
 		return
 	}
 	p.Product(&Product{C: Shaped(sums, 1, m.Cols), A: Repeated(one, m.Rows), TransA: true, B: m})
