@@ -55,7 +55,7 @@ func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
 		if o.settings.WeightDecay > 0 {
 			return nil, errors.New("it finds its own decay when Bayesian; leave WeightDecay at 0")
 		}
-		o.newton.trace = true
+		o.newton.trace, o.decay = true, *decay // not 0 after a checkpoint
 	}
 	trial := kernel.Aligned(o.Len())
 	return func(w []float64) (Stop, error) {
