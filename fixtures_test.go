@@ -1,0 +1,149 @@
+package backprop_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	. "github.com/backprop/backprop"
+)
+
+// The tests of networks and training stand outside the package, as users do,
+// so that their own layers and losses take the paths that users' types take.
+
+func newNet(t testing.TB, inputs int, layers ...Layer) *Network {
+	t.Helper()
+	net, err := New(inputs, layers...)
+	noError(t, err)
+	return net
+}
+
+// tanhNet has one hidden layer, and linear outputs.
+func tanhNet(t testing.TB, inputs, hidden, outputs int) *Network {
+	t.Helper()
+	return newNet(t, inputs, Dense{Units: hidden, Activation: Tanh{}}, Dense{Units: outputs})
+}
+
+func trainNet(t testing.TB, net *Network, x, y mat.Matrix, training Training) Result {
+	t.Helper()
+	result, err := net.Train(t.Context(), x, y, training)
+	noError(t, err)
+	return result
+}
+
+// trainedParams trains a copy of net.
+func trainedParams(t testing.TB, net *Network, x, y mat.Matrix, training Training) []float64 {
+	t.Helper()
+	net = net.Clone()
+	trainNet(t, net, x, y, training)
+	return net.Params()
+}
+
+func netOutputs(t testing.TB, net *Network, x mat.Matrix) *mat.Dense {
+	t.Helper()
+	out, err := net.Predict(x)
+	noError(t, err)
+	return out
+}
+
+func netLoss(t testing.TB, net *Network, x, y mat.Matrix, loss Loss) float64 {
+	t.Helper()
+	mean, err := net.Loss(x, y, loss)
+	noError(t, err)
+	return mean
+}
+
+func noError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// errorOf drops the result before an error.
+func errorOf[T any](_ T, err error) error { return err }
+
+// wantErrors checks that each error is ours and contains its key.
+func wantErrors(t *testing.T, errs map[string]error) {
+	t.Helper()
+	for want, err := range errs {
+		if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("got error %v, want one with %q", err, want)
+		}
+	}
+}
+
+func wantNear(t testing.TB, what string, got, want []float64, tolerance float64) {
+	t.Helper()
+	if len(got) != len(want) || floats.HasNaN(got) || floats.HasNaN(want) {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+	if d := floats.Distance(got, want, math.Inf(1)); d > tolerance {
+		t.Errorf("%s: off by %.3g, more than %g", what, d, tolerance)
+	}
+}
+
+func numbersOf(m mat.Matrix) []float64 { return mat.DenseCopyOf(m).RawMatrix().Data }
+
+func normalMatrix(rows, cols int, seed uint64) *mat.Dense {
+	m := mat.NewDense(rows, cols, nil)
+	Normal{}.Draw(m.RawMatrix().Data, 0, 0, rand.New(rand.NewPCG(seed, 7)))
+	return m
+}
+
+// cyclingClasses is one-hot rows for the classes 0, 1, 2, ... in turn.
+func cyclingClasses(rows, classes int) *mat.Dense {
+	y := mat.NewDense(rows, classes, nil)
+	for i := range rows {
+		y.Set(i, i%classes, 1)
+	}
+	return y
+}
+
+// noisySine is a period and a half of a sine, over x from −1 to 1.
+func noisySine(rows int, noise float64, seed uint64) (x, y *mat.Dense) {
+	x, y = mat.NewDense(rows, 1, floats.Span(make([]float64, rows), -1, 1)), normalMatrix(rows, 1, seed)
+	y.Apply(func(i, _ int, e float64) float64 { return math.Sin(1.5*math.Pi*x.At(i, 0)) + noise*e }, y)
+	return x, y
+}
+
+// startFunc is an Optimizer written in place.
+type startFunc func(*Objective) (Step, error)
+
+func (f startFunc) Start(o *Objective) (Step, error) { return f(o) }
+
+// stepping is an Optimizer that calls f for each step.
+func stepping(f func(o *Objective, w []float64)) Optimizer {
+	return startFunc(func(o *Objective) (Step, error) {
+		return func(w []float64) (Stop, error) {
+			f(o, w)
+			return StopNone, nil
+		}, nil
+	})
+}
+
+// centralSlopes differentiates f by *v to the fourth order.
+func centralSlopes(v *float64, h float64, f func() []float64) (slopes []float64) {
+	center := *v
+	for _, point := range [][2]float64{{-2, 1}, {-1, -8}, {1, 8}, {2, -1}} {
+		*v = center + point[0]*h
+		values := f()
+		if slopes == nil {
+			slopes = make([]float64, len(values))
+		}
+		floats.AddScaled(slopes, point[1]/(12*h), values)
+	}
+	*v = center
+	return slopes
+}
+
+// Disguises hide a built-in type from the paths that are chosen by exact type.
+type (
+	disguisedLayer      struct{ Layer }
+	disguisedActivation struct{ Activation }
+	disguisedLoss       struct{ Loss }
+)

@@ -1,0 +1,158 @@
+package backprop_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/optimize"
+
+	. "github.com/backprop/backprop"
+)
+
+var builtInOptimizers = []Optimizer{
+	SGD{}, Momentum{Factor: 0.9, Dampening: 0.5}, Adam{}, LevenbergMarquardt{}, LevenbergMarquardt{Bayesian: true},
+	Rprop{}, LBFGS{Memory: 3}, Genetic{Population: 6}, Annealing{Moves: 6},
+}
+
+func TestOptimizersFindTheLeastSquaresSolution(t *testing.T) {
+	x, y := normalMatrix(30, 3, 1), normalMatrix(30, 1, 2)
+	var want mat.Dense
+	noError(t, want.Solve(x, y))
+	for o, tolerance := range map[Optimizer]float64{
+		SGD{Rate: 0.3}: 1e-9, Momentum{Rate: 0.1, Factor: 0.5}: 1e-9, Adam{Rate: 0.03}: 1e-4, LevenbergMarquardt{}: 1e-7,
+		Rprop{}: 1e-9, LBFGS{}: 1e-7, Genetic{}: 0.05, Annealing{}: 1e-3,
+	} {
+		net := newNet(t, 3, Dense{Units: 1, NoBias: true})
+		wantNear(t, fmt.Sprintf("%T", o), trainedParams(t, net, x, y, Training{Optimizer: o, Epochs: 250}), numbersOf(&want), tolerance)
+	}
+}
+
+func TestFullBatchOptimizersFitACurve(t *testing.T) {
+	x, y := noisySine(50, 0, 1)
+	for o, goal := range map[Optimizer]float64{LevenbergMarquardt{}: 1e-7, LBFGS{}: 1e-3, Rprop{}: 2e-3} {
+		for _, a := range []Activation{Tanh{}, ReLU{}} {
+			if a == (ReLU{}) {
+				goal = 5e-3
+			}
+			net := newNet(t, 1, Dense{Units: 20, Activation: a, WeightInit: NguyenWidrow{}}, Dense{Units: 1})
+			if result := trainNet(t, net, x, y, Training{Optimizer: o, Goal: goal}); result.Stop != StopGoal {
+				t.Errorf("%T with %T: %v", o, a, result)
+			}
+		}
+	}
+}
+
+func TestSearchesNeverRaiseTheLoss(t *testing.T) {
+	x, y := noisySine(20, 0.1, 1)
+	// Away from the first weights, this loss is no number.
+	fragile := faultyLoss(func(loss []float64, _, out *mat.Dense) {
+		if mat.Norm(out, math.Inf(1)) > 1.2 {
+			loss[0] = math.NaN()
+		}
+	})
+	for _, o := range []Optimizer{LevenbergMarquardt{}, LBFGS{}, Genetic{}, Annealing{}} {
+		for _, loss := range []Loss{MSE{}, fragile} {
+			net := tanhNet(t, 1, 4, 1)
+			losses := []float64{netLoss(t, net, x, y, loss)}
+			for _, e := range trainNet(t, net, x, y, Training{Optimizer: o, Loss: loss, Epochs: 30}).History {
+				losses = append(losses, e.Loss)
+			}
+			if slices.Reverse(losses); !slices.IsSorted(losses) || losses[0] == floats.Max(losses) {
+				t.Errorf("%T: the losses from last to first are %v", o, losses)
+			}
+		}
+	}
+}
+
+// A wave's frequency has many false minima, and LM goes to the nearest.
+func TestGlobalSearchFindsFirstWeightsForLM(t *testing.T) {
+	x, y := noisySine(40, 0, 1)
+	x.Scale(2, x)
+	polish := Training{Optimizer: LevenbergMarquardt{}, Epochs: 50, Goal: 1e-12}
+	solved := func(search Optimizer) (count int) {
+		for seed := range uint64(10) {
+			net := newNet(t, 1, Dense{Units: 1, Activation: Sine{}, WeightInit: Uniform{Min: 4.5, Max: 7}}, Dense{Units: 1})
+			if net.Init(seed); search != nil {
+				trainNet(t, net, x, y, Training{Optimizer: search, Epochs: 15, Seed: seed})
+			}
+			if trainNet(t, net, x, y, polish).Stop == StopGoal {
+				count++
+			}
+		}
+		return count
+	}
+	alone, genetic, annealing := solved(nil), solved(Genetic{Spread: 2}), solved(Annealing{Spread: 2, Temperature: 0.05})
+	if t.Logf("of 10 starts LM solves %d, after Genetic %d and after Annealing %d", alone, genetic, annealing); alone > 3 || min(genetic, annealing) < 9 {
+		t.Fail()
+	}
+}
+
+func TestLBFGSAimsAsGonumDoes(t *testing.T) {
+	x, y := noisySine(20, 0.1, 1)
+	oracle, steps := optimize.LBFGS{Store: 4}, 0
+	watched := startFunc(func(o *Objective) (Step, error) {
+		step, err := LBFGS{Memory: 4}.Start(o)
+		return func(w []float64) (Stop, error) {
+			_, grad := o.Gradient(w)
+			at, want := optimize.Location{X: slices.Clone(w), Gradient: grad}, make([]float64, len(w))
+			if steps++; steps == 1 {
+				oracle.InitDirection(&at, want)
+			} else {
+				oracle.NextDirection(&at, want)
+			}
+			stop, err := step(w)
+			got := floats.SubTo(at.X, w, at.X)
+			floats.Scale(floats.Norm(want, 2)/floats.Norm(got, 2), got)
+			wantNear(t, fmt.Sprint("direction ", steps), got, want, 1e-9)
+			return stop, err
+		}, err
+	})
+	if trainNet(t, tanhNet(t, 1, 4, 1), x, y, Training{Optimizer: watched, Epochs: 30}); steps != 30 {
+		t.Errorf("%d steps", steps)
+	}
+}
+
+func TestTrainerGoesOnWhereItStopped(t *testing.T) {
+	x, y := noisySine(20, 0.1, 1)
+	for _, o := range builtInOptimizers {
+		net, training := tanhNet(t, 1, 4, 1), Training{Optimizer: o, Epochs: 12, Seed: 3}
+		want := trainedParams(t, net, x, y, training)
+		training.Epochs = 0
+		trainer, err := NewTrainer(net, training)
+		noError(t, err)
+		for range 12 {
+			noError(t, errorOf(trainer.Train(t.Context(), x, y)))
+		}
+		if !slices.Equal(trainer.Network().Params(), want) || trainer.Epochs() != 12 {
+			t.Errorf("%#v: twelve calls of one epoch differ from one of twelve", o)
+		}
+	}
+}
+
+func TestSignFollowsThePerceptronRule(t *testing.T) {
+	x, y := normalMatrix(40, 2, 1), mat.NewDense(40, 1, nil)
+	y.Apply(func(i, _ int, _ float64) float64 { return math.Copysign(1, x.At(i, 0)-2*x.At(i, 1)+0.5) }, y)
+	net := newNet(t, 2, Dense{Units: 1, Activation: Sign{}})
+	w, epochs := net.Params(), 0
+	for wrong := true; wrong; {
+		wrong = false
+		for i := range 40 {
+			if row := []float64{x.At(i, 0), x.At(i, 1), 1}; (floats.Dot(w, row) >= 0) != (y.At(i, 0) > 0) {
+				floats.AddScaled(w, y.At(i, 0), row)
+				wrong = true
+			}
+		}
+		if wrong {
+			epochs++
+		}
+	}
+	// A wrong answer is off by 2, and MSE's slope doubles that.
+	result := trainNet(t, net, x, y, Training{Optimizer: SGD{Rate: 0.25}, BatchSize: 1, InOrder: true, Goal: 1e-9})
+	if wantNear(t, "weights", net.Params(), w, 1e-12); result.Loss != 0 || result.Epochs != epochs {
+		t.Errorf("%v; want no error after %d epochs", result, epochs)
+	}
+}

@@ -1,0 +1,139 @@
+package backprop_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	. "github.com/backprop/backprop"
+)
+
+// ripple is a layer with a weight for each input and a cache: y = x + w·sin x.
+type ripple struct{}
+
+func (ripple) Shape(inputs int) (Shape, error) {
+	return Shape{Outputs: inputs, Params: inputs, Cache: inputs}, nil
+}
+
+func (ripple) Init(p *Pass) { Uniform{Min: 0.1, Max: 0.5}.Draw(p.Params, 0, 0, p.Rand) }
+
+func (ripple) Forward(p *Pass) {
+	Sine{}.Forward(p.Cache, p.X)
+	p.Y.Apply(func(i, j int, x float64) float64 { return x + p.Params[j]*p.Cache.At(i, j) }, p.X)
+}
+
+func (ripple) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
+	clear(dparams)
+	dx.Apply(func(i, j int, g float64) float64 {
+		dparams[j] += g * p.Cache.At(i, j)
+		return g * (1 + p.Params[j]*math.Cos(p.X.At(i, j)))
+	}, dy)
+}
+
+// pseudoHuber is the loss Σ √(1 + error²) − 1.
+type pseudoHuber struct{}
+
+func (pseudoHuber) Eval(loss []float64, grad, out, target *mat.Dense) {
+	clear(loss)
+	grad.Apply(func(i, j int, v float64) float64 {
+		e := v - target.At(i, j)
+		loss[i] += math.Hypot(1, e) - 1
+		return e / math.Hypot(1, e)
+	}, out)
+}
+
+type adagrad struct{ Rate float64 }
+
+func (a adagrad) Start(o *Objective) (Step, error) {
+	squares := o.State(o.Len())
+	return func(w []float64) (Stop, error) {
+		_, grad := o.Gradient(w)
+		for i, g := range grad {
+			squares[i] += g * g
+			w[i] -= o.Rate(a.Rate) * g / (math.Sqrt(squares[i]) + 1e-10)
+		}
+		return StopNone, nil
+	}, nil
+}
+
+func TestOwnTypesLearn(t *testing.T) {
+	x, y := noisySine(40, 0, 1)
+	for goal, training := range map[float64]Training{
+		1e-2: {Optimizer: adagrad{0.1}, BatchSize: 8},
+		1e-6: {Optimizer: LevenbergMarquardt{}, Epochs: 100},
+	} {
+		net := newNet(t, 1, ripple{}, Dense{Units: 6, Activation: Sine{}, WeightInit: Normal{Deviation: 3}}, ripple{}, Dense{Units: 1})
+		training.Loss, training.Goal = pseudoHuber{}, goal
+		result := trainNet(t, net, x, y, training)
+		if mse := netLoss(t, net, x, y, nil); result.Stop != StopGoal || mse > 3*goal {
+			t.Errorf("%T: %v, with an MSE of %v", training.Optimizer, result, mse)
+		}
+	}
+}
+
+var builtInActivations = []Activation{
+	Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{},
+}
+
+func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
+	x, y := normalMatrix(50, 4, 1), cyclingClasses(50, 3)
+	agree := func(name string, y *mat.Dense, optimizers []Optimizer, plain, disguised *Network, plainLoss, disguisedLoss Loss) {
+		t.Helper()
+		noError(t, disguised.SetParams(plain.Params()))
+		wantNear(t, name, numbersOf(netOutputs(t, disguised, x)), numbersOf(netOutputs(t, plain, x)), 1e-13)
+		for _, o := range optimizers {
+			wantNear(t, fmt.Sprintf("%s under %T", name, o),
+				trainedParams(t, disguised, x, y, Training{Loss: disguisedLoss, Optimizer: o, Epochs: 3}),
+				trainedParams(t, plain, x, y, Training{Loss: plainLoss, Optimizer: o, Epochs: 3}), 1e-9)
+		}
+	}
+	both, out := []Optimizer{SGD{Rate: 0.1}, LevenbergMarquardt{Mu: 0.1}}, Dense{Units: 3}
+	for _, a := range append([]Activation{Sign{}}, builtInActivations...) {
+		name, hidden := fmt.Sprintf("%#v", a), Dense{Units: 5, Activation: a}
+		agree(name, y, both, newNet(t, 4, hidden, out), newNet(t, 4, Dense{Units: 5, Activation: disguisedActivation{a}}, out), nil, nil)
+		agree("Dense with "+name, y, both, newNet(t, 4, hidden, out), newNet(t, 4, disguisedLayer{hidden}, disguisedLayer{out}), nil, nil)
+		agree("BatchNorm with "+name, y, both[:1], newNet(t, 4, BatchNorm{Activation: a}, out),
+			newNet(t, 4, BatchNorm{Activation: disguisedActivation{a}}, out), nil, nil)
+	}
+	for _, loss := range []Loss{MSE{}, MAE{}, Huber{Delta: 0.3}} {
+		agree(fmt.Sprintf("%#v", loss), y, both, tanhNet(t, 4, 5, 3), tanhNet(t, 4, 5, 3), loss, disguisedLoss{loss})
+	}
+	// On probabilities, LM takes another curvature than on logits.
+	for units, a := range map[int]Activation{3: Softmax{}, 1: Sigmoid{Steepness: 2}} {
+		loss, y := CrossEntropy{Smoothing: 0.1}, y.Slice(0, 50, 0, units).(*mat.Dense)
+		plain := newNet(t, 4, Dense{Units: units, Activation: a})
+		agree("cross-entropy's activation", y, both[:1], plain, newNet(t, 4, Dense{Units: units, Activation: disguisedActivation{a}}), loss, loss)
+		agree("cross-entropy", y, both[:1], plain, plain.Clone(), loss, disguisedLoss{loss})
+	}
+}
+
+func TestMisusedObjectiveEndsTheRun(t *testing.T) {
+	x, y := noisySine(10, 0, 1)
+	run := func(o Optimizer) error {
+		return errorOf(tanhNet(t, 1, 2, 1).Train(t.Context(), x, y, Training{Optimizer: o}))
+	}
+	starting := func(f func(o *Objective)) error {
+		return run(startFunc(func(o *Objective) (Step, error) { f(o); return nil, nil }))
+	}
+	wantErrors(t, map[string]error{
+		"returned no Step":        starting(func(*Objective) {}),
+		"outside its Step":        starting(func(o *Objective) { o.Loss(make([]float64, o.Len())) }),
+		"-1 numbers of state":     starting(func(o *Objective) { o.State(-1) }),
+		"6 numbers for 7 weights": run(stepping(func(o *Objective, w []float64) { o.Gradient(w[1:]) })),
+		"must call RequireSteady": run(startFunc(func(o *Objective) (Step, error) {
+			return func(w []float64) (Stop, error) { return StopNone, o.Linearize(w) }, nil
+		})),
+	})
+	for _, o := range []*Objective{nil, {}} {
+		for _, optimizer := range builtInOptimizers {
+			wantErrors(t, map[string]error{"comes from Train": errorOf(optimizer.Start(o))})
+		}
+		o.RequireSteady()
+		loss, _ := o.Gradient(nil)
+		if o.Len() != 0 || o.State(1) != nil || o.Rate(2) != 2 || o.Rand() == nil || o.Linearize(nil) == nil || o.Solve(nil, 1) || !math.IsNaN(loss) {
+			t.Error("an Objective that was made by hand answers as a real one")
+		}
+	}
+}
