@@ -1,0 +1,158 @@
+package backprop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// maxTrainings bounds the bookkeeping of one call.
+const maxTrainings = 1 << 22
+
+var errNilContext = errors.New("backprop: the context is nil; pass context.Background()")
+
+// An Experiment is rows to learn from and a way to learn from them. Its methods
+// train many networks, on all cores, to judge that way or to find a better one.
+// Give it either matrices or a table, and keep any test rows out of it, so that
+// they play no part in a choice.
+//
+// Whatever is learnt from the data, scalings too, is learnt again in each fold
+// from its training rows alone. Errors and predictions are in the data's own
+// units. The same Experiment gives the same results on any number of cores,
+// unless it has a time limit.
+type Experiment struct {
+	// Matrices, with a row for each sample.
+	X, Y                      mat.Matrix
+	Names                     []string // of the columns of X; nil: numbers from 0
+	Layers                    []Layer  // as for New, the output layer included
+	Training                  Training // its Weights go with the rows of X; it can have no Progress
+	InputScaler, TargetScaler Scaler   // nil: none
+	ScaleTogether             [][]int  // groups of columns of X that share a scaling
+
+	// Folds say which rows are held out in turn; see Splitter. Nil: five at
+	// random, with classes in proportion.
+	Folds []Fold
+
+	// Starts is how many times each model is trained, from different first
+	// weights; 0: once. The start with the least loss on its training rows is
+	// kept, or on Training.Validation if that is given. One that diverges is passed over.
+	Starts  int
+	Average bool // cross-validate the mean of the starts instead of the best
+
+	// PruneTo, if not 0, has the last hidden layer cut down to so many units
+	// after training, as [Experiment.Prune] describes.
+	PruneTo int
+
+	// Seed decides the default folds and the starts, of which the first is
+	// Init(Seed). It is added to the seeds of the other settings.
+	Seed uint64
+}
+
+// A plan is an Experiment that has been checked.
+type plan struct {
+	Experiment
+	*yardstick
+	learner
+	steps int // models that a start yields: one, and one for each unit pruned
+}
+
+// A learner is what differs between matrices and tables.
+type learner interface {
+	// prepare does the work that all starts on these rows share.
+	prepare(train []int) (starter, error)
+	// inputs names the variables that models learn from.
+	inputs() []string
+	// without returns a learner that is kept from seeing one of them.
+	without(input int) (learner, error)
+}
+
+// A starter trains one model.
+type starter func(ctx context.Context, seed uint64) (fitted, error)
+
+// A fitted is a model that knows its Experiment's rows.
+type fitted interface {
+	predict(rows []int) (*mat.Dense, error)
+	// loss ranks the starts on the same rows.
+	loss() float64
+	// pruned returns a model with one hidden unit fewer, trained again.
+	pruned(ctx context.Context) (fitted, error)
+	// weights counts those of its largest network.
+	weights() int
+	// examine counts weights and idle units, going by the given rows.
+	examine(d *Diagnosis, rows []int) error
+	// addTo hands the model to the user.
+	addTo(s *Starts) error
+}
+
+func (e Experiment) plan() (p *plan, err error) {
+	if e.Starts < 0 || e.Starts > maxTrainings {
+		return nil, fmt.Errorf("backprop: the Experiment has %d Starts; it can have from 0 to %d", e.Starts, maxTrainings)
+	}
+	e.Starts = cmp.Or(e.Starts, 1)
+	p = &plan{Experiment: e, steps: 1}
+	if p.learner, p.yardstick, err = newMatrixLearner(e); err != nil {
+		return nil, err
+	}
+	if e.PruneTo != 0 {
+		layers := *e.layers()
+		at, _, err := prunableLayers(layers)
+		if err != nil {
+			return nil, err
+		}
+		units := layerByValue(layers[at]).(Dense).Units
+		if e.PruneTo < 1 || e.PruneTo > units {
+			return nil, fmt.Errorf("backprop: PruneTo is %d, but the last hidden layer has %d units; it must be from 0 to that", e.PruneTo, units)
+		}
+		p.steps += units - e.PruneTo
+	}
+	return p, nil
+}
+
+// layers points to the layers that the Experiment's networks are built from.
+func (e *Experiment) layers() *[]Layer { return &e.Layers }
+
+// clone returns a copy whose settings can be changed in place.
+func (e Experiment) clone() Experiment {
+	*e.layers() = slices.Clone(*e.layers())
+	e.Training.Weights, e.Training.ClassWeights = slices.Clone(e.Training.Weights), slices.Clone(e.Training.ClassWeights)
+	return e
+}
+
+// folds returns the Experiment's folds, checked, or the default ones.
+func (p *plan) folds() ([]Fold, error) {
+	rows := p.rows()
+	if p.Folds == nil {
+		strata, _ := p.labels()
+		return Splitter{Strata: strata, Seed: p.Seed}.Folds(rows, max(2, min(5, rows)))
+	}
+	if len(p.Folds) == 0 || slices.ContainsFunc(p.Folds, func(f Fold) bool { return f.test == nil }) {
+		return nil, errors.New("backprop: the Experiment's Folds are empty; get them from a Splitter, or leave them nil")
+	}
+	if last := slices.MaxFunc(p.Folds, func(a, b Fold) int { return a.end - b.end }); last.end != rows {
+		return nil, fmt.Errorf("backprop: the Folds were made for %d rows, but the Experiment has %d; make them for its own rows", last.end, rows)
+	}
+	return p.Folds, nil
+}
+
+// start trains one start and prunes it, and passes each model to use. It ends
+// early, with no error, if training diverges: other starts may do better.
+func (p *plan) start(ctx context.Context, begin starter, number int, use func(step int, f fitted) error) error {
+	const stride = 0x9e3779b97f4a7c15 // so that neighbouring seeds share no starts
+	f, err := begin(ctx, p.Seed+uint64(number)*stride)
+	for step := 0; err == nil; step++ {
+		if err = use(step, f); err != nil || step+1 == p.steps {
+			break
+		}
+		f, err = f.pruned(ctx)
+	}
+	if _, diverged := errors.AsType[*DivergenceError](err); diverged {
+		return nil
+	}
+	return err
+}
+
+var errAllDiverged = errors.New("backprop: every start diverged; lower the learning rate, scale the inputs and targets, or set ClipNorm")

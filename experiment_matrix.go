@@ -1,0 +1,275 @@
+package backprop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A matrixLearner trains the networks of an Experiment on matrices.
+type matrixLearner struct {
+	Experiment
+	x, y   *mat.Dense
+	stages []stage
+}
+
+func newMatrixLearner(e Experiment) (learner, *yardstick, error) {
+	x, err := finiteDenseOf("X", e.X)
+	if err != nil {
+		return nil, nil, err
+	}
+	net, err := New(x.RawMatrix().Cols, e.Layers...)
+	if err != nil {
+		return nil, nil, err
+	}
+	truth, err := net.yardstick(x, e.Y, e.Training.Loss, e.Training.Weights)
+	if err != nil {
+		return nil, nil, err
+	}
+	switch {
+	case e.Training.Progress != nil:
+		return nil, nil, errors.New("backprop: an Experiment trains many networks at once, so its Training can have no Progress; leave it nil")
+	case e.TargetScaler != nil && truth.form != onOutputs:
+		return nil, nil, errors.New("backprop: the targets are classes, which cannot be scaled; leave TargetScaler nil")
+	case e.ScaleTogether != nil && e.InputScaler == nil:
+		return nil, nil, errors.New("backprop: ScaleTogether needs an InputScaler, such as ZScoreScaler{}")
+	}
+	if e.Names, err = net.inputNames(e.Names); err != nil {
+		return nil, nil, err
+	}
+	return &matrixLearner{e, x, truth.actual, net.stages}, truth, nil
+}
+
+// yardstick checks x and y against n. The targets are classes if the loss is a cross-entropy.
+func (n *Network) yardstick(x, y mat.Matrix, loss Loss, weights []float64) (*yardstick, error) {
+	e, err := newEvaluator(n, loss)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := newSamples(n, &e.criterion, "", x, y, weights); err != nil {
+		return nil, err
+	}
+	actual, _ := denseOf("y", y) // checked just now
+	form := e.form
+	if form == onOutputs && e.isLikelihood() {
+		if form = onSoftmaxLogits; n.Outputs() == 1 {
+			form = onSigmoidLogits
+		}
+	}
+	return newYardstick(actual, nil, weights, form)
+}
+
+// answers is Predict, but gives probabilities in place of their logarithms.
+func (n *Network) answers(x mat.Matrix) (*mat.Dense, error) {
+	out, err := n.Predict(x)
+	if err != nil {
+		return nil, err
+	}
+	if _, head := withoutActivation(n.stages[len(n.stages)-1].Layer); head == (LogSoftmax{}) {
+		out.Apply(func(_, _ int, v float64) float64 { return math.Exp(v) }, out)
+	}
+	return out, nil
+}
+
+func (n *Network) inputNames(names []string) ([]string, error) {
+	if len(names) == 0 {
+		return numberedNames(n.Inputs()), nil
+	}
+	if len(names) != n.Inputs() {
+		return nil, fmt.Errorf("backprop: there are %d names for %d inputs; give one each, or none", len(names), n.Inputs())
+	}
+	return names, nil
+}
+
+func (m *matrixLearner) inputs() []string { return m.Names }
+
+// without makes the input constant. That leaves the other inputs the same first
+// weights, so that less of the change in error is chance.
+func (m *matrixLearner) without(input int) (learner, error) {
+	blank := func(x mat.Matrix) *mat.Dense {
+		d := mat.DenseCopyOf(x)
+		d.SetCol(input, make([]float64, d.RawMatrix().Rows))
+		return d
+	}
+	less := *m
+	less.x, less.ScaleTogether = blank(m.x), nil
+	for _, group := range m.ScaleTogether {
+		less.ScaleTogether = append(less.ScaleTogether, slices.DeleteFunc(slices.Clone(group), func(j int) bool { return j == input }))
+	}
+	if v := &less.Training.Validation; !isNilMatrix(v.X) {
+		if rows, cols := v.X.Dims(); rows > 0 && input < cols { // otherwise Train will complain
+			v.X = blank(v.X)
+		}
+	}
+	return &less, nil
+}
+
+// A matrixFold is the scaled rows that the starts of one fold train on.
+type matrixFold struct {
+	x, trainX, trainY *mat.Dense // x is all rows, unscaled
+	inputs, targets   Scaling    // empty: none
+	training          Training
+}
+
+func (m *matrixLearner) prepare(train []int) (_ starter, err error) {
+	fold := &matrixFold{x: m.x, training: m.Training}
+	fold.training.Weights = pickTableRows(m.Training.Weights, train)
+	v := &fold.training.Validation
+	if fold.trainX, fold.inputs, err = scaleRows(m.x, train, &v.X, m.InputScaler, m.ScaleTogether); err != nil {
+		return nil, err
+	}
+	if fold.trainY, fold.targets, err = scaleRows(m.y, train, &v.Y, m.TargetScaler, nil); err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, seed uint64) (fitted, error) {
+		net := networkOf(m.stages)
+		net.Init(seed)
+		return fold.train(ctx, net, seed)
+	}, nil
+}
+
+// scaleRows fits any scaler to some rows of m, and applies it to them and to any validation rows.
+func scaleRows(m *mat.Dense, rows []int, validation *mat.Matrix, scaler Scaler, groups [][]int) (scaled *mat.Dense, s Scaling, err error) {
+	if scaled, err = TakeRows(m, rows); err != nil || scaler == nil {
+		return scaled, s, err
+	}
+	if s, err = FitScaling(scaled, scaler, groups...); err != nil {
+		return nil, s, err
+	}
+	if *validation != nil {
+		if *validation, err = s.Apply(*validation); err != nil {
+			return nil, s, fmt.Errorf("%w (in Training.Validation)", err)
+		}
+	}
+	scaled, err = s.Apply(scaled)
+	return scaled, s, err
+}
+
+func (m *matrixFold) train(ctx context.Context, net *Network, seed uint64) (fitted, error) {
+	t := m.training
+	t.Seed += seed
+	result, err := net.Train(ctx, m.trainX, m.trainY, t)
+	return &fittedNetwork{m, net, seed, result}, err
+}
+
+type fittedNetwork struct {
+	*matrixFold
+	net    *Network
+	seed   uint64
+	result Result
+}
+
+func (f *fittedNetwork) scaledInputs(rows []int) (*mat.Dense, error) {
+	x, err := TakeRows(f.x, rows)
+	if err != nil || f.inputs.Scale == nil {
+		return x, err
+	}
+	return f.inputs.Apply(x)
+}
+
+func (f *fittedNetwork) predict(rows []int) (*mat.Dense, error) {
+	x, err := f.scaledInputs(rows)
+	if err != nil {
+		return nil, err
+	}
+	out, err := f.net.answers(x)
+	if err != nil || f.targets.Scale == nil {
+		return out, err
+	}
+	return f.targets.Invert(out)
+}
+
+func (f *fittedNetwork) loss() float64 {
+	if f.training.Validation.given() {
+		return f.result.ValidationLoss
+	}
+	return f.result.Loss
+}
+
+func (f *fittedNetwork) weights() int { return len(f.net.params) }
+
+func (f *fittedNetwork) pruned(ctx context.Context) (fitted, error) {
+	net, err := f.net.withoutWeakestUnit(f.trainX)
+	if err != nil {
+		return nil, err
+	}
+	return f.train(ctx, net, f.seed)
+}
+
+func (f *fittedNetwork) examine(d *Diagnosis, rows []int) error {
+	x, err := f.scaledInputs(rows)
+	if err != nil {
+		return err
+	}
+	return d.examine(f.net, x)
+}
+
+func (f *fittedNetwork) addTo(s *Starts) error {
+	net, err := f.net.withScalings(f.inputs, f.targets)
+	s.Networks, s.Results = append(s.Networks, net), append(s.Results, f.result)
+	return err
+}
+
+// withScalings returns a network that takes and gives unscaled values. A scaling
+// is linear, so it can join the weights of a Dense layer: of the first or last
+// if that allows it, and otherwise of a new one.
+func (n *Network) withScalings(inputs, targets Scaling) (*Network, error) {
+	layers, params := n.Layers(), n.Params()
+	identity := func(size int) []float64 {
+		p := make([]float64, size*size+size)
+		for i := range size {
+			p[i*size+i] = 1
+		}
+		return p
+	}
+	first, ok := layers[0].(Dense)
+	before := inputs.Scale != nil && (!ok || first.NoBias)
+	last, ok := layers[len(layers)-1].(Dense)
+	after := targets.Scale != nil && (!ok || last.NoBias || last.Activation != nil)
+	if before {
+		first = Dense{Units: n.Inputs()}
+		layers = slices.Insert(layers, 0, Layer(first))
+	}
+	if after {
+		last = Dense{Units: n.Outputs()}
+		layers = append(layers, last)
+	}
+	whole, err := New(n.Inputs(), layers...)
+	if err != nil {
+		return nil, err
+	}
+	if before {
+		params = append(identity(first.Units), params...)
+	}
+	if after {
+		params = append(params, identity(last.Units)...)
+	}
+	for i, scale := range inputs.Scale {
+		weights, biases := first.split(params, n.Inputs())
+		row := weights.Row(i)
+		for j := range row {
+			row[j] /= scale
+			biases[j] -= row[j] * inputs.Center[i]
+		}
+	}
+	for j, scale := range targets.Scale {
+		s := whole.stages[len(layers)-1]
+		weights, biases := last.split(params[s.params:], s.inputs)
+		for i := range weights.Rows {
+			weights.Row(i)[j] *= scale
+		}
+		biases[j] = biases[j]*scale + targets.Center[j]
+	}
+	if !kernel.Finite(params) {
+		return nil, errors.New("backprop: in the data's units the weights are beyond float64; change those units")
+	}
+	copy(whole.params, params)
+	copy(whole.state, n.state)
+	return whole, nil
+}

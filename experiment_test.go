@@ -1,0 +1,369 @@
+package backprop
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+)
+
+// noisyRows draws inputs uniformly from [−2, 2], and adds normal noise to f of each row.
+func noisyRows(seed uint64, rows, inputs int, noise float64, f func(row []float64) float64) (x, y *mat.Dense) {
+	rng := rand.New(rand.NewPCG(seed, 77))
+	x, y = mat.NewDense(rows, inputs, nil), mat.NewDense(rows, 1, nil)
+	for i := range rows {
+		for j := range inputs {
+			x.Set(i, j, 4*rng.Float64()-2)
+		}
+		y.Set(i, 0, f(x.RawRowView(i))+noise*rng.NormFloat64())
+	}
+	return x, y
+}
+
+func threeAPlusB(row []float64) float64 { return 3*row[0] + row[1] }
+
+func threeUnits(row []float64) float64 {
+	a, b := row[0], row[1]
+	return math.Tanh(2*a+b-1) - math.Tanh(a-2*b) + math.Tanh(-1.5*a+0.5*b-1.5)
+}
+
+func tanhExperiment(x, y mat.Matrix, units int) Experiment {
+	_, outputs := y.Dims()
+	return Experiment{
+		X: x, Y: y, Layers: []Layer{Dense{Units: units, Activation: Tanh{}}, Dense{Units: outputs}},
+		Training: Training{Optimizer: LevenbergMarquardt{}, Epochs: 30}, InputScaler: ZScoreScaler{}, TargetScaler: ZScoreScaler{},
+	}
+}
+
+func linearExperiment(x, y mat.Matrix) Experiment {
+	e := tanhExperiment(x, y, 1)
+	e.Layers = e.Layers[1:]
+	return e
+}
+
+// judged stops the test with a panic if a call that should work does not.
+func judged[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func checkWithin(t *testing.T, what string, got, want, tolerance float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= tolerance*math.Abs(want)) {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
+
+// For least squares, the residual of a row left out is its ordinary one over 1 − its leverage.
+func TestLeaveOneOutAgreesWithLeverages(t *testing.T) {
+	const n = 25
+	x, y := noisyRows(1, n, 2, 0.5, threeAPlusB)
+	var design, inverse, hat, fit mat.Dense
+	design.Augment(x, mat.NewDense(n, 1, slices.Repeat([]float64{1}, n)))
+	if err := inverse.Solve(&design, mat.NewDiagDense(n, slices.Repeat([]float64{1}, n))); err != nil {
+		t.Fatal(err)
+	}
+	hat.Mul(&design, &inverse)
+	fit.Mul(&hat, y)
+	squares := make([]float64, n)
+	for i := range squares {
+		squares[i] = math.Pow((y.At(i, 0)-fit.At(i, 0))/(1-hat.At(i, i)), 2)
+	}
+	mse, deviation := stat.MeanStdDev(squares, nil)
+
+	e := linearExperiment(x, y)
+	e.Folds = judged(Splitter{}.LeaveOneOut(n))
+	cv := judged(e.CrossValidate(t.Context()))
+	checkWithin(t, "Error", cv.Error, math.Sqrt(mse), 1e-7)
+	checkWithin(t, "Scores.MSE", cv.Scores.MSE, mse, 1e-7)
+	checkWithin(t, "StdErr", cv.StdErr, math.Sqrt(mse+deviation/math.Sqrt(n))-math.Sqrt(mse), 1e-6)
+	checkWithin(t, "Baseline", cv.Baseline, stat.PopStdDev(y.RawMatrix().Data, nil)*n/(n-1), 1e-12)
+	checkWithin(t, "FoldErrors[3]", cv.FoldErrors[3], math.Sqrt(squares[3]), 1e-6)
+	if !mat.Equal(cv.Actual, y) || cv.Weights != 3 || cv.TrainError >= cv.Error {
+		t.Errorf("got %d weights and\n%v", cv.Weights, cv)
+	}
+}
+
+func TestHeldOutRowsDoNotReachTraining(t *testing.T) {
+	x, y := noisyRows(2, 30, 2, 0.1, threeUnits)
+	e := tanhExperiment(x, y, 4)
+	e.Folds, e.Starts, e.PruneTo = judged(Splitter{}.Folds(30, 3))[:1], 3, 3
+	before := judged(e.CrossValidate(t.Context()))
+	wild := before.Rows[0]
+	x.SetRow(wild, []float64{1e6, -1e6})
+	for _, row := range before.Rows {
+		y.Set(row, 0, 1e6)
+	}
+	after := judged(e.CrossValidate(t.Context()))
+	if !slices.Equal(before.Predicted.RawMatrix().Data[1:], after.Predicted.RawMatrix().Data[1:]) {
+		t.Error("held-out rows changed the predictions for others")
+	}
+}
+
+func TestRowsOfNoWeightAreAsRemoved(t *testing.T) {
+	x, y := noisyRows(3, 12, 2, 0.3, threeAPlusB)
+	short := linearExperiment(x.Slice(0, 11, 0, 2), y.Slice(0, 11, 0, 1))
+	short.Folds = judged(Splitter{}.LeaveOneOut(11))
+	y.Set(11, 0, 1e9)
+	e := linearExperiment(x, y)
+	e.Folds, e.Training.Weights = judged(Splitter{}.LeaveOneOut(12)), append(slices.Repeat([]float64{2}, 11), 0)
+	got, want := judged(e.CrossValidate(t.Context())), judged(short.CrossValidate(t.Context()))
+	checkWithin(t, "Error", got.Error, want.Error, 1e-7)
+	if len(got.Rows) != 11 {
+		t.Errorf("rows %v were judged", got.Rows)
+	}
+}
+
+func TestErrorsDoNotDependOnUnits(t *testing.T) {
+	x, y := noisyRows(4, 40, 2, 0.3, threeAPlusB)
+	var both, rescaled, huge mat.Dense
+	both.Augment(y, x.ColView(0))
+	rescaled.Mul(&both, mat.NewDiagDense(2, []float64{1e-100, 1e100}))
+	huge.Scale(1e300, y)
+	errorOn := func(y mat.Matrix) float64 { return judged(linearExperiment(x, y).CrossValidate(t.Context())).Error }
+	checkWithin(t, "relative RMSE", errorOn(&rescaled), errorOn(&both), 1e-6)
+	checkWithin(t, "RMSE", errorOn(&huge), 1e300*errorOn(y), 1e-6)
+}
+
+func TestCrossValidateClasses(t *testing.T) {
+	x, y := noisyRows(5, 60, 2, 1, threeAPlusB)
+	y.Apply(func(_, _ int, v float64) float64 { return max(0, math.Copysign(1, v)) }, y)
+	oneHot, _, _ := OneHot(y.RawMatrix().Data)
+	for _, c := range []struct {
+		y    *mat.Dense
+		head Activation
+		loss Loss
+	}{{oneHot, Softmax{}, nil}, {oneHot, LogSoftmax{}, NegativeLogLikelihood{}}, {y, Sigmoid{}, CrossEntropy{}}} {
+		e := Experiment{
+			X: x, Y: c.y, Layers: []Layer{Dense{Units: c.y.RawMatrix().Cols, Activation: c.head}},
+			Training: Training{Loss: c.loss, Optimizer: Adam{Rate: 0.1}, Epochs: 60}, Starts: 2, Average: true,
+		}
+		cv := judged(e.CrossValidate(t.Context()))
+		checkWithin(t, "log-loss", cv.Error, cv.Classification.LogLoss, 1e-9)
+		if cv.Classification.Accuracy < 0.85 || !strings.Contains(cv.String(), "log-loss") {
+			t.Errorf("with %T:\n%v", c.head, cv)
+		}
+	}
+}
+
+func TestFitBuildsTheScalingsIn(t *testing.T) {
+	x, y := noisyRows(6, 40, 2, 0.1, threeUnits)
+	x.Apply(func(_, j int, v float64) float64 { return 500 + v*float64(1+99*j) }, x)
+	for _, layers := range [][]Layer{
+		{Dense{Units: 1}},
+		{Dense{Units: 3, Activation: Tanh{}}, Dense{Units: 1}},
+		{Dense{Units: 3, Activation: Tanh{}, NoBias: true}, Dense{Units: 1, Activation: Sigmoid{}}},
+		{BatchNorm{}, Dense{Units: 1, NoBias: true}},
+	} {
+		scaler := MinMaxScaler{Min: 0.2, Max: 0.8}
+		e := Experiment{X: x, Y: y, Layers: layers, Training: Training{Epochs: 20}, InputScaler: scaler, TargetScaler: scaler, Seed: 5}
+		starts := judged(e.Fit(t.Context()))
+
+		in, out := judged(FitScaling(x, scaler)), judged(FitScaling(y, scaler))
+		net := judged(New(2, layers...))
+		net.Init(5)
+		judged(net.Train(t.Context(), judged(in.Apply(x)), judged(out.Apply(y)), e.Training))
+		want := judged(out.Invert(judged(net.Predict(judged(in.Apply(x))))))
+		if got := judged(starts.Networks[0].Predict(x)); !mat.EqualApprox(got, want, 1e-10) {
+			t.Errorf("%v differs from scaling by hand", starts.Networks[0])
+		}
+		checkWithin(t, "Errors[0]", starts.Errors[0], judged(ScoreRegression(y, want)).RMSE, 1e-10)
+	}
+}
+
+func TestFitRanksTheStarts(t *testing.T) {
+	x, y := noisyRows(7, 40, 2, 0.1, threeUnits)
+	e := tanhExperiment(x, y, 2)
+	e.Starts, e.Training.Epochs = 6, 4
+	s := judged(e.Fit(t.Context()))
+	if len(s.Networks) != 6 || !slices.IsSorted(s.Errors) || s.Errors[0] == s.Errors[5] {
+		t.Errorf("got %v", s.Errors)
+	}
+	v := &e.Training.Validation
+	v.X, v.Y = noisyRows(8, 20, 2, 0.1, threeUnits)
+	var errs []float64
+	for _, net := range judged(e.Fit(t.Context())).Networks {
+		errs = append(errs, judged(net.Loss(v.X, v.Y, nil)))
+	}
+	if !slices.IsSorted(errs) {
+		t.Errorf("the validation losses are %v", errs)
+	}
+}
+
+// wildWhenPositive throws away the weights of about half the starts.
+type wildWhenPositive struct{}
+
+func (wildWhenPositive) Start(o *Objective) (Step, error) {
+	step, err := LevenbergMarquardt{}.Start(o)
+	first := true
+	return func(w []float64) (Stop, error) {
+		if first && w[0] > 0 {
+			w[0] = math.Inf(1)
+			return StopNone, nil
+		}
+		first = false
+		return step(w)
+	}, err
+}
+
+func TestDivergenceSinksNothing(t *testing.T) {
+	x, y := noisyRows(9, 30, 2, 0.1, threeAPlusB)
+	e := linearExperiment(x, y)
+	want := judged(e.CrossValidate(t.Context()))
+	e.Starts, e.Training.Optimizer = 8, wildWhenPositive{}
+	cv, starts := judged(e.CrossValidate(t.Context())), judged(e.Fit(t.Context()))
+	checkWithin(t, "Error", cv.Error, want.Error, 1e-6)
+	if starts.Diverged == 0 || cv.Diverged != 5*starts.Diverged || !math.IsInf(floats.Max(cv.StartErrors), 1) || !strings.Contains(cv.String(), "diverged") {
+		t.Errorf("got %v\n%v", starts, cv)
+	}
+
+	rate := func(e *Experiment, rate float64) { e.Training.Optimizer = SGD{Rate: rate} }
+	s := judged(e.Grid(t.Context(), Vary("rate", rate, 1e6, 0.2)))
+	if s.Best.Name != "rate 0.2" || !math.IsInf(s.Candidates[0].Error, 1) || !strings.Contains(s.String(), "diverged") {
+		t.Errorf("got\n%v", s)
+	}
+	rate(&e, 1e6)
+	_, err1 := e.CrossValidate(t.Context())
+	_, err2 := e.Fit(t.Context())
+	_, err3 := e.Grid(t.Context(), Vary("rate", rate, 1e6))
+	for _, err := range []error{err1, err2, err3} {
+		if !errors.Is(err, errAllDiverged) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestSearchFindsAboutThreeUnits(t *testing.T) {
+	for name, search := range map[string]func(Experiment, context.Context) (Search, error){
+		"Grow":  func(e Experiment, ctx context.Context) (Search, error) { return e.Grow(ctx) },
+		"Prune": Experiment.Prune,
+	} {
+		var chosen []int
+		for seed := range uint64(10) {
+			x, y := noisyRows(seed, 150, 2, 0.1, threeUnits)
+			e := tanhExperiment(x, y, 8)
+			e.Seed, e.Starts = seed, 2
+			chosen = append(chosen, judged(search(e, t.Context())).Best.Units)
+		}
+		t.Log(name, chosen)
+		if right := slices.DeleteFunc(slices.Clone(chosen), func(n int) bool { return n < 2 || n > 5 }); len(right) < 9 {
+			t.Errorf("%s chose %v units", name, chosen)
+		}
+	}
+}
+
+func TestSearchIsRepeatable(t *testing.T) {
+	x, y := noisyRows(10, 40, 2, 0.1, threeUnits)
+	e := tanhExperiment(x, y, 4)
+	e.Starts = 3
+	on := func(cores int) []Candidate {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		return append(judged(e.Grow(t.Context())).Candidates, judged(e.Prune(t.Context())).Candidates...)
+	}
+	candidates := on(1)
+	if !reflect.DeepEqual(candidates, on(5)) {
+		t.Error("the number of cores changed the results")
+	}
+	for _, c := range candidates {
+		net := judged(c.Experiment.Fit(t.Context())).Networks[0]
+		if cv := judged(c.Experiment.CrossValidate(t.Context())); cv.Error != c.Error || c.Weights != 4*c.Units+1 || len(net.Params()) != c.Weights {
+			t.Errorf("%v has %d weights, but its Experiment gives %v and %v", c, c.Weights, cv.Error, net)
+		}
+	}
+}
+
+func TestPruningASpareUnitChangesNothing(t *testing.T) {
+	x, _ := noisyRows(11, 50, 2, 0, threeUnits)
+	for name, c := range map[string]struct {
+		noBias bool
+		params []float64
+	}{
+		"opposite twins": {true, []float64{1, 2, -1, 0.5, -1, -0.5, 0.3, 0, -0.3, 1, 2, 3, 4, 5, 6}},
+		"constant":       {false, []float64{1, 0, -1, 0.5, 0, 2, 0.3, 0.7, 0, 1, 2, 3, 4, 5, 6, 7, 8}},
+	} {
+		net := judged(New(2, Dense{Units: 3, Activation: Tanh{}}, Dropout{Rate: 0.1}, Dense{Units: 2, NoBias: c.noBias}))
+		if err := net.SetParams(c.params); err != nil {
+			t.Fatal(err)
+		}
+		if smaller := judged(net.withoutWeakestUnit(x)); !mat.EqualApprox(judged(smaller.Predict(x)), judged(net.Predict(x)), 1e-5) {
+			t.Errorf("%s: the outputs changed", name)
+		}
+	}
+}
+
+func TestExperimentRefusals(t *testing.T) {
+	x, y := noisyRows(12, 10, 2, 0.1, threeUnits)
+	folds := judged(Splitter{}.LeaveOneOut(10))
+	onlyFirst := append([]float64{1}, make([]float64, 9)...)
+	for want, spoil := range map[string]func(e *Experiment){
+		"X is nil":            func(e *Experiment) { *e = Experiment{} },
+		"y is nil":            func(e *Experiment) { e.Y = nil },
+		"0 layers":            func(e *Experiment) { e.Layers = nil },
+		"-1 Starts":           func(e *Experiment) { e.Starts = -1 },
+		"trainings":           func(e *Experiment) { e.Starts = maxTrainings },
+		"3 names":             func(e *Experiment) { e.Names = []string{"a", "b", "c"} },
+		"no Progress":         func(e *Experiment) { e.Training.Progress = func(Epoch) {} },
+		"needs an InputScale": func(e *Experiment) { e.InputScaler, e.ScaleTogether = nil, [][]int{{0, 1}} },
+		"names column 2":      func(e *Experiment) { e.ScaleTogether = [][]int{{2}} },
+		"Validation":          func(e *Experiment) { e.Training.Validation = Validation{X: x, Y: x} },
+		"Folds are empty":     func(e *Experiment) { e.Folds = make([]Fold, 2) },
+		"made for 9 rows":     func(e *Experiment) { e.Folds = judged(Splitter{}.LeaveOneOut(9)) },
+		"no training row":     func(e *Experiment) { e.Folds, e.Training.Weights = folds, onlyFirst },
+		"no held-out row":     func(e *Experiment) { e.Folds, e.Training.Weights = folds[1:], onlyFirst },
+		"PruneTo is 4":        func(e *Experiment) { e.PruneTo = 4 },
+		"no hidden Dense":     func(e *Experiment) { e.PruneTo, e.Layers = 1, e.Layers[1:] },
+		"followed by Batch":   func(e *Experiment) { e.PruneTo, e.Layers = 1, slices.Insert(e.Layers, 1, Layer(BatchNorm{})) },
+		"Epochs is -1":        func(e *Experiment) { e.Training.Epochs = -1 },
+		"cannot be scaled": func(e *Experiment) {
+			e.Y, e.Layers[1], e.Training.Loss = mat.NewDense(10, 1, nil), Dense{Units: 1, Activation: Sigmoid{}}, CrossEntropy{}
+		},
+	} {
+		e := tanhExperiment(x, y, 3)
+		spoil(&e)
+		_, err1 := e.CrossValidate(t.Context())
+		_, err2 := e.DropInputs(t.Context())
+		_, err3 := e.Diagnose(t.Context())
+		_, err4 := e.Grid(t.Context(), Vary("seed", func(e *Experiment, seed uint64) { e.Seed = seed }, 1))
+		for _, err := range []error{err1, err2, err3, err4} {
+			checkJudgingError(t, err, want)
+		}
+	}
+
+	e, ctx := tanhExperiment(x, y, 3), t.Context()
+	cancelled, cancel := context.WithCancel(ctx)
+	cancel()
+	many := Vary("", func(*Experiment, int) {}, make([]int, 300)...)
+	for want, err := range map[string]error{
+		"context canceled": errorFrom(e.Prune(cancelled)),
+		"context is nil":   errorFrom(e.Fit(nil)),  //nolint:staticcheck // the mistake under test
+		"Background":       errorFrom(e.Grow(nil)), //nolint:staticcheck // likewise
+		"with 0 units":     errorFrom(e.Grow(ctx, 0)),
+		"grow a layer":     errorFrom(tanhExperiment(x, y, -1).Grow(ctx)),
+		"no hidden":        errorFrom(linearExperiment(x, y).Grow(ctx)),
+		"X is nil":         errorFrom(Experiment{}.Fit(ctx)),
+		"from Vary":        errorFrom(e.Grid(ctx, Vary("rate", nil, 1))),
+		"65536 candidates": errorFrom(e.Grid(ctx, many, many)),
+	} {
+		checkJudgingError(t, err, want)
+	}
+}
+
+func errorFrom[T any](_ T, err error) error { return err }
+
+func checkJudgingError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v, want one with %q", err, want)
+	}
+}

@@ -1,0 +1,184 @@
+package backprop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const maxCandidates = 1 << 16
+
+// A Search holds every candidate that was tried, and the one to use.
+type Search struct {
+	Candidates []Candidate
+
+	// Best is where the error levels off: of the candidates within one standard
+	// error of the least, the one with the fewest weights, and of those the one
+	// with the least error. Call Best.Experiment.Fit to train it on all rows.
+	// As it was chosen by its error, that flatters it: judge it on test rows.
+	Best Candidate
+}
+
+// A Candidate is one way of training, and how well it did. If in some fold all
+// its starts diverged, its errors are +Inf and it has no predictions or scores.
+type Candidate struct {
+	Name       string // such as "3 units", or "rate 0.1, momentum 0.9"
+	Units      int    // in the last hidden layer; 0 if there is none, or the layers are the default ones
+	Experiment Experiment
+	CrossValidation
+}
+
+// String gives the name and the error.
+func (c Candidate) String() string {
+	return fmt.Sprintf("%s: %s %.4g ± %.2g", c.Name, c.Measure, c.Error, c.StdErr)
+}
+
+// String lists the candidates as a table, and names the choice.
+func (s Search) String() string {
+	lines := [][]string{{"candidate", "weights", "training", "held out", "±"}}
+	for _, c := range s.Candidates {
+		line := []string{c.Name, "-", "diverged", "-", "-"}
+		if c.Predicted != nil {
+			line = []string{c.Name, strconv.Itoa(c.Weights), fmt.Sprintf("%.4g", c.TrainError), fmt.Sprintf("%.4g", c.Error), fmt.Sprintf("%.2g", c.StdErr)}
+		}
+		lines = append(lines, line)
+	}
+	return alignColumns(lines) + "\nchosen: " + s.Best.String()
+}
+
+// Grow cross-validates the last hidden Dense layer at each size from one unit
+// up to its own Units, or at the given sizes. Every size is trained afresh.
+func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
+	at, hidden, err := lastHiddenLayer(*e.layers())
+	if err != nil {
+		return Search{}, err
+	}
+	if len(sizes) == 0 {
+		if hidden.Units < 1 || hidden.Units > maxCandidates {
+			return Search{}, fmt.Errorf("backprop: cannot grow a layer to %d units; give it from 1 to %d, or list the sizes to try", hidden.Units, maxCandidates)
+		}
+		sizes = countingUpTo(hidden.Units + 1)[1:]
+	}
+	var units Setting
+	for _, size := range sizes {
+		units.choices = append(units.choices, choice{countOf(size, "unit"), func(e *Experiment) {
+			hidden.Units = size
+			(*e.layers())[at] = hidden
+		}})
+	}
+	return e.Grid(ctx, units)
+}
+
+// Prune cross-validates the last hidden Dense layer at each size from its own
+// Units down to one, or to PruneTo. At each step it removes the unit that the
+// next layer misses least once the other units stand in for it as well as they
+// can, and trains on from the weights that remain.
+func (e Experiment) Prune(ctx context.Context) (Search, error) {
+	e.PruneTo = cmp.Or(e.PruneTo, 1)
+	p, err := e.plan()
+	if err != nil {
+		return Search{}, err
+	}
+	results, err := crossValidateAll(ctx, []*plan{p}, true)
+	if err != nil {
+		return Search{}, err
+	}
+	candidates := make([]Candidate, len(results))
+	for step, cv := range results {
+		e.PruneTo = p.PruneTo + p.steps - 1 - step
+		candidates[step] = Candidate{countOf(e.PruneTo, "unit"), e.PruneTo, e.clone(), cv}
+	}
+	return chooseAmong(candidates)
+}
+
+// A Setting is one axis of a grid. [Vary] makes one.
+type Setting struct{ choices []choice }
+
+type choice struct {
+	name  string
+	apply func(*Experiment)
+}
+
+// Vary returns a Setting for [Experiment.Grid] that takes each of values in
+// turn. The function set puts a value in a copy of the Experiment, which has
+// its own list of layers.
+func Vary[T any](name string, set func(e *Experiment, value T), values ...T) Setting {
+	var s Setting
+	if set == nil {
+		return s
+	}
+	for _, v := range values {
+		s.choices = append(s.choices, choice{strings.TrimSpace(name + " " + describe(v)), func(e *Experiment) { set(e, v) }})
+	}
+	return s
+}
+
+// Grid cross-validates every combination of the settings' values, up to 65,536
+// of them. The last setting varies fastest.
+func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, error) {
+	if len(settings) == 0 || slices.ContainsFunc(settings, func(s Setting) bool { return s.choices == nil }) {
+		return Search{}, errors.New("backprop: a grid needs settings from Vary, each with a function and at least one value")
+	}
+	count := 1
+	for _, s := range settings {
+		if len(s.choices) > maxCandidates/count {
+			return Search{}, fmt.Errorf("backprop: the grid has over %d candidates; try fewer values", maxCandidates)
+		}
+		count *= len(s.choices)
+	}
+	candidates, plans := make([]Candidate, count), make([]*plan, count)
+	for i := range candidates {
+		c, span, names := &candidates[i], count, []string(nil)
+		c.Experiment = e.clone()
+		for _, s := range settings {
+			span /= len(s.choices)
+			chosen := s.choices[i/span%len(s.choices)]
+			chosen.apply(&c.Experiment)
+			names = append(names, chosen.name)
+		}
+		_, hidden, _ := lastHiddenLayer(*c.Experiment.layers()) // there need be none
+		c.Name, c.Units = strings.Join(names, ", "), cmp.Or(c.Experiment.PruneTo, hidden.Units)
+		var err error
+		if plans[i], err = c.Experiment.plan(); err != nil {
+			return Search{}, fmt.Errorf("%w (with %s)", err, c.Name)
+		}
+		if a, b := plans[0].measure(), plans[i].measure(); a != b {
+			return Search{}, fmt.Errorf("backprop: %q is judged by %s but %q by %s, so they cannot be compared; cross-validate each alone", candidates[0].Name, a, c.Name, b)
+		}
+	}
+	results, err := crossValidateAll(ctx, plans, false)
+	if err != nil {
+		return Search{}, err
+	}
+	for i, cv := range results {
+		candidates[i].CrossValidation = cv
+	}
+	return chooseAmong(candidates)
+}
+
+// chooseAmong applies the one-standard-error rule.
+func chooseAmong(candidates []Candidate) (Search, error) {
+	least := slices.MinFunc(candidates, func(a, b Candidate) int { return cmp.Compare(a.Error, b.Error) })
+	if least.Predicted == nil {
+		return Search{}, errAllDiverged
+	}
+	best := least
+	for _, c := range candidates {
+		if c.Predicted != nil && c.Error <= least.Error+least.StdErr && cmp.Or(c.Weights-best.Weights, cmp.Compare(c.Error, best.Error)) < 0 {
+			best = c
+		}
+	}
+	return Search{candidates, best}, nil
+}
+
+// countOf puts a number before its noun.
+func countOf(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
