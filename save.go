@@ -93,7 +93,10 @@ func (n *Network) saved() (savedNetwork, error) {
 	if err := n.check(); err != nil {
 		return savedNetwork{}, err
 	}
-	s := savedNetwork{n.Inputs(), n.Layers(), n.params, n.state}
+	s := savedNetwork{Inputs: n.Inputs(), Layers: n.Layers(), Params: n.params}
+	if len(n.state) > 0 { // most networks have none, and need no block for it
+		s.State = n.state
+	}
 	_, err := s.network()
 	return s, err
 }

@@ -1,0 +1,376 @@
+package backprop_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop"
+)
+
+// gained is an outside layer, with pointer methods, that embeds another and multiplies its first weights.
+type gained struct {
+	backprop.Layer
+	Gain  float64
+	Notes any
+}
+
+func (g *gained) Init(p *backprop.Pass) {
+	g.Layer.Init(p)
+	for i := range p.Params {
+		p.Params[i] *= g.Gain
+	}
+}
+
+// Outside types that embed built-in ones.
+type (
+	labelledDense struct {
+		backprop.Dense
+		Label string
+	}
+	ownSigmoid struct{ *backprop.Sigmoid }
+	ownUniform struct{ backprop.Uniform }
+	secretTanh struct {
+		backprop.Tanh
+		secret float64
+	}
+)
+
+type saver = interface{ Save(io.Writer) error }
+
+func networkToSave(t testing.TB, inputs int, layers ...backprop.Layer) *backprop.Network {
+	t.Helper()
+	n, err := backprop.New(inputs, layers...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return n
+}
+
+func savedBytes(t testing.TB, model saver) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	if err := model.Save(&file); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func contentsOf(t testing.TB, path string) []byte {
+	t.Helper()
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return contents
+}
+
+func loadFailure(file []byte, custom ...any) error {
+	_, err := backprop.LoadNetwork(bytes.NewReader(file), custom...)
+	return err
+}
+
+func wantSaveError(t *testing.T, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), words) {
+		t.Errorf("got error %v, want one with %q", err, words)
+	}
+}
+
+// sealedFile builds a file as docs/format.md says, without the library's help.
+func sealedFile(version, length uint32, description, numbers []byte) (file []byte) {
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	header := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte("backprop"), version), length)
+	for _, part := range [][]byte{header, description, numbers} {
+		sum.Write(part)
+		file = binary.LittleEndian.AppendUint32(append(file, part...), sum.Sum32())
+	}
+	return file
+}
+
+func partsOfFile(file []byte) (description, numbers []byte) {
+	end := 20 + binary.LittleEndian.Uint32(file[12:])
+	return file[20:end], file[end+4 : len(file)-4]
+}
+
+// reworded changes a file's description and makes its checksums right again.
+func reworded(t *testing.T, file []byte, from, to string) []byte {
+	t.Helper()
+	description, numbers := partsOfFile(file)
+	if !bytes.Contains(description, []byte(from)) {
+		t.Fatalf("%s is not in %s", from, description)
+	}
+	description = bytes.Replace(description, []byte(from), []byte(to), 1)
+	return sealedFile(1, uint32(len(description)), description, numbers)
+}
+
+// everyBuiltInLayer uses each built-in layer, activation and initializer of format 1, and each of their fields.
+func everyBuiltInLayer() []backprop.Layer {
+	return []backprop.Layer{
+		backprop.Dense{Units: 3, Activation: backprop.Sigmoid{Steepness: 0.1}, WeightInit: backprop.NguyenWidrow{}},
+		backprop.Dense{Units: 2, Activation: backprop.Sign{}, WeightInit: backprop.Glorot{}, BiasInit: backprop.Uniform{Min: -1. / 3, Max: 1e-300}},
+		backprop.BatchNorm{Activation: backprop.LeakyReLU{Slope: 0.2}, Momentum: 0.3, Epsilon: 1e-3},
+		backprop.Dropout{Rate: 0.25},
+		backprop.Dense{Units: 3, Activation: backprop.ReLU{}, WeightInit: backprop.He{}, BiasInit: backprop.Normal{Deviation: 2}},
+		backprop.Dense{Units: 2, Activation: backprop.SELU{}, WeightInit: backprop.LeCun{}, NoBias: true},
+		backprop.Dense{Units: 2, Activation: backprop.SiLU{}},
+		backprop.Dense{Units: 2, Activation: backprop.Tanh{}},
+		backprop.Dense{Units: 2, Activation: backprop.LogSoftmax{}},
+		backprop.Dense{Units: 2, Activation: backprop.Softmax{}},
+		backprop.Dense{Units: 1},
+	}
+}
+
+func outsideLayersToSave() (layers []backprop.Layer, examples []any) {
+	return []backprop.Layer{
+		&gained{Layer: &gained{Layer: &backprop.Dense{Units: 3, Activation: ownSigmoid{&backprop.Sigmoid{Steepness: 2}}}, Gain: 3}, Gain: 0.5},
+		labelledDense{backprop.Dense{Units: 2, WeightInit: &ownUniform{backprop.Uniform{Max: 1}}}, "naïve \xff"},
+		&gained{Layer: backprop.Dense{Units: 1, Activation: secretTanh{}}, Gain: 1, Notes: map[string][]float64{"a": {1, 2}, "b": nil}},
+	}, []any{(*gained)(nil), &labelledDense{}, ownSigmoid{}, ownUniform{}, secretTanh{}, map[string][]float64{}}
+}
+
+func TestSaveReturnsEveryBit(t *testing.T) {
+	outside, examples := outsideLayersToSave()
+	for _, layers := range [][]backprop.Layer{everyBuiltInLayer(), outside} {
+		n := networkToSave(t, 2, layers...)
+		x, y := noisyWave(30, 1)
+		if _, err := n.Train(t.Context(), x, y, backprop.Training{Epochs: 3}); err != nil { // moves BatchNorm's state
+			t.Fatal(err)
+		}
+		params := n.Params()
+		copy(params, []float64{math.Copysign(0, -1), math.SmallestNonzeroFloat64, -1e300})
+		if err := n.SetParams(params); err != nil {
+			t.Fatal(err)
+		}
+		loaded, err := backprop.LoadNetwork(iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(savedBytes(t, n)))), examples...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !reflect.DeepEqual(loaded.Layers(), n.Layers()) {
+			t.Errorf("loaded %v, want %v", loaded, n)
+		}
+		if got, want := fmt.Sprintf("%x", loaded.Params()), fmt.Sprintf("%x", params); got != want {
+			t.Errorf("loaded weights %s, want %s", got, want)
+		}
+		got, err1 := loaded.Predict(x)
+		want, err2 := n.Predict(x)
+		if err := errors.Join(err1, err2); err != nil || !mat.Equal(got, want) {
+			t.Errorf("the loaded network predicts otherwise: %v", err)
+		}
+	}
+}
+
+func TestSaveRefusesWhatWouldNotReturn(t *testing.T) {
+	dense := backprop.Dense{Units: 1}
+	circle := &gained{Layer: dense}
+	circle.Notes = circle
+	changed := &gained{Layer: dense}
+	stale := networkToSave(t, 1, changed)
+	changed.Layer = backprop.Dense{Units: 2}
+	for words, n := range map[string]*backprop.Network{
+		"unexported field secret":               networkToSave(t, 1, backprop.Dense{Units: 1, Activation: secretTanh{secret: 1}}),
+		"Notes of backprop_test.gained, a func": networkToSave(t, 1, &gained{Layer: dense, Notes: math.Sin}),
+		"circle":                                networkToSave(t, 1, circle),
+		"finite":                                networkToSave(t, 1, &gained{Layer: dense, Gain: math.NaN()}),
+		"changed its Shape":                     stale,
+		"nil or empty":                          nil,
+	} {
+		var file bytes.Buffer
+		if wantSaveError(t, n.Save(&file), words); file.Len() > 0 {
+			t.Errorf("%s: %d bytes were written", words, file.Len())
+		}
+	}
+	for _, w := range []io.Writer{nil, (*bytes.Buffer)(nil)} {
+		wantSaveError(t, networkToSave(t, 1, dense).Save(w), "writer is nil")
+	}
+}
+
+func TestLoadRefusesCutAndAlteredFiles(t *testing.T) {
+	file := savedBytes(t, networkToSave(t, 2, backprop.Dense{Units: 2}, backprop.BatchNorm{}))
+	for i := 1; i < len(file); i++ {
+		err := loadFailure(file[:i])
+		if wantSaveError(t, err, "cut short"); !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+			t.Errorf("%d bytes: %v does not wrap io.ErrUnexpectedEOF alone", i, err)
+		}
+	}
+	for bit := range 8 * len(file) {
+		altered, words := slices.Clone(file), "damaged"
+		if altered[bit/8] ^= 1 << (bit % 8); bit/8 < len("backprop") {
+			words = "not written by Save"
+		}
+		wantSaveError(t, loadFailure(altered), words)
+	}
+}
+
+func TestLoadNamesTheCause(t *testing.T) {
+	file := savedBytes(t, networkToSave(t, 2, backprop.Dense{Units: 3, Activation: backprop.Tanh{}}))
+	description, numbers := partsOfFile(file)
+	withNaN := binary.LittleEndian.AppendUint64(slices.Clone(numbers[8:]), math.Float64bits(math.NaN()))
+	for words, file := range map[string][]byte{
+		"empty":                          nil,
+		`begins "a,b\n"`:                 []byte("a,b\n"),
+		"version 2":                      sealedFile(2, uint32(len(description)), description, numbers),
+		"finite":                         sealedFile(1, uint32(len(description)), description, withNaN),
+		"4294967295 bytes":               sealedFile(1, math.MaxUint32, description, numbers),
+		"cut short":                      sealedFile(1, 60<<20, description, numbers),
+		"is cut short":                   reworded(t, file, "[9", "[200000000"),
+		"9000000000000 numbers":          reworded(t, file, "[9", "[9000000000000"),
+		"-9 numbers":                     reworded(t, file, "[9", "[-9"),
+		"need 3000003 weights":           reworded(t, file, `"Inputs":2`, `"Inputs":1000000`),
+		"Units is 1000000000":            reworded(t, file, `"Units":3`, `"Units":1000000000`),
+		"malformed":                      reworded(t, file, "{", "["),
+		"use LoadClassifier":             reworded(t, file, "Network", "Classifier"),
+		`"Forest", which this release`:   reworded(t, file, "Network", "Forest"),
+		`unknown type "backprop.GELU"`:   reworded(t, file, "Tanh", "GELU"),
+		`no field "Groups"`:              reworded(t, file, "Units", "Groups"),
+		"is not a backprop.Activation":   reworded(t, file, "Tanh", "He"),
+		"used twice":                     reworded(t, file, `"Inputs"`, `"State":{"block":0},"Inputs"`),
+		"Units of backprop.Dense, the s": reworded(t, file, `"Units":3`, `"Units":3.5`),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := loadFailure(file)
+		runtime.ReadMemStats(&after)
+		if wantSaveError(t, err, words); after.TotalAlloc-before.TotalAlloc > 1<<20 {
+			t.Errorf("%s: %d bytes were allocated for a file of %d", words, after.TotalAlloc-before.TotalAlloc, len(file))
+		}
+	}
+
+	outside := savedBytes(t, networkToSave(t, 1, &gained{Layer: backprop.Dropout{}}))
+	wantSaveError(t, loadFailure(outside), `"*backprop_test.gained"; pass the loader a value`)
+	wantSaveError(t, loadFailure(outside, nil), "example is nil")
+	wantSaveError(t, loadFailure(reworded(t, outside, `{"type":"backprop.Dropout","value":{}}`, "null"), gained{}), "panicked")
+	for words, r := range map[string]io.Reader{"reader is nil": nil, "is nil": (*os.File)(nil), "timeout": iotest.TimeoutReader(bytes.NewReader(file))} {
+		_, err := backprop.LoadNetwork(r)
+		wantSaveError(t, err, words)
+	}
+}
+
+func TestLoadReadsOneNetworkOfAStream(t *testing.T) {
+	first := savedBytes(t, networkToSave(t, 300, backprop.Dense{Units: 400})) // many chunks
+	second := savedBytes(t, networkToSave(t, 1, backprop.Dropout{}))          // no weights
+	stream := bytes.NewReader(slices.Concat(first, second))
+	for i, want := range [][]byte{first, second} {
+		if n, err := backprop.LoadNetwork(stream); err != nil || !bytes.Equal(savedBytes(t, n), want) {
+			t.Fatalf("network %d came back changed: %v", i, err)
+		}
+	}
+	if _, err := backprop.LoadNetwork(stream); !errors.Is(err, io.EOF) {
+		t.Errorf("at the end: %v, want io.EOF", err)
+	}
+}
+
+var errDiskFull = errors.New("disk full")
+
+// A fillingDisk takes so many bytes, and then fails with err.
+type fillingDisk struct {
+	w    io.Writer
+	room int
+	err  error
+}
+
+func (d *fillingDisk) Write(p []byte) (int, error) {
+	n, _ := d.w.Write(p[:min(len(p), d.room)])
+	if d.room -= n; n < len(p) {
+		return n, d.err
+	}
+	return n, nil
+}
+
+type saveFunc func(io.Writer) error
+
+func (f saveFunc) Save(w io.Writer) error { return f(w) }
+
+func TestSaveFileKeepsTheOldFileWhenWritingFails(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "model")
+	old, n := networkToSave(t, 1, backprop.Dense{Units: 1}), networkToSave(t, 2, backprop.Dense{Units: 2})
+	if err := backprop.SaveFile(path, old); err != nil {
+		t.Fatal(err)
+	}
+	for room := range len(savedBytes(t, n)) {
+		err := backprop.SaveFile(path, saveFunc(func(w io.Writer) error { return n.Save(&fillingDisk{w, room, errDiskFull}) }))
+		if !errors.Is(err, errDiskFull) {
+			t.Errorf("with room for %d bytes: %v", room, err)
+		}
+	}
+	if files, _ := os.ReadDir(dir); len(files) != 1 || !bytes.Equal(contentsOf(t, path), savedBytes(t, old)) {
+		t.Errorf("the old file is changed, or not alone in %v", files)
+	}
+	wantSaveError(t, n.Save(&fillingDisk{io.Discard, 30, nil}), "short write")
+	wantSaveError(t, backprop.SaveFile(path, nil), "nil")
+	wantSaveError(t, backprop.SaveFile(dir, n), "directory")
+	wantSaveError(t, backprop.SaveFile(filepath.Join(dir, "absent", "model"), n), "absent")
+}
+
+func BenchmarkSaving(b *testing.B) {
+	for _, width := range []int{8, 256, 3000} {
+		n := networkToSave(b, width, backprop.Dense{Units: width, Activation: backprop.Tanh{}}, backprop.Dense{Units: 1})
+		file := savedBytes(b, n)
+		reused, path := bytes.NewBuffer(slices.Clone(file)), filepath.Join(b.TempDir(), "model")
+		for _, job := range []struct {
+			name string
+			run  func() error
+		}{
+			{"Clone", func() error { runtime.KeepAlive(n.Clone()); return nil }},
+			{"Save", func() error { reused.Reset(); return n.Save(reused) }},
+			{"Load", func() error { return loadFailure(file) }},
+			{"SaveFile", func() error { return backprop.SaveFile(path, n) }},
+		} {
+			b.Run(fmt.Sprintf("%s/weights=%d", job.name, len(n.Params())), func(b *testing.B) {
+				b.SetBytes(int64(len(file)))
+				b.ReportAllocs()
+				for b.Loop() {
+					if err := job.run(); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
+
+// FuzzLoad seals its input, so as to get past the checksums. What loads must work, and save again.
+func FuzzLoad(f *testing.F) {
+	outside, examples := outsideLayersToSave()
+	files := [][]byte{savedBytes(f, networkToSave(f, 2, outside...)), savedBytes(f, networkToSave(f, 1, backprop.Dense{Units: 1}))}
+	for _, name := range []string{"network-1.bp", "trainer-1.bp"} {
+		files = append(files, contentsOf(f, filepath.Join("testdata", name)))
+	}
+	for _, file := range files {
+		description, numbers := partsOfFile(file)
+		f.Add(description, numbers)
+	}
+	f.Fuzz(func(t *testing.T, description, numbers []byte) {
+		_ = loadFailure(description)
+		file := sealedFile(1, uint32(len(description)), description, numbers)
+		if n, err := backprop.LoadNetwork(bytes.NewReader(file), examples...); err == nil {
+			again := savedBytes(t, n)
+			if n, err := backprop.LoadNetwork(bytes.NewReader(again), examples...); err != nil || !bytes.Equal(savedBytes(t, n), again) {
+				t.Fatalf("a loaded network does not come back from saving: %v", err)
+			}
+		}
+		if n, err := backprop.LoadNetwork(bytes.NewReader(file)); err == nil && n.Inputs() < 100 {
+			_, _ = n.Predict(mat.NewDense(2, n.Inputs(), nil))
+		}
+		x, y := noisyWave(4, 1)
+		if trainer, err := backprop.LoadTrainer(bytes.NewReader(file), backprop.Training{Validation: backprop.Validation{X: x, Y: y}}); err == nil {
+			savedBytes(t, trainer)
+			_, _ = trainer.Train(t.Context(), x, y)
+		}
+	})
+}

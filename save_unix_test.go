@@ -1,0 +1,76 @@
+//go:build unix
+
+package backprop_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/backprop/backprop"
+)
+
+func TestSaveFileSurvivesAKill(t *testing.T) {
+	const variable = "BACKPROP_TEST_KILL"
+	n := networkToSave(t, 500, backprop.Dense{Units: 1000})
+	if path := os.Getenv(variable); path != "" {
+		for range 1000 {
+			if err := backprop.SaveFile(path, n); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return
+	}
+	dir, old := t.TempDir(), networkToSave(t, 1, backprop.Dense{Units: 1})
+	path, before, after := filepath.Join(dir, "model"), savedBytes(t, old), savedBytes(t, n)
+	// A file of neither length shows that a write is under way; if the kill leaves it so, it struck in time.
+	halfWritten := func() bool {
+		files, _ := os.ReadDir(dir)
+		for _, file := range files {
+			if info, err := file.Info(); err == nil && info.Size() > int64(len(before)) && (file.Name() != "model" || info.Size() < int64(len(after))) {
+				return true
+			}
+		}
+		return false
+	}
+	for attempt := 0; !halfWritten(); attempt++ {
+		if attempt == 50 {
+			t.Skip("no kill struck during a write")
+		}
+		if err := backprop.SaveFile(path, old); err != nil {
+			t.Fatal(err)
+		}
+		cmd := secondProcess(t, variable, path)
+		cmd.Env = append(cmd.Env, "TMPDIR="+dir)
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		for start := time.Now(); !halfWritten() && time.Since(start) < 5*time.Second; {
+			time.Sleep(50 * time.Microsecond)
+		}
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		if got := contentsOf(t, path); !bytes.Equal(got, before) && !bytes.Equal(got, after) {
+			t.Fatalf("the kill left %d bytes, neither the old file nor the new", len(got))
+		}
+	}
+}
+
+func TestSaveFileKeepsLinksAndPermissions(t *testing.T) {
+	path, link := filepath.Join(t.TempDir(), "model"), filepath.Join(t.TempDir(), "link")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(path, link); err != nil {
+		t.Fatal(err)
+	}
+	n := networkToSave(t, 1, backprop.Dense{Units: 1})
+	if err := backprop.SaveFile(link, n); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || !bytes.Equal(contentsOf(t, path), savedBytes(t, n)) {
+		t.Errorf("the link's target lacks the network or its permissions: %v, %v", info, err)
+	}
+}
