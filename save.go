@@ -129,7 +129,8 @@ func (s savedNetwork) network() (n *Network, err error) {
 // A layer, activation or initializer of your own is saved by its exported
 // fields. If it would not load back equal, because it holds a function or an
 // unexported field that is not zero, Save writes nothing and returns an error.
-// A struct can keep unexported fields through MarshalJSON and UnmarshalJSON.
+// A struct can keep unexported fields through its own binary, JSON or text
+// marshalling, as a mat.Dense does.
 func (n *Network) Save(w io.Writer) error {
 	s, err := n.saved()
 	if err != nil {

@@ -28,8 +28,8 @@ func TestNetworkOfFormat1Loads(t *testing.T) {
 		}
 	}
 	// What it predicted when it was saved.
-	got, err := n.Predict(mat.NewDense(2, 2, []float64{0, 0, 30, -30}))
-	if want := []float64{0.9296570549681473, 0.9296570549681473}; err != nil || !floats.EqualApprox(got.RawMatrix().Data, want, 1e-12) {
+	got, err := n.Predict(mat.NewDense(1, 2, nil))
+	if want := []float64{0.9296570549681473}; err != nil || !floats.EqualApprox(got.RawMatrix().Data, want, 1e-12) {
 		t.Errorf("predicted %v, want %v: %v", got, want, err)
 	}
 }

@@ -100,10 +100,14 @@ func decodeString(v reflect.Value, text string) error {
 			v.SetFloat(math.Float64frombits(bits))
 			return nil
 		}
-	case marshalsItself(v.Type()):
-		return json.Unmarshal([]byte(text), v.Addr().Interface())
 	}
 	return misfit(v)
+}
+
+func decodeBase64(node any) ([]byte, bool) {
+	text, ok := node.(string)
+	data, err := base64.StdEncoding.DecodeString(text)
+	return data, ok && err == nil
 }
 
 func (d *decoder) decodeObject(v reflect.Value, object map[string]any) error {
@@ -115,9 +119,8 @@ func (d *decoder) decodeObject(v reflect.Value, object map[string]any) error {
 			return d.decodeInterface(v, name, object["value"])
 		}
 	case v.Kind() == reflect.String:
-		text, ok := object["base64"].(string)
-		if raw, err := base64.StdEncoding.DecodeString(text); ok && err == nil {
-			v.SetString(string(raw))
+		if data, ok := decodeBase64(object["base64"]); ok {
+			v.SetString(string(data))
 			return nil
 		}
 	case v.Type() == blockType:
@@ -162,6 +165,12 @@ func (d *decoder) decodeInterface(v reflect.Value, name string, node any) error 
 
 func (d *decoder) decodeList(v reflect.Value, list []any) error {
 	switch kind := v.Kind(); {
+	case marshalsItself(v.Type()) && len(list) == 2:
+		method, _ := list[0].(string)
+		if data, ok := decodeBase64(list[1]); ok {
+			return unmarshal(v.Addr().Interface(), method, data)
+		}
+		return misfit(v)
 	case kind == reflect.Map && len(list)%2 == 0:
 		return d.decodeMap(v, list)
 	case kind == reflect.Slice:

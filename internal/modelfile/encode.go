@@ -93,14 +93,14 @@ func encodeFloat(x float64) any {
 func encodeByMethod(v reflect.Value) (any, error) {
 	original, loaded := reflect.New(v.Type()), reflect.New(v.Type()).Interface()
 	original.Elem().Set(v)
-	text, err := json.Marshal(original.Interface())
+	method, data, err := marshal(original.Interface())
 	if err == nil {
-		err = json.Unmarshal(text, loaded)
+		err = unmarshal(loaded, method, slices.Clone(data))
 	}
 	if err == nil && !reflect.DeepEqual(original.Interface(), loaded) {
 		err = fmt.Errorf("a %v does not come back equal from its own Marshal and Unmarshal methods", v.Type())
 	}
-	return string(text), err
+	return []any{method, base64.StdEncoding.EncodeToString(data)}, err
 }
 
 // encodeStruct leaves out zero fields, so that a release that lacks a new field
@@ -155,14 +155,21 @@ func (e *encoder) encodeList(n int, item func(int) reflect.Value, depth int) (li
 
 // encodeMap lists keys and values in turn, sorted so that a value always gives the same bytes.
 func (e *encoder) encodeMap(v reflect.Value, depth int) (any, error) {
-	type entry struct {
-		order string
-		pair  [2]reflect.Value
+	keys := v.MapKeys()
+	switch key := reflect.Zero(v.Type().Key()); {
+	case key.Kind() == reflect.String:
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
+	case key.CanInt():
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.Int(), b.Int()) })
+	case key.CanUint():
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.Uint(), b.Uint()) })
+	default:
+		return nil, fmt.Errorf("a %v cannot be saved; use strings or integers for keys", v.Type())
 	}
-	entries := make([]entry, 0, v.Len())
-	for key, value := range v.Seq2() {
-		entries = append(entries, entry{fmt.Sprintf("%#v", key), [2]reflect.Value{key, value}})
-	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.order, b.order) })
-	return e.encodeList(2*len(entries), func(i int) reflect.Value { return entries[i/2].pair[i%2] }, depth)
+	return e.encodeList(2*len(keys), func(i int) reflect.Value {
+		if i%2 == 0 {
+			return keys[i/2]
+		}
+		return v.MapIndex(keys[i/2])
+	}, depth)
 }

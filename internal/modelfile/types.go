@@ -54,16 +54,37 @@ func marshalsItself(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct {
 		return false
 	}
-	p := reflect.PointerTo(t)
-	if !p.Implements(reflect.TypeFor[json.Unmarshaler]()) && !p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
-		return false
-	}
-	for f := range t.Fields() {
-		if !f.IsExported() {
-			return true
+	switch reflect.Zero(reflect.PointerTo(t)).Interface().(type) {
+	case binaryMarshaler, json.Unmarshaler, encoding.TextUnmarshaler:
+		for f := range t.Fields() {
+			if !f.IsExported() {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+type binaryMarshaler interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+// marshal returns what the value at p makes of itself, and the name of the method.
+func marshal(p any) (method string, data []byte, err error) {
+	if b, ok := p.(binaryMarshaler); ok {
+		data, err = b.MarshalBinary()
+		return "MarshalBinary", data, err
+	}
+	data, err = json.Marshal(p)
+	return "MarshalJSON", data, err
+}
+
+func unmarshal(p any, method string, data []byte) error {
+	if b, ok := p.(binaryMarshaler); ok && method == "MarshalBinary" {
+		return b.UnmarshalBinary(data)
+	}
+	return json.Unmarshal(data, p)
 }
 
 // within says in which field an error arose.
