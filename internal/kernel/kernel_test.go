@@ -203,6 +203,10 @@ func TestProductAgreesWithGonum(t *testing.T) {
 		for range 400 {
 			checkProduct(t, r, size(), size(), size())
 		}
+		for range 8 { // strides of a whole page
+			checkProduct(t, r, 512, 130, 9)
+			checkProduct(t, r, 25, 130, 512)
+		}
 	})
 }
 

@@ -21,12 +21,14 @@ func Shaped(data []float64, rows, cols int) Matrix {
 // Repeated views row as every row of a matrix.
 func Repeated(row []float64, rows int) Matrix { return Matrix{Rows: rows, Cols: len(row), Data: row} }
 
-// NewMatrix allocates zeros, each row on a cache line of its own. The stride
-// is an odd number of lines, so that a column does not crowd a few cache sets.
+// NewMatrix allocates zeros, each row on a cache line of its own.
 func NewMatrix(rows, cols int) Matrix {
-	stride := ((cols+7)/8 | 1) * 8
+	stride := oddLines(cols)
 	return Matrix{Rows: rows, Cols: cols, Stride: stride, Data: Aligned(rows * stride)}
 }
+
+// oddLines is a stride for rows of n numbers with which a column does not crowd a few cache sets.
+func oddLines(n int) int { return ((n+7)/8 | 1) * 8 }
 
 // Aligned allocates n zeros that start on a cache line.
 func Aligned(n int) []float64 {

@@ -22,7 +22,13 @@ const (
 	packRows   = 24       // from here a scattered panel repays its copying
 )
 
-var panels = sync.Pool{New: func() any { return (*[panelSize]float64)(Aligned(panelSize)) }}
+// A packing has room for a panel of B and a block of A.
+type packing struct {
+	b [panelSize]float64
+	a [(blockRows + 16) * (blockDepth + 16)]float64
+}
+
+var packings = sync.Pool{New: func() any { return new(packing) }} // so large that it starts on a page
 
 // Run computes the product.
 func (p *Product) Run() { p.runOrNote(nil) }
@@ -115,52 +121,84 @@ func (p *Product) dots(program *Program, m Matrix, v []float64, i int, isRow boo
 // cachedPanel is the most bytes that a panel of B may span and still be read in place.
 const cachedPanel = 32 << 10
 
-// blocks cuts a product into panels of B, and copies those that are transposed or scattered.
+// blocks cuts a product into blocks of A and panels of B. It copies a panel
+// that is transposed or scattered, and a block whose rows crowd a few cache sets.
 func (t *tile) blocks(program *Program, rows, cols int, transB bool) {
-	var buffer *[panelSize]float64
-	if transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel {
-		if program != nil { // the buffer is only borrowed
+	packB := transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel
+	packA := rows >= packRows && cols > 128 && max(t.aRowStep, t.aDepthStep)%4096 == 0 && min(t.aRowStep, t.aDepthStep) == 8
+	var forA, forB *packing
+	if packA || packB {
+		if program != nil { // the room is only borrowed
 			later := *t
 			program.Call(func() { later.blocks(nil, rows, cols, transB) })
 			return
 		}
-		buffer = panels.Get().(*[panelSize]float64)
-		defer panels.Put(buffer)
+		room := packings.Get().(*packing)
+		defer packings.Put(room)
+		if packA {
+			forA = room
+		}
+		if packB {
+			forB = room
+		}
 	}
-	lanes, widest := lanes(), panelWidth(rows)
 	for i, height := 0, 0; i < rows; i += height {
 		height = evenPart(rows-i, blockRows, 24)
 		for k, depth := 0, 0; k < t.depth; k += depth {
 			depth = evenPart(t.depth-k, blockDepth, 8)
-			for j, width := 0, 0; j < cols; j += width {
-				width = evenPart(cols-j, widest, lanes)
-				part := *t
-				part.depth = depth
-				part.a = advance(t.a, i*t.aRowStep+k*t.aDepthStep)
-				part.c = advance(t.c, i*t.cStep+8*j)
-				if k > 0 {
-					part.d, part.dStep = part.c, t.cStep
-				} else if t.d != nil {
-					part.d = advance(t.d, i*t.dStep+8*j)
-				}
-				if k+depth < t.depth {
-					part.rectify = 0
-				}
-				if !transB {
-					part.b = advance(t.b, k*t.bStep+8*j)
-				}
-				if buffer != nil {
-					panel := Matrix{Rows: depth, Cols: width, Stride: (width + lanes - 1) & -lanes, Data: buffer[:]}
-					if transB {
-						Transpose(panel, matrixAt(advance(t.b, j*t.bStep+8*k), width, depth, t.bStep))
-					} else {
-						Copy(panel, matrixAt(part.b, depth, width, t.bStep))
-					}
-					part.b, part.bStep = &buffer[0], 8*panel.Stride
-				}
-				part.column(program, height, width)
+			block := *t
+			block.skipRows(i)
+			block.depth, block.a = depth, advance(block.a, k*t.aDepthStep)
+			if transB {
+				block.b = advance(t.b, 8*k)
+			} else {
+				block.b = advance(t.b, k*t.bStep)
 			}
+			if k > 0 {
+				block.d, block.dStep = block.c, t.cStep
+			}
+			if k+depth < t.depth {
+				block.rectify = 0
+			}
+			if forA != nil {
+				block.packA(forA, height)
+			}
+			block.panels(program, forB, height, cols, transB)
 		}
+	}
+}
+
+func (t *tile) packA(room *packing, rows int) {
+	lines, length, step := t.depth, rows, &t.aDepthStep
+	if t.aDepthStep == 8 {
+		lines, length, step = rows, t.depth, &t.aRowStep
+	}
+	to := Matrix{Rows: lines, Cols: length, Stride: oddLines(length), Data: room.a[:]}
+	Copy(to, matrixAt(t.a, lines, length, *step))
+	t.a, *step = &room.a[0], 8*to.Stride
+}
+
+// panels multiplies a block of A by each panel of B, copied to room if that is not nil.
+func (t *tile) panels(program *Program, room *packing, rows, cols int, transB bool) {
+	lanes, widest := lanes(), panelWidth(rows)
+	for j, width := 0, 0; j < cols; j += width {
+		width = evenPart(cols-j, widest, lanes)
+		part := *t
+		if part.c = advance(t.c, 8*j); t.d != nil {
+			part.d = advance(t.d, 8*j)
+		}
+		if room == nil {
+			part.b = advance(t.b, 8*j)
+		} else {
+			panel := Matrix{Rows: t.depth, Cols: width, Stride: (width + lanes - 1) & -lanes, Data: room.b[:]}
+			if transB {
+				Transpose(panel, matrixAt(advance(t.b, j*t.bStep), width, t.depth, t.bStep))
+			} else {
+				Copy(panel, matrixAt(advance(t.b, 8*j), t.depth, width, t.bStep))
+			}
+			part.b, part.bStep = &room.b[0], 8*panel.Stride
+		}
+		part.column(program, rows, width)
 	}
 }
 

@@ -34,6 +34,9 @@ func Dot(a, b []float64) float64 {
 		return sum
 	}
 	sum := 0.0
+	for b = b[:len(a):len(b)]; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
+		sum += (a[0]*b[0] + a[1]*b[1]) + (a[2]*b[2] + a[3]*b[3])
+	}
 	for i, v := range a {
 		sum += v * b[i]
 	}

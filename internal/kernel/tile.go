@@ -16,11 +16,9 @@ type tile struct {
 	rectify              int
 }
 
-const plainWidth = 4 // of the plain loops' tile
-
 func lanes() int {
 	if active == nil {
-		return plainWidth
+		return 1
 	}
 	return active.lanes
 }
@@ -29,7 +27,7 @@ func lanes() int {
 func panelWidth(rows int) int {
 	switch {
 	case active == nil:
-		return 8 * plainWidth
+		return panelSize / blockDepth
 	case rows <= 2:
 		return active.thinPanel * active.lanes
 	}
@@ -73,55 +71,34 @@ func (t *tile) skipRows(n int) {
 	}
 }
 
-// plainColumn is column without assembly.
+// plainColumn is column without assembly. It adds four rows of B at a time to
+// a row of C, which Go compiles better than sums held in registers.
 func (t *tile) plainColumn(rows, cols int) {
-	for i := 0; i < rows; i += 2 {
-		below := min(i+1, rows-1) // a last, single row is summed twice
-		a0, a1 := advance(t.a, i*t.aRowStep), advance(t.a, below*t.aRowStep)
-		j := 0
-		for ; j+plainWidth <= cols; j += plainWidth {
-			upper, lower := t.plainTile(a0, a1, advance(t.b, 8*j))
-			t.finish(i, j, upper[:])
-			if below > i {
-				t.finish(below, j, lower[:])
+	b := func(k int) []float64 { return unsafe.Slice(advance(t.b, k*t.bStep), cols) }
+	for i := range rows {
+		a := func(k int) float64 { return *advance(t.a, i*t.aRowStep+k*t.aDepthStep) }
+		c := unsafe.Slice(advance(t.c, i*t.cStep), cols)
+		if t.d == nil {
+			clear(c)
+		} else {
+			copy(c, unsafe.Slice(advance(t.d, i*t.dStep), cols))
+		}
+		k := 0
+		for ; k+4 <= t.depth; k += 4 {
+			a0, a1, a2, a3 := a(k), a(k+1), a(k+2), a(k+3)
+			b0, b1, b2, b3 := b(k), b(k+1), b(k+2), b(k+3)
+			for j := range c {
+				c[j] += (a0*b0[j] + a1*b1[j]) + (a2*b2[j] + a3*b3[j])
 			}
 		}
-		for ; j < cols; j++ {
-			var upper, lower float64
-			for k := range t.depth {
-				b := *advance(t.b, k*t.bStep+8*j)
-				upper += *advance(a0, k*t.aDepthStep) * b
-				lower += *advance(a1, k*t.aDepthStep) * b
+		for ; k < t.depth; k++ {
+			a0, b0 := a(k), b(k)
+			for j := range c {
+				c[j] += a0 * b0[j]
 			}
-			t.finish(i, j, []float64{upper})
-			if below > i {
-				t.finish(below, j, []float64{lower})
-			}
-		}
-	}
-}
-
-// plainTile multiplies two rows of A by four columns of B: as many sums as amd64 has registers for.
-func (t *tile) plainTile(a0, a1, b *float64) (upper, lower [plainWidth]float64) {
-	var u0, u1, u2, u3, l0, l1, l2, l3 float64
-	aStep, bStep := t.aDepthStep, t.bStep
-	for k, inA, inB := t.depth, 0, 0; k > 0; k, inA, inB = k-1, inA+aStep, inB+bStep {
-		row := (*[plainWidth]float64)(unsafe.Pointer(advance(b, inB)))
-		u, l := *advance(a0, inA), *advance(a1, inA)
-		u0, u1, u2, u3 = u0+u*row[0], u1+u*row[1], u2+u*row[2], u3+u*row[3]
-		l0, l1, l2, l3 = l0+l*row[0], l1+l*row[1], l2+l*row[2], l3+l*row[3]
-	}
-	return [plainWidth]float64{u0, u1, u2, u3}, [plainWidth]float64{l0, l1, l2, l3}
-}
-
-func (t *tile) finish(i, j int, sums []float64) {
-	for n, sum := range sums {
-		if t.d != nil {
-			sum += *advance(t.d, i*t.dStep+8*(j+n))
 		}
 		if t.rectify != 0 {
-			sum = max(sum, 0)
+			Rectify(c, c)
 		}
-		*advance(t.c, i*t.cStep+8*(j+n)) = sum
 	}
 }
