@@ -87,7 +87,15 @@ func (t *tile) plainColumn(rows, cols int) {
 		for ; k+4 <= t.depth; k += 4 {
 			a0, a1, a2, a3 := a(k), a(k+1), a(k+2), a(k+3)
 			b0, b1, b2, b3 := b(k), b(k+1), b(k+2), b(k+3)
-			for j := range c {
+			j := 0
+			for ; j+4 <= cols; j += 4 {
+				c, b0, b1, b2, b3 := four(c, j), four(b0, j), four(b1, j), four(b2, j), four(b3, j)
+				c[0] += (a0*b0[0] + a1*b1[0]) + (a2*b2[0] + a3*b3[0])
+				c[1] += (a0*b0[1] + a1*b1[1]) + (a2*b2[1] + a3*b3[1])
+				c[2] += (a0*b0[2] + a1*b1[2]) + (a2*b2[2] + a3*b3[2])
+				c[3] += (a0*b0[3] + a1*b1[3]) + (a2*b2[3] + a3*b3[3])
+			}
+			for ; j < cols; j++ {
 				c[j] += (a0*b0[j] + a1*b1[j]) + (a2*b2[j] + a3*b3[j])
 			}
 		}
@@ -101,4 +109,9 @@ func (t *tile) plainColumn(rows, cols int) {
 			Rectify(c, c)
 		}
 	}
+}
+
+// four is s[j:j+4], which the caller has checked.
+func four(s []float64, j int) *[4]float64 {
+	return (*[4]float64)(unsafe.Pointer(advance(unsafe.SliceData(s), 8*j)))
 }

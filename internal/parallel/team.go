@@ -19,6 +19,8 @@ var working atomic.Int32
 // one takes about as long, and the tasks of a training step are shorter.
 const patience = 200 * time.Microsecond
 
+var origin = time.Now()
+
 // A Team runs a quick succession of small jobs. Its owner works on them too,
 // and never waits for a helper to turn up. The zero Team is ready to Open.
 type Team struct {
@@ -27,6 +29,8 @@ type Team struct {
 	finished chan struct{}
 	running  sync.WaitGroup
 	panicked atomic.Pointer[any]
+
+	aloneUntil time.Duration // since origin
 
 	_         [64]byte      // keeps the polled words on a cache line of their own
 	unclaimed atomic.Uint64 // the first task, and in the upper half one past the last
@@ -63,25 +67,39 @@ func (t *Team) Close() {
 
 // Do runs tasks 0 to n−1 and returns when all are done. A panic in one is passed on.
 func (t *Team) Do(n int, task func(worker, i int)) {
-	if n == 1 || len(t.helpers) == 0 {
+	if n == 1 || len(t.helpers) == 0 || time.Since(origin) < t.aloneUntil {
 		for i := range n {
 			task(0, i)
 		}
 		return
 	}
+	start := time.Since(origin)
 	t.task = task
 	t.pending.Store(int32(n))
 	t.unclaimed.Store(uint64(n) << 32)
 	t.recruit(n - 1)
 	for t.work(0) {
 	}
+	if t.pending.Load() > 0 {
+		t.await(time.Since(origin) - start)
+	}
+	if t.panicked.Load() != nil {
+		panic(*t.panicked.Swap(nil))
+	}
+}
+
+// await waits for the helpers' last tasks. If that takes far longer than the
+// owner's own share, a helper lost its core to another program, and for a while
+// the owner does better alone.
+func (t *Team) await(ownShare time.Duration) {
+	start := time.Since(origin)
 	if !poll(func() bool { return t.pending.Load() == 0 }) {
 		for t.pending.Load() > 0 {
 			<-t.finished
 		}
 	}
-	if t.panicked.Load() != nil {
-		panic(*t.panicked.Swap(nil))
+	if now := time.Since(origin); now-start > 4*ownShare+5*patience {
+		t.aloneUntil = now + 3*(now-start)
 	}
 }
 
