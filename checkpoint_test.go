@@ -50,6 +50,10 @@ func resumeCases() map[string]resumeCase {
 		"lm":            {smooth, backprop.Training{Optimizer: backprop.LevenbergMarquardt{}}},
 		"lm-validation": {smooth, backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Validation: watched}},
 		"lm-bayesian":   {smooth, backprop.Training{Optimizer: backprop.LevenbergMarquardt{Bayesian: true}}},
+		"rprop":         {smooth, backprop.Training{Optimizer: backprop.Rprop{}}},
+		"lbfgs":         {smooth, backprop.Training{Optimizer: backprop.LBFGS{Memory: 3}}},
+		"genetic":       {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Genetic{Population: 6, Spread: 0.1}}},
+		"annealing":     {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Annealing{Moves: 10}}},
 		"outside":       {[]backprop.Layer{&gained{Layer: smooth[0], Gain: 2}, smooth[1]}, backprop.Training{Optimizer: &jitter{Size: 1}}},
 	}
 }

@@ -43,6 +43,10 @@ func TestCheckpointsOfFormat1Resume(t *testing.T) {
 	}{
 		{"trainer-1.bp", "validation", 25, 0.07645427853386223},
 		{"trainer-1-lm.bp", "lm-bayesian", 0, 0.018398116145258905},
+		{"trainer-1-rprop.bp", "rprop", 0, 0.12248045793453881},
+		{"trainer-1-lbfgs.bp", "lbfgs", 0, 0.06848191890050102},
+		{"trainer-1-genetic.bp", "genetic", 0, 0.16909522672245964},
+		{"trainer-1-annealing.bp", "annealing", 0, 0.14981688707530702},
 		{"trainer-1-momentum.bp", "momentum", 0, 0.15455014656920218},
 	} {
 		trainer, err := backprop.LoadTrainer(bytes.NewReader(contentsOf(t, "testdata/"+c.file)), resumeCases()[c.name].settings(5))

@@ -1,0 +1,33 @@
+package backprop
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A type that is missing from the list would save, but load only with an example.
+func TestLoaderKnowsEveryBuiltInType(t *testing.T) {
+	methods := regexp.MustCompile(`(?m)^func \((?:\w+ )?([A-Z]\w*)\) (?:Forward|Draw|Eval)\(`)
+	paths, _ := filepath.Glob("*.go")
+	found := 0
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+		source, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range methods.FindAllStringSubmatch(string(source), -1) {
+			found++
+			if !slices.ContainsFunc(builtInTypes, func(v any) bool { return reflect.TypeOf(v).Name() == match[1] }) {
+				t.Errorf("add %s{} to builtInTypes", match[1])
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("no layer, activation, initializer or loss was found")
+	}
+}
