@@ -90,7 +90,7 @@ func (e *evaluator) open() {
 
 func (e *evaluator) workspace(worker int) *workspace {
 	if e.workspaces[worker] == nil {
-		e.workspaces[worker] = newWorkspace(e.stages, e.state, true)
+		e.workspaces[worker] = newWorkspace(e.stages, e.state, backToWeights)
 	}
 	return e.workspaces[worker]
 }

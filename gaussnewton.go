@@ -207,7 +207,7 @@ func (s *newtonScratch) slopes(ws *workspace, f *lsq.Factors, k int) {
 		}
 		ws.backThrough(i, nil, layer > 0)
 		kernel.Transpose(f.Slopes(layer, k), kernel.Of(ws.deltas[i+1]))
-		if k == 0 {
+		if k == 0 && (i > 0 || !f.HasFirstInputs) {
 			kernel.Transpose(f.Inputs(layer).View(0, 0, stage.inputs, ws.rows), kernel.Of(ws.passes[i].X))
 		}
 	}

@@ -128,7 +128,7 @@ func TestCheckGradientsNamesTheFault(t *testing.T) {
 			faultyLayer{backward: func(_ *mat.Dense, dparams, _ []float64, _ *Pass) { dparams[2] *= 1.001 }}),
 		"layer 0, faultyLayer{}, in training: for input 1 of row 4,": backward(func(dx *mat.Dense, _, _ []float64, _ *Pass) { dx.Set(4, 1, 0) }),
 		"Activation: Careless{}}, in training: for weight 0,":        check(nil, Dense{Units: 400, Activation: Careless{}}),
-		"Activation: Sign{}}":                                        check(nil, Dense{Units: 3, Activation: Sign{}}),
+		"Activation: Sign{}}": check(nil, Dense{Units: 3, Activation: Sign{}}),
 
 		"do not add to it":            backward(func(_ *mat.Dense, dparams, old []float64, _ *Pass) { floats.Add(dparams, old) }),
 		"it must leave p as it is":    backward(func(_ *mat.Dense, _, _ []float64, p *Pass) { p.Cache.Zero() }),

@@ -94,7 +94,7 @@ func (r *lbfgsRun) aim() {
 	floats.Scale(*product/floats.Dot(y, y), d)
 	for k := oldest; k < end; k++ {
 		s, y, product := r.pair(k)
-		floats.AddScaled(d, r.shares[k-oldest]-floats.Dot(y, d) / *product, s)
+		floats.AddScaled(d, r.shares[k-oldest] - floats.Dot(y, d) / *product, s)
 	}
 }
 

@@ -83,7 +83,7 @@ func overflowError(row int) error {
 func (n *Network) borrow(rows int) *workspace {
 	ws, ok := n.workspaces.Get().(*workspace)
 	if !ok {
-		ws = newWorkspace(n.stages, n.state, false)
+		ws = newWorkspace(n.stages, n.state, forwardOnly)
 		ws.use(n.params, false)
 	}
 	ws.resize(rows)
@@ -181,7 +181,7 @@ func (n *Network) Derivatives(row []float64) (*mat.Dense, error) {
 	if err := n.checkRow(row); err != nil {
 		return nil, err
 	}
-	ws := newWorkspace(n.stages, n.state, true)
+	ws := newWorkspace(n.stages, n.state, backToInputs)
 	ws.use(n.params, false)
 	ws.resize(1)
 	copy(ws.inputBuffer().memory, row)

@@ -19,7 +19,7 @@ type replay struct {
 
 // A replayKey is all that the calls depend on.
 type replayKey struct {
-	rows                    int
+	rows, stride            int
 	params, input, gradient *float64
 }
 
@@ -27,7 +27,7 @@ type replayKey struct {
 // with backward writing to grad. It notes a pass in training when it comes
 // twice running, and one without grad at once.
 func (ws *workspace) replays(grad []float64) bool {
-	r, key := &ws.replay, replayKey{ws.rows, ws.params, ws.inputBuffer().shown, unsafe.SliceData(grad)}
+	r, key := &ws.replay, replayKey{ws.rows, ws.inputBuffer().stride, ws.params, ws.inputBuffer().shown, unsafe.SliceData(grad)}
 	if key == r.noted {
 		r.lastSeen.rows = 0
 		return true

@@ -46,9 +46,22 @@ type buffer struct {
 	cols   int
 	memory []float64
 	shown  *float64 // the matrix's first number
+	stride int
+
+	takesGaps bool // its reader honours the stride, and the rows are long enough for that to pay
 }
 
-func newWorkspace(stages []stage, state []float64, training bool) *workspace {
+// A reach is how far back a workspace can carry gradients.
+type reach int
+
+const (
+	forwardOnly reach = iota
+	backToWeights
+	backToInputs
+)
+
+func newWorkspace(stages []stage, state []float64, r reach) *workspace {
+	training := r != forwardOnly
 	ws := &workspace{stages: stages, passes: make([]Pass, len(stages)), buffers: make([]buffer, 0, 3*len(stages)+3)}
 	ws.replayRows = replayRowsFor(stages)
 	matrix := func(cols int) *mat.Dense {
@@ -59,14 +72,18 @@ func newWorkspace(stages []stage, state []float64, training bool) *workspace {
 		return &ws.buffers[len(ws.buffers)-1].Dense
 	}
 	ws.input = matrix(stages[0].inputs)
+	_, dense := stages[0].Layer.(Dense)
+	ws.inputBuffer().takesGaps = dense && stages[0].inputs >= 32
 	if training {
 		ws.target = matrix(stages[len(stages)-1].Outputs)
-		ws.deltas = append(make([]*mat.Dense, 0, len(stages)+1), matrix(stages[0].inputs))
+		if ws.deltas = make([]*mat.Dense, 1, len(stages)+1); r == backToInputs || !dense {
+			ws.deltas[0] = matrix(stages[0].inputs)
+		}
 	}
-	x, r := ws.input, rand.New(&ws.generator)
+	x, random := ws.input, rand.New(&ws.generator)
 	for i, s := range stages {
 		ws.passes[i] = Pass{
-			X: x, Y: matrix(s.Outputs), Cache: matrix(s.Cache), Rand: r,
+			X: x, Y: matrix(s.Outputs), Cache: matrix(s.Cache), Rand: random,
 			Scratch: make([]float64, s.Scratch), State: state[s.state:][:s.State:s.State],
 		}
 		if x = ws.passes[i].Y; training {
@@ -129,16 +146,19 @@ func (b *buffer) own(rows int) kernel.Matrix {
 
 func (b *buffer) point(data []float64, rows int) {
 	b.SetRawMatrix(blas64.General{Rows: rows, Cols: b.cols, Stride: b.cols, Data: data[:rows*b.cols]})
-	b.shown = &data[0]
+	b.shown, b.stride = &data[0], b.cols
 }
 
-// show gives the buffer the contents of m, without a copy if its rows lie end to end.
+// show gives the buffer the contents of m, without a copy if that can be avoided.
 func (b *buffer) show(m kernel.Matrix) {
 	if flat, ok := m.Flat(); ok {
 		b.point(flat, m.Rows)
-		return
+	} else if b.takesGaps {
+		b.SetRawMatrix(blas64.General(m))
+		b.shown, b.stride = &m.Data[0], m.Stride
+	} else {
+		kernel.Copy(b.own(m.Rows), m)
 	}
-	kernel.Copy(b.own(m.Rows), m)
 }
 
 // gather gives the buffer the listed rows of m.

@@ -124,7 +124,8 @@ const cachedPanel = 32 << 10
 // blocks cuts a product into blocks of A and panels of B. It copies a panel
 // that is transposed or scattered, and a block whose rows crowd a few cache sets.
 func (t *tile) blocks(program *Program, rows, cols int, transB bool) {
-	packB := transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel
+	spreadOut := t.bStep == 8*oddLines(t.bStep/8) // as NewMatrix makes them
+	packB := transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel && !spreadOut
 	packA := rows >= packRows && cols > 128 && max(t.aRowStep, t.aDepthStep)%4096 == 0 && min(t.aRowStep, t.aDepthStep) == 8
 	var forA, forB *packing
 	if packA || packB {

@@ -15,7 +15,6 @@ type dual struct {
 	factors   Factors
 	gram      kernel.Matrix // JJᵀ, output by output and within each row by row
 	first     kernel.Matrix // the dot products of the first layer's inputs, which seldom change
-	sameRows  bool
 	scratch   []kernel.Matrix
 	chol      *cholesky
 	team      *parallel.Team
@@ -54,7 +53,7 @@ func dualForm(p Problem) Form {
 }
 
 func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
-	s.source, s.w, s.sameRows = source, w, sameRows
+	s.source, s.w, s.factors.HasFirstInputs = source, w, sameRows
 	s.abandoned.Store(false)
 	spread(s.team, (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
 	if !s.abandoned.Load() {
@@ -93,7 +92,7 @@ func (s *dual) multiply(worker, i int) {
 		if l > 0 {
 			inputs = scratch
 		}
-		if l > 0 || !s.sameRows {
+		if l > 0 || !s.factors.HasFirstInputs {
 			dots(inputs, s.factors.inputs[l], top, left)
 		}
 		for first := top; first < s.gram.Rows; first += s.Rows {

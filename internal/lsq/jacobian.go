@@ -43,6 +43,8 @@ type Factors struct {
 	inputs, slopes []kernel.Matrix // by layer; slopes has the outputs side by side
 	residuals      kernel.Matrix
 	from, rows     int
+
+	HasFirstInputs bool // the first layer's are still there from the last Build
 }
 
 func newFactors(p Problem, rows int) Factors {
@@ -58,7 +60,7 @@ func newFactors(p Problem, rows int) Factors {
 }
 
 func (f *Factors) window(from, to int) Factors {
-	return Factors{f.inputs, f.slopes, f.residuals, from, to - from}
+	return Factors{f.inputs, f.slopes, f.residuals, from, to - from, f.HasFirstInputs}
 }
 
 // Layers returns the number of layers.

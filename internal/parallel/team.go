@@ -28,6 +28,7 @@ type Team struct {
 	helpers  []helper
 	finished chan struct{}
 	running  sync.WaitGroup
+	nudge    func() // ends at once
 	panicked atomic.Pointer[any]
 
 	aloneUntil time.Duration // since origin
@@ -51,6 +52,7 @@ func (t *Team) Open() (workers int) {
 	workers = runtime.GOMAXPROCS(0)
 	if len(t.helpers) != workers-1 {
 		t.helpers, t.finished = make([]helper, workers-1), make(chan struct{}, 1)
+		t.nudge = t.running.Done
 		for i := range t.helpers {
 			t.helpers[i].run = func() { t.help(i) }
 		}
@@ -112,6 +114,9 @@ func (t *Team) recruit(wanted int) {
 			h.alive.Store(true)
 			t.running.Add(1)
 			go h.run()
+			// Go holds back a core's newest goroutine from idle cores, for some 80 µs.
+			t.running.Add(1)
+			go t.nudge()
 		}
 	}
 }
