@@ -1,0 +1,258 @@
+package chart
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"image/color"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/backprop/backprop"
+	"golang.org/x/image/font/gofont/gomono"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/plot/vg"
+	"pgregory.net/rapid"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+func TestLabels(t *testing.T) {
+	scores := must(backprop.ScoreProbabilities([]string{"no", "no", "yes", "yes"},
+		mat.NewDense(4, 1, []float64{0.1, 0.6, 0.55, 0.9}), []string{"no", "yes"}))
+	for _, test := range []struct {
+		chart *Chart
+		want  string
+	}{
+		{ROC(scores), "|yes (AUC 0.750)|chance|"}, // three of the four pairs are in order
+		{Confusion(scores), "|1|1|0|2|no|yes|yes|no|"},
+		{Loss(0.5, Run{Result: falling(9, 1, 2)}), "|training|validation|goal 0.5|"},
+		{Loss(0, Run{Result: falling(100, 1, 0)}), "|10|−4|10|−3|10|−2|10|−1|"},
+		{Loss(0, Run{Result: backprop.Result{History: []backprop.Epoch{{Number: 1, Loss: 1}, {Number: 2}}}}), "|1|2|0.0|0.2|"},
+		{Residuals([]float64{10, 10}, []float64{4, 8}), "|4|5|6|7|8|0|1|2|3|4|5|6|"},
+	} {
+		if got := "|" + strings.Join(texts(t, test.chart), "|") + "|"; !strings.Contains(got, test.want) {
+			t.Errorf("the labels are %s, want %s among them", got, test.want)
+		}
+	}
+}
+
+// colorAt returns the colour of a chart's PNG at a pair of values.
+func colorAt(t *testing.T, c *Chart) func(x, y float64) color.RGBA {
+	img, p := picture(t, c), must(c.layOut(sansFace()))
+	return func(x, y float64) color.RGBA {
+		at := p.at(x, y)
+		return color.RGBAModel.Convert(img.At(int((at.X - p.bounds.Min.X).Dots(300)), int((p.bounds.Max.Y - at.Y).Dots(300)))).(color.RGBA)
+	}
+}
+
+func TestBoundaryColorsEachSideByItsClass(t *testing.T) {
+	model := formula(func(a, b float64) []float64 { return []float64{1 / (1 + math.Exp(9*(2*b-a-0.3)))} })
+	at := colorAt(t, Boundary(model, []string{"no", "yes"}, plane, "a", "b", "kind"))
+	if no, yes := at(0.5, 1.5), at(2.5, 0.5); no.B <= no.R || yes.R <= yes.B {
+		t.Errorf("the sides are %v and %v, want blue and red", no, yes)
+	}
+	if border := at(1.7, 1); border.G > 100 {
+		t.Errorf("the border is %v, want it dark", border)
+	}
+	if no, yes := at(0, 2), at(1, 0); no != colors[0] || yes != colors[1] {
+		t.Errorf("the rows are %v and %v, want the colours of their classes", no, yes)
+	}
+}
+
+func TestSurfaceTakesAModelOfTables(t *testing.T) {
+	model := func(table *backprop.Table) (*mat.Dense, error) {
+		b, err := table.Floats("b")
+		return mat.NewDense(len(b), 1, b), err
+	}
+	c := Surface(model, plane, "a", "b", "z")
+	at := colorAt(t, c)
+	// The key spans the axis of b, so 1 is its middle. Row (3, 2) has z = 1.
+	if got := at(3, 2); got != viridis[2] {
+		t.Errorf("the row is %v, want %v", got, viridis[2])
+	}
+	if got, want := at(1.5, 1.58), viridis[3]; math.Abs(float64(got.G)-float64(want.G)) > 3 {
+		t.Errorf("three quarters up is %v, want %v", got, want)
+	}
+}
+
+func TestLongLineKeepsItsSpike(t *testing.T) {
+	x, y := make([]float64, 200000), make([]float64, 200000)
+	for i := range x {
+		x[i] = float64(i)
+	}
+	y[77777], y[150001] = 1, -1
+	c := new(Chart).AddLine("", x, y)
+	if at := colorAt(t, c); at(77777, 0.9) != colors[0] || at(150001, -0.9) != colors[0] {
+		t.Error("a spike is gone")
+	}
+	var svg bytes.Buffer
+	if err := c.WriteSVG(&svg); err != nil || svg.Len() > 100000 {
+		t.Errorf("the SVG has %d bytes, error %v", svg.Len(), err)
+	}
+}
+
+func TestNothingIsCutOff(t *testing.T) {
+	long := strings.Repeat("Wide ", 99)
+	c := Confusion(guesses([]string{long, "b"}, 9))
+	c.Title, c.XLabel, c.YLabel, c.Width, c.Height = long, long, long, 1, 1
+	img := picture(t, c.AddPoints(long, []float64{0}, []float64{0}))
+	inner := img.Bounds().Inset(20)
+	for x := inner.Min.X; x < inner.Max.X; x++ {
+		for y := inner.Min.Y; y < inner.Max.Y; y++ {
+			if edge := x == inner.Min.X || x == inner.Max.X-1 || y == inner.Min.Y || y == inner.Max.Y-1; edge && img.At(x, y) != white {
+				t.Fatalf("there is ink in the margin at %d, %d", x, y)
+			}
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	for text, want := range map[string]string{
+		`</text><script>x()</script>`:    `</text><script>x()</script>`,
+		`]]>&amp; $\frac{1}{2}$ %s`:      `]]>&amp; $\frac{1}{2}$ %s`,
+		`"font-family:Liberation Sans;"`: `"font-family:Liberation Sans;"`,
+		"a\x00b\r\nc\uffff\xff":          "a b c \ufffd",
+		"臭氧浓度":                           "臭氧浓度",
+	} {
+		c := (&Chart{Title: text}).AddPoints(text, []float64{1}, []float64{1})
+		if got := texts(t, c); !slices.Equal(got[len(got)-2:], []string{want, want}) {
+			t.Errorf("%q came out as %q", text, got)
+		}
+	}
+}
+
+func TestFont(t *testing.T) {
+	usual := picture(t, &Chart{Title: "iiiiiiiiiiiiiiiiiiiiiiiiiiiiii", Width: 1, Height: 1})
+	own := picture(t, &Chart{Title: "iiiiiiiiiiiiiiiiiiiiiiiiiiiiii", Width: 1, Height: 1, Font: gomono.TTF})
+	if own.Bounds().Dx() < usual.Bounds().Dx()*3/2 {
+		t.Error("a typewriter font did not widen the title")
+	}
+}
+
+func TestSave(t *testing.T) {
+	dir := t.TempDir()
+	c := &Chart{Width: 1, Height: 1}
+	for name, magic := range map[string]string{"a.PNG": "\x89PNG", "a.svg": "<?xml"} {
+		path := filepath.Join(dir, name)
+		if err := c.Save(path); err != nil {
+			t.Fatal(err)
+		}
+		if err := Loss(0).Save(path); err == nil || !bytes.HasPrefix(must(os.ReadFile(path)), []byte(magic)) {
+			t.Errorf("%s is not as first saved; error %v", name, err)
+		}
+	}
+	for _, name := range []string{"a.pdf", "nowhere/a.svg"} {
+		if err := c.Save(filepath.Join(dir, name)); err == nil || !strings.Contains(err.Error(), filepath.Base(name)) {
+			t.Errorf("saving %s gave %v", name, err)
+		}
+	}
+	closed := must(os.Create(filepath.Join(dir, "closed")))
+	closed.Close()
+	if err := c.WriteSVG(closed); !errors.Is(err, os.ErrClosed) {
+		t.Errorf("a closed file gave %v", err)
+	}
+	if c.WritePNG(nil) == nil {
+		t.Error("a nil writer gave no error")
+	}
+}
+
+func TestErrors(t *testing.T) {
+	one, nan := []float64{1}, []float64{math.NaN()}
+	constant := func(out ...float64) func(mat.Matrix) (*mat.Dense, error) {
+		return formula(func(_, _ float64) []float64 { return out })
+	}
+	two := []string{"no", "yes"}
+	crowded := new(Chart)
+	for _, name := range numbered("%d", 25) {
+		crowded.AddPoints(name, one, one)
+	}
+	logCells := Confusion(guesses(two, 9))
+	logCells.LogX = true
+	var noModel func(mat.Matrix) (*mat.Dense, error)
+	for want, c := range map[string]*Chart{
+		"chart is nil":                  (*Chart)(nil).AddLine("", one, one).AddPoints("", one, one),
+		"at least one run":              Loss(0),
+		"no epochs":                     Loss(0, Run{}),
+		"loss of run 0 is NaN":          Loss(0, Run{Result: falling(2, math.NaN(), 0)}),
+		`"goal +Inf"'s y is +Inf`:       Loss(math.Inf(1), Run{Result: falling(2, 1, 0)}),
+		"actual has 0 values":           Predicted(nil, nil),
+		"predicted has 2":               Residuals(one, []float64{1, 2}),
+		"predicted is NaN at index 0":   Predicted(one, nan),
+		"is 1e+300":                     Residuals([]float64{1e300}, one),
+		"no confusion matrix":           Confusion(backprop.ClassificationScores{}),
+		"no ROC curve":                  ROC(must(backprop.ScoreLabels(two, two))),
+		"from 1 to 20":                  {Width: math.NaN()},
+		"25 entries":                    crowded,
+		"cannot show 0; set LogX":       (&Chart{LogX: true}).AddLine("", []float64{0}, one),
+		"cannot show -1; set LogY":      (&Chart{LogY: true}).AddLine("", one, []float64{-1}),
+		"only a chart of lines":         logCells,
+		"has no '臭'":                    {Title: "臭"},
+		"not a TrueType":                {Font: []byte("no font")},
+		"2 to 20 classes":               Boundary(constant(1), nil, plane, "a", "b", "kind"),
+		"function is nil":               Boundary(noModel, two, plane, "a", "b", "kind"),
+		"3 outputs for 2 classes":       Boundary(constant(1, 0, 0), two, plane, "a", "b", "kind"),
+		`row 1 has the class "yes"`:     Boundary(constant(1), []string{"no", "maybe"}, plane, "a", "b", "kind"),
+		`"sort"`:                        Boundary(constant(1), two, plane, "a", "b", "sort"),
+		`"height"`:                      Surface(constant(1), plane, "a", "b", "height"),
+		`"c"`:                           Surface(constant(1), plane, "a", "c", "z"),
+		"nil":                           Surface(constant(1), nil, "a", "b", "z"),
+		`column "a" has 0 values`:       Surface(constant(1), plane.Rows([]int{5}), "a", "b", "z"),
+		"2 outputs, and a surface":      Surface(constant(1, 2), plane, "a", "b", "z"),
+		"outputs is NaN":                Surface(constant(nan...), plane, "a", "b", "z"),
+		`a model of "a" and "b" alone`:  Surface(must(backprop.New(3, backprop.Dense{Units: 1})).Predict, plane, "a", "b", "z"),
+		"a row for each row that it is": Surface(func(mat.Matrix) (*mat.Dense, error) { return nil, nil }, plane, "a", "b", "z"),
+	} {
+		if err := c.WritePNG(io.Discard); err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+var anyNumber = rapid.OneOf(rapid.Float64Range(-maxMagnitude, maxMagnitude),
+	rapid.SampledFrom([]float64{0, 1, 1 + 1e-15, 1 + 1e-11, 5e-324, 1e-310, 1e-300, 1e150, -1e150}))
+
+func TestAnyNumbersAndTextMakeAPicture(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		x, y := rapid.SliceOfN(anyNumber, 2, 2).Draw(r, "x"), rapid.SliceOfN(anyNumber, 2, 2).Draw(r, "y")
+		c := &Chart{LogY: slices.Min(y) > 0, Title: rapid.String().Draw(r, "title")}
+		texts(t, c.AddLine(c.Title, x, y).AddPoints("", x, y))
+	})
+}
+
+func TestTicksSayWhereTheyAre(t *testing.T) {
+	_ = flag.Set("rapid.checks", "5000")
+	defer flag.Set("rapid.checks", "100") //nolint:errcheck // the flag exists
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := anyNumber.Draw(t, "a"), anyNumber.Draw(t, "b")
+		ax := axis{log: min(a, b) > 0 && rapid.Bool().Draw(t, "log")}.covering(min(a, b), max(a, b))
+		labels := 0
+		for _, tick := range ax.ticks(vg.Length(rapid.IntRange(72, 1440).Draw(t, "length")), tickGap) {
+			if tick.label == "" {
+				continue
+			}
+			labels++
+			text := tick.label
+			if tick.exponent != "" {
+				digits, _, scaled := strings.Cut(text, "×")
+				if !scaled {
+					digits = "1"
+				}
+				text = digits + "e" + tick.exponent
+			}
+			said := must(strconv.ParseFloat(strings.ReplaceAll(text, "−", "-"), 64))
+			if at := ax.share(tick.value); !(at > -0.01 && at < 1.01 && math.Abs(ax.share(said)-at) < 0.01) {
+				t.Fatalf("the tick at %v says %s, on %+v", tick.value, text, ax)
+			}
+		}
+		if labels == 0 {
+			t.Fatalf("no labels on %+v", ax)
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package chart
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/backprop/backprop"
+	"gonum.org/v1/plot/vg"
+)
+
+// Confusion draws the confusion matrix: a row for each actual class, a column for
+// each predicted one, and each cell as dark as its share of the row. Cells hold
+// their counts where those fit, and beyond 50 classes only some are named.
+func Confusion(scores backprop.ClassificationScores) *Chart {
+	n := len(scores.Classes)
+	if n == 0 || len(scores.Confusion) != n || slices.ContainsFunc(scores.Confusion, func(row []int) bool { return len(row) != n || slices.Min(row) < 0 }) {
+		return failed("the scores hold no confusion matrix of their %d classes; get them from ScoreLabels or ScoreProbabilities", n)
+	}
+	type cell struct {
+		x, y, share float64
+		count       string
+	}
+	var cells []cell
+	names := make([]string, n)
+	longest := ""
+	for i, row := range scores.Confusion {
+		names[i] = scores.Classes[i].Name
+		total := 0.0
+		for _, count := range row {
+			total += float64(count)
+		}
+		for j, count := range row {
+			if count > 0 || n <= 10 { // among many cells, zeros would hide the mistakes
+				text := strconv.Itoa(count)
+				cells = append(cells, cell{float64(j), float64(n - 1 - i), float64(count) / max(total, 1), text})
+				if len(text) > len(longest) {
+					longest = text
+				}
+			}
+		}
+	}
+	side := min(max(vg.Length(n)*max(20, vg.Length(len(longest))*5+8), 2.2*vg.Inch), 50*lineHeight)
+	upwards := slices.Clone(names)
+	slices.Reverse(upwards)
+	return &Chart{
+		XLabel: "Predicted", YLabel: "Actual",
+		x: nominal(names), y: nominal(upwards), size: vg.Point{X: side, Y: side},
+		key: &colorKey{"Share of the actual class", blues, spanning(0, 1, 0)},
+		backdrop: func(p *painter) {
+			size := min(labelText, 0.85*p.Max.X/vg.Length(n)/p.width(longest, 1), 0.7*p.Max.Y/vg.Length(n))
+			for _, c := range cells {
+				p.fill(blues.at(c.share), p.box(c.x-0.5, c.y-0.5, c.x+0.5, c.y+0.5).Path())
+				ink := black
+				if c.share > 0.62 {
+					ink = white
+				}
+				if size >= 5 {
+					p.write(label{text: c.count, size: size, align: 0.5, color: ink}, p.at(c.x, c.y))
+				}
+			}
+		},
+	}
+}
+
+// ROC draws each class's receiver operating characteristic, with its area in the
+// legend. Of two classes it draws the second. Of more than seven it names the
+// six with the least area, and draws the rest in grey.
+func ROC(scores backprop.ClassificationScores) *Chart {
+	classes := slices.DeleteFunc(slices.Clone(scores.Classes), func(class backprop.ClassScores) bool { return len(class.ROC) == 0 })
+	if len(classes) == 0 {
+		return failed("the scores hold no ROC curve; get them from ScoreProbabilities, on rows of at least two classes")
+	}
+	if len(scores.Classes) == 2 {
+		classes = classes[len(classes)-1:]
+	}
+	curve := func(class backprop.ClassScores) (x, y []float64) {
+		for _, point := range class.ROC {
+			x, y = append(x, point.FalsePositiveRate), append(y, point.TruePositiveRate)
+		}
+		return x, y
+	}
+	c := &Chart{XLabel: "False positive rate", YLabel: "True positive rate", size: square}
+	if len(classes) > len(colors) {
+		slices.SortStableFunc(classes, func(a, b backprop.ClassScores) int { return cmp.Compare(a.AUC, b.AUC) })
+		rest := classes[len(colors)-1:]
+		classes = classes[:len(colors)-1]
+		name := fmt.Sprintf("%d others (AUC %.3f or more)", len(rest), rest[0].AUC)
+		for _, class := range rest {
+			x, y := curve(class)
+			c.add(series{name: name, x: x, y: y, style: faintStyle})
+			name = ""
+		}
+	}
+	for _, class := range classes {
+		x, y := curve(class)
+		c.AddLine(fmt.Sprintf("%s (AUC %.3f)", class.Name, class.AUC), x, y)
+	}
+	return c.add(series{name: "chance", x: []float64{0, 1}, y: []float64{0, 1}, style: guideStyle})
+}

@@ -1,0 +1,151 @@
+package chart
+
+import (
+	"image"
+	"slices"
+
+	"gonum.org/v1/plot/vg"
+)
+
+const (
+	tickLength vg.Length = 3
+	tickGap    vg.Length = 32 // between the labels of an upright axis
+	space      vg.Length = 4
+)
+
+// frame draws what lies around the data, each part beyond those before it, so
+// that nothing overlaps. Afterwards p.bounds is the whole picture.
+func (p *painter) frame(c *Chart) {
+	p.bounds = p.Rectangle
+	p.outline(axisStyle, p.Path())
+
+	p.bottomTicks()
+	y := p.bounds.Min.Y - space
+	p.sideTicks(p.y, 0, -1)
+	x := p.bounds.Min.X - space
+
+	for i, line := range p.wrap(c.XLabel, labelText, max(p.Max.X, nameWidth)) {
+		p.write(label{text: line, size: labelText, align: 0.5}, vg.Point{X: p.Center().X, Y: y - offset(i, labelText)})
+	}
+	for i, line := range p.stacked(c.YLabel, labelText, p.Max.Y) {
+		p.write(label{text: line, size: labelText, align: 0.5, upright: true}, vg.Point{X: x - offset(i, labelText), Y: p.Center().Y})
+	}
+	if c.key != nil {
+		p.colorKey(c.key, p.Max.X+2*space)
+	}
+	p.legend(c.series, p.bounds.Max.X+2*space)
+
+	y = p.bounds.Max.Y + space
+	for i, line := range p.stacked(c.Title, titleText, max(p.Max.X, 1.7*nameWidth)) {
+		p.write(label{text: line, size: titleText, align: 0.5}, vg.Point{X: p.Center().X, Y: y + offset(i, titleText)})
+	}
+}
+
+// offset returns how far the middle of line i lies from the edge of its text.
+func offset(i int, size vg.Length) vg.Length { return (vg.Length(i) + 0.5) * 1.2 * size }
+
+// stacked wraps a text whose last line lies nearest the axes.
+func (p *painter) stacked(text string, size, width vg.Length) []string {
+	lines := p.wrap(text, size, max(width, nameWidth))
+	slices.Reverse(lines)
+	return lines
+}
+
+// xTicks returns as many ticks as leave room between their labels.
+func (p *painter) xTicks() []tick {
+	ticks := p.x.ticks(p.Max.X, 1.25*tickGap)
+	return p.x.ticks(p.Max.X, max(1.25*tickGap, 1.3*(p.widest(ticks)+2*space)))
+}
+
+func (p *painter) widest(ticks []tick) (width vg.Length) {
+	for _, t := range ticks {
+		width = max(width, p.tickWidth(t))
+	}
+	return width
+}
+
+func (p *painter) tickWidth(t tick) vg.Length {
+	return p.width(p.shorten(t.label, smallText, nameWidth), smallText) + p.width(t.exponent, 0.75*smallText)
+}
+
+func (p *painter) tickLabel(t tick, at vg.Point, align vg.Length) {
+	text := p.shorten(t.label, smallText, nameWidth)
+	if text == "" {
+		return
+	}
+	at.X -= align * p.tickWidth(t)
+	p.write(label{text: text, size: smallText}, at)
+	if t.exponent != "" {
+		p.write(label{text: t.exponent, size: 0.75 * smallText}, at.Add(vg.Point{X: p.width(text, smallText), Y: 0.35 * smallText}))
+	}
+}
+
+// markLength is shorter for a tick without a label.
+func (t tick) markLength() vg.Length {
+	if t.label == "" {
+		return tickLength / 2
+	}
+	return tickLength
+}
+
+// bottomTicks stands names upright if they would touch.
+func (p *painter) bottomTicks() {
+	ticks := p.xTicks()
+	upright := p.x.names != nil && (p.widest(ticks)+space)*vg.Length(len(ticks)) > p.Max.X
+	for _, t := range ticks {
+		at := vg.Point{X: p.X(p.x.share(t.value)), Y: -tickLength - space/2}
+		p.segment(axisStyle, at.X, 0, at.X, -t.markLength())
+		if upright {
+			p.write(label{text: p.shorten(t.label, smallText, nameWidth), size: smallText, align: 1, upright: true}, at)
+		} else {
+			p.tickLabel(t, at.Sub(vg.Point{Y: offset(0, smallText)}), 0.5)
+		}
+	}
+}
+
+// sideTicks draws an upright axis at x, with labels on the left (−1) or right (1).
+func (p *painter) sideTicks(a axis, x, side vg.Length) {
+	for _, t := range a.ticks(p.Max.Y, tickGap) {
+		y := p.Y(a.share(t.value))
+		p.segment(axisStyle, x, y, x+side*t.markLength(), y)
+		p.tickLabel(t, vg.Point{X: x + side*(tickLength+space/2), Y: y}, (1-side)/2)
+	}
+}
+
+func (p *painter) colorKey(key *colorKey, x vg.Length) {
+	bar := vg.Rectangle{Min: vg.Point{X: x}, Max: vg.Point{X: x + 9, Y: p.Max.Y}}
+	const across, steps = 16, 256
+	shades := image.NewRGBA(image.Rect(0, 0, across, steps))
+	for i := range across * steps {
+		shades.SetRGBA(i%across, i/across, key.ramp.at(1-float64(i/across)/(steps-1)))
+	}
+	p.DrawImage(bar, shades)
+	p.outline(axisStyle, bar.Path())
+	p.sideTicks(key.axis, bar.Max.X, 1)
+	x = p.bounds.Max.X + space
+	for i, line := range p.wrap(key.label, labelText, max(p.Max.Y, nameWidth)) {
+		p.write(label{text: line, size: labelText, align: 0.5, upright: true}, vg.Point{X: x + offset(i, labelText), Y: p.Center().Y})
+	}
+}
+
+// legend lists the named series beside the data, where it hides nothing.
+func (p *painter) legend(all []series, x vg.Length) {
+	const sample = 20
+	y := p.Max.Y - lineHeight/2
+	for _, s := range all {
+		if s.name == "" {
+			continue
+		}
+		if s.width > 0 {
+			p.segment(s.style, x, y, x+sample, y)
+		}
+		if s.shape != nil {
+			p.marker(s, vg.Point{X: x + sample/2, Y: y}, 3)
+		}
+		for _, line := range p.wrap(s.name, smallText, nameWidth) {
+			p.write(label{text: line, size: smallText}, vg.Point{X: x + sample + space, Y: y})
+			y -= lineHeight
+		}
+		y -= space / 2
+	}
+}

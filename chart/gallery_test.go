@@ -1,0 +1,196 @@
+package chart
+
+import (
+	"bytes"
+	"encoding/xml"
+	"flag"
+	"fmt"
+	"image"
+	"image/png"
+	"io"
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/backprop/backprop"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+var galleryDir = flag.String("gallery", "", "a folder in which to keep the gallery's pictures, to look at")
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func falling(epochs int, rate, validation float64) (r backprop.Result) {
+	for i := 1; i <= epochs; i++ {
+		loss := math.Exp(-rate * math.Sqrt(float64(i)))
+		r.History = append(r.History, backprop.Epoch{Number: i, Loss: loss, ValidationLoss: validation * (loss + 1e-4*float64(i))})
+	}
+	return r
+}
+
+func numbered(format string, n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprintf(format, i))
+	}
+	return names
+}
+
+// guesses scores a model that is mostly right.
+func guesses(classes []string, rows int) backprop.ClassificationScores {
+	r := rand.New(rand.NewPCG(1, 2))
+	actual := make([]string, rows)
+	p := mat.NewDense(rows, len(classes), nil)
+	for i := range actual {
+		k, row := r.IntN(len(classes)), p.RawRowView(i)
+		for j := range row {
+			row[j] = math.Exp(r.NormFloat64())
+		}
+		actual[i], row[k] = classes[k], row[k]*float64(4+k)
+		floats.Scale(1/floats.Sum(row), row)
+	}
+	return must(backprop.ScoreProbabilities(actual, p, classes))
+}
+
+func noisy(n int, scale float64) (actual, predicted []float64) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range n {
+		v := r.NormFloat64()
+		actual, predicted = append(actual, scale*(v+0.2*r.NormFloat64())), append(predicted, scale*v)
+	}
+	return actual, predicted
+}
+
+// formula makes a model of a function of two inputs.
+func formula(f func(x, y float64) []float64) func(mat.Matrix) (*mat.Dense, error) {
+	return func(m mat.Matrix) (*mat.Dense, error) {
+		rows, _ := m.Dims()
+		var out []float64
+		for i := range rows {
+			out = append(out, f(m.At(i, 0), m.At(i, 1))...)
+		}
+		return mat.NewDense(rows, len(out)/rows, out), nil
+	}
+}
+
+// wheel is a boundary between classes that lie around a circle.
+func wheel(n int) *Chart {
+	classes := numbered("class %d", n)
+	var x, y []float64
+	var labels []string
+	for i := range 3 * n {
+		sin, cos := math.Sincos(2 * math.Pi * float64(i%n) / float64(n))
+		x, y, labels = append(x, cos*float64(2+i/n)), append(y, sin*float64(2+i/n)), append(labels, classes[i%n])
+	}
+	model := formula(func(a, b float64) (p []float64) {
+		for k := range n {
+			p = append(p, math.Exp(float64(n)/4*(a*x[k]+b*y[k])/2))
+		}
+		floats.Scale(1/floats.Sum(p), p)
+		return p
+	})
+	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y), backprop.StringColumn("class", labels)))
+	return Boundary(model, classes, data, "x", "y", "class")
+}
+
+var plane = must(backprop.ReadCSV(strings.NewReader("a,b,z,kind\n0,0,0,no\n1,0,0.8,yes\n0,2,2,no\n3,2,1,yes\n2,1,,\n,1,1,no\n")))
+
+func gallery() map[string]*Chart {
+	long := strings.Repeat("a name that goes on and on, ", 8)
+	wordy := Loss(0, Run{long, falling(50, 1, 0)}, Run{strings.Repeat("W", 5000), falling(5, 1, 0)})
+	wordy.Title, wordy.XLabel, wordy.YLabel = long, long, long
+	starts := []Run{{"best", falling(20000, 0.1, 0)}}
+	for i := range 20 {
+		starts = append(starts, Run{Result: falling(2000, 0.03+0.003*float64(i), 0)})
+	}
+	logEpochs := Loss(1e-6, starts...)
+	logEpochs.LogX = true
+	return map[string]*Chart{
+		"loss":           Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
+		"loss-flat":      Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
+		"loss-starts":    logEpochs,
+		"loss-wordy":     wordy,
+		"predicted":      Predicted(noisy(100, 30)),
+		"predicted-many": Predicted(noisy(50000, 1e7)),
+		"residuals":      Residuals(noisy(300, 1e-9)),
+		"confusion":      Confusion(guesses([]string{"cat", "dog", "fox"}, 300)),
+		"confusion-26":   Confusion(guesses(append(numbered("species %d", 25), long), 1500)),
+		"confusion-200":  Confusion(guesses(numbered("%d", 200), 1000)),
+		"roc":            ROC(guesses([]string{"cat", "dog", "fox"}, 300)),
+		"roc-26":         ROC(guesses(numbered("species %d", 26), 1000)),
+		"boundary":       wheel(3).AddLine("a rule", []float64{-99, 99}, []float64{-50, 50}).AddPoints("new", []float64{0, 1}, []float64{1, 0}),
+		"boundary-12":    wheel(12),
+		"surface":        Surface(formula(func(a, b float64) []float64 { return []float64{math.Sin(a) + b*b/2} }), plane, "a", "b", "z"),
+		"empty":          {},
+	}
+}
+
+// texts returns the text elements of the chart's SVG, which must be well-formed.
+func texts(t testing.TB, c *Chart) (texts []string) {
+	t.Helper()
+	var svg bytes.Buffer
+	if err := c.WriteSVG(&svg); err != nil {
+		t.Fatal(err)
+	}
+	for decoder := xml.NewDecoder(&svg); ; {
+		token, err := decoder.Token()
+		if err == io.EOF {
+			return texts
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		element, ok := token.(xml.StartElement)
+		if !ok {
+			continue
+		}
+		for _, a := range element.Attr {
+			if a.Name.Local != "href" && (strings.Contains(a.Value, "NaN") || strings.Contains(a.Value, "Inf")) {
+				t.Fatalf("%s has %s=%.80q", element.Name.Local, a.Name.Local, a.Value)
+			}
+		}
+		switch element.Name.Local {
+		case "text":
+			texts = append(texts, "")
+			if err := decoder.DecodeElement(&texts[len(texts)-1], &element); err != nil {
+				t.Fatal(err)
+			}
+		case "svg", "g", "path", "image":
+		default:
+			t.Fatalf("the SVG has a %s element", element.Name.Local)
+		}
+	}
+}
+
+func picture(t *testing.T, c *Chart) image.Image {
+	t.Helper()
+	var file bytes.Buffer
+	if err := c.WritePNG(&file); err != nil {
+		t.Fatal(err)
+	}
+	return must(png.Decode(&file))
+}
+
+func TestGallery(t *testing.T) {
+	for name, c := range gallery() {
+		t.Run(name, func(t *testing.T) {
+			if len(texts(t, c)) < 4 {
+				t.Error("there are not two labels on each axis")
+			}
+			if *galleryDir == "" {
+				return
+			}
+			for _, format := range []string{".png", ".svg"} {
+				if err := c.Save(filepath.Join(*galleryDir, name+format)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,169 @@
+package chart
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/recorder"
+	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/vgsvg"
+)
+
+// Save writes the chart to a file whose name ends in .png or .svg. After an
+// error, a file that was there is as it was.
+func (c *Chart) Save(path string) error {
+	write := map[string]func(io.Writer) error{".png": c.WritePNG, ".svg": c.WriteSVG}[strings.ToLower(filepath.Ext(path))]
+	if write == nil {
+		return fmt.Errorf("backprop: cannot tell the picture format of %q; end the name in .png or .svg", path)
+	}
+	var picture bytes.Buffer
+	if err := write(&picture); err != nil {
+		return err
+	}
+	if err := maybe.WriteFile(path, picture.Bytes(), 0o666); err != nil {
+		return fmt.Errorf("backprop: saving the chart as %q: %w", path, err)
+	}
+	return nil
+}
+
+// WritePNG writes the chart as a PNG of 300 dots per inch. A letter that the
+// font lacks is an error: see [Chart.Font].
+func (c *Chart) WritePNG(w io.Writer) error {
+	face := sansFace()
+	if c != nil && c.Font != nil {
+		var err error
+		if face, err = parseFont(c.Font); err != nil {
+			return fmt.Errorf("backprop: the chart's Font is not a TrueType or OpenType file: %w", err)
+		}
+	}
+	p, err := c.layOut(face)
+	if err != nil {
+		return err
+	}
+	if p.missing != 0 {
+		return fmt.Errorf("backprop: the chart's font has no %q; set Font to one that has, or write an SVG", p.missing)
+	}
+	size := p.bounds.Size()
+	canvas := vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(300))
+	p.paint(c, canvas)
+	return send(w, vgimg.PngCanvas{Canvas: canvas})
+}
+
+// WriteSVG writes the chart as an SVG, in which text is text.
+func (c *Chart) WriteSVG(w io.Writer) error {
+	p, err := c.layOut(sansFace())
+	if err != nil {
+		return err
+	}
+	size := p.bounds.Size()
+	canvas := vgsvg.New(size.X, size.Y)
+	p.paint(c, canvas)
+	var svg strings.Builder
+	if err := send(&svg, canvas); err != nil {
+		return err
+	}
+	return send(w, strings.NewReader(svgRepairs.Replace(svg.String())))
+}
+
+// svgRepairs names fonts of the same widths for viewers without Liberation Sans,
+// labels embedded pictures rightly, and lets them stretch. Each pattern holds a
+// quotation mark, which in the user's text has been escaped.
+var svgRepairs = strings.NewReplacer(
+	`"font-family:Liberation Sans;`, `"font-family:Liberation Sans,Arial,Helvetica,sans-serif;`,
+	`xlink:href="data:image/jpg`, `preserveAspectRatio="none" xlink:href="data:image/png`)
+
+func send(w io.Writer, picture io.WriterTo) error {
+	if w == nil {
+		return errors.New("backprop: the writer for the chart is nil")
+	}
+	if _, err := picture.WriteTo(w); err != nil {
+		return fmt.Errorf("backprop: writing the chart: %w", err)
+	}
+	return nil
+}
+
+// layOut checks the chart, fits its axes and measures it.
+func (c *Chart) layOut(face font.Face) (*painter, error) {
+	if c == nil {
+		return nil, errors.New("backprop: the chart is nil")
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	for _, inches := range []float64{c.Width, c.Height} {
+		if inches != 0 && !(inches >= 1 && inches <= 20) {
+			return nil, fmt.Errorf("backprop: the chart is %v by %v inches; Width and Height must be from 1 to 20, or 0", c.Width, c.Height)
+		}
+	}
+	named := 0
+	for _, s := range c.series {
+		if s.name != "" {
+			named++
+		}
+	}
+	if named > maxNamed {
+		return nil, fmt.Errorf("backprop: the legend would have %d entries, and can tell %d apart; leave some without a name", named, maxNamed)
+	}
+	if (c.LogX || c.LogY) && c.backdrop != nil {
+		return nil, errors.New("backprop: only a chart of lines and points can have LogX or LogY")
+	}
+	x, err := c.fit(c.x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, nil })
+	if err != nil {
+		return nil, err
+	}
+	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) { return s.y, s.spread })
+	if err != nil {
+		return nil, err
+	}
+	p := &painter{x: x, y: y, face: face}
+	p.Canvas = draw.NewCanvas(new(recorder.Canvas),
+		cmp.Or(vg.Length(c.Width)*vg.Inch, c.size.X, 3.6*vg.Inch), cmp.Or(vg.Length(c.Height)*vg.Inch, c.size.Y, 2.6*vg.Inch))
+	p.frame(c)
+	margin := vg.Point{X: 2 * space, Y: 2 * space}
+	p.bounds = vg.Rectangle{Min: p.bounds.Min.Sub(margin), Max: p.bounds.Max.Add(margin)}
+	return p, nil
+}
+
+// fit returns a with a range that holds the series' values and error bars.
+func (c *Chart) fit(a axis, log bool, field string, of func(series) (values, spread []float64)) (axis, error) {
+	lo, hi := math.Inf(1), math.Inf(-1)
+	for _, s := range c.series {
+		if a.fixed && s.shape == nil && !log {
+			continue
+		}
+		values, spread := of(s)
+		for i, v := range values {
+			if log && v <= 0 {
+				return a, fmt.Errorf("backprop: a logarithmic axis cannot show %v; set %s to false", v, field)
+			}
+			lo, hi = min(lo, v), max(hi, v)
+			if spread != nil {
+				hi = max(hi, v+spread[i])
+				if !log || v > spread[i] {
+					lo = min(lo, v-spread[i])
+				}
+			}
+		}
+	}
+	a.log, a.fixed = log, a.fixed && !log
+	return a.covering(lo, hi), nil
+}
+
+// paint draws the chart on a canvas of the size that layOut found.
+func (p *painter) paint(c *Chart, canvas vg.Canvas) {
+	p.Canvas.Canvas = canvas
+	p.Translate(p.bounds.Min.Scale(-1))
+	p.fill(white, p.bounds.Path())
+	p.data(c)
+	p.frame(c)
+}
