@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,13 @@ type tick struct {
 // nominal returns an axis with a band for each name.
 func nominal(names []string) axis {
 	return axis{min: -0.5, max: float64(len(names)) - 0.5, fixed: true, names: names}
+}
+
+// downwards is nominal for an upright axis, with the first name at the top.
+func downwards(names []string) axis {
+	names = slices.Clone(names)
+	slices.Reverse(names)
+	return nominal(names)
 }
 
 // spanning returns a fixed axis from lo to hi, and a share of that more each way.

@@ -51,10 +51,10 @@ type Chart struct {
 
 // A series is a line, a set of points, or both.
 type series struct {
-	name   string
-	x, y   []float64
-	spread []float64     // if not nil, an error bar reaches this far each way
-	fills  []color.Color // if not nil, each point's own colour
+	name             string
+	x, y             []float64
+	xSpread, ySpread []float64     // if not nil, error bars reach this far each way
+	fills            []color.Color // if not nil, each point's own colour
 	style
 }
 

@@ -35,6 +35,10 @@ func TestLabels(t *testing.T) {
 		{Loss(0.5, Run{Result: falling(9, 1, 2)}), "|training|validation|goal 0.5|"},
 		{Loss(0, Run{Result: falling(100, 1, 0)}), "|10|−4|10|−3|10|−2|10|−1|"},
 		{Loss(0, Run{Result: backprop.Result{History: []backprop.Epoch{{Number: 1, Loss: 1}, {Number: 2}}}}), "|1|2|0.0|0.2|"},
+		{Search(searched(6, true)), "|Hidden units|RMSE|training|cross-validated|chosen|"},
+		{Search(searched(6, false)), "|candidate 5|candidate 3|candidate 2|candidate 1|candidate 0|"},
+		{Search(searched(99, false)), "|The best 30 of 99|"},
+		{Importance(ranked("a", "b")), "|b|a|RMSE without the input|with all inputs|"},
 		{Residuals([]float64{10, 10}, []float64{4, 8}), "|4|5|6|7|8|0|1|2|3|4|5|6|"},
 	} {
 		if got := "|" + strings.Join(texts(t, test.chart), "|") + "|"; !strings.Contains(got, test.want) {
@@ -178,6 +182,12 @@ func TestErrors(t *testing.T) {
 	var noModel func(mat.Matrix) (*mat.Dense, error)
 	for want, c := range map[string]*Chart{
 		"chart is nil":                  (*Chart)(nil).AddLine("", one, one).AddPoints("", one, one),
+		"no candidate":                  Search(backprop.Search{}),
+		"no inputs":                     Importance(backprop.Importance{}),
+		"input's error is NaN":          Importance(backprop.Importance{Inputs: []backprop.InputImportance{{Error: nan[0]}}}),
+		"no answers":                    Response(backprop.Response{}),
+		"x has 0 values":                Response(backprop.Response{Outputs: two[:1], Mean: mat.NewDense(1, 1, nil)}),
+		"201 categories":                Response(backprop.Response{Levels: make([]string, 201), Outputs: two[:1], Mean: mat.NewDense(201, 1, nil)}),
 		"at least one run":              Loss(0),
 		"no epochs":                     Loss(0, Run{}),
 		"loss of run 0 is NaN":          Loss(0, Run{Result: falling(2, math.NaN(), 0)}),
@@ -192,7 +202,7 @@ func TestErrors(t *testing.T) {
 		"25 entries":                    crowded,
 		"cannot show 0; set LogX":       (&Chart{LogX: true}).AddLine("", []float64{0}, one),
 		"cannot show -1; set LogY":      (&Chart{LogY: true}).AddLine("", one, []float64{-1}),
-		"only a chart of lines":         logCells,
+		"cannot be logarithmic":         logCells,
 		"has no '臭'":                    {Title: "臭"},
 		"not a TrueType":                {Font: []byte("no font")},
 		"2 to 20 classes":               Boundary(constant(1), nil, plane, "a", "b", "kind"),

@@ -42,11 +42,9 @@ func Confusion(scores backprop.ClassificationScores) *Chart {
 		}
 	}
 	side := min(max(vg.Length(n)*max(20, vg.Length(len(longest))*5+8), 2.2*vg.Inch), 50*lineHeight)
-	upwards := slices.Clone(names)
-	slices.Reverse(upwards)
 	return &Chart{
 		XLabel: "Predicted", YLabel: "Actual",
-		x: nominal(names), y: nominal(upwards), size: vg.Point{X: side, Y: side},
+		x: nominal(names), y: downwards(names), size: vg.Point{X: side, Y: side},
 		key: &colorKey{"Share of the actual class", blues, spanning(0, 1, 0)},
 		backdrop: func(p *painter) {
 			size := min(labelText, 0.85*p.Max.X/vg.Length(n)/p.width(longest, 1), 0.7*p.Max.Y/vg.Length(n))

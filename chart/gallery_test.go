@@ -100,6 +100,29 @@ func wheel(n int) *Chart {
 	return Boundary(model, classes, data, "x", "y", "class")
 }
 
+// searched is a search in which the third candidate was chosen and the fifth diverged.
+func searched(n int, bySize bool) (s backprop.Search) {
+	for i, name := range numbered("candidate %d", n) {
+		c := backprop.Candidate{Name: name, Units: 1}
+		if bySize {
+			c.Units += i
+		}
+		c.Measure, c.TrainError, c.StdErr = "RMSE", 2/float64(1+i), 0.2
+		c.Error = c.TrainError + 0.2*math.Sqrt(float64(i))
+		s.Candidates = append(s.Candidates, c)
+	}
+	s.Best, s.Candidates[4].Error = s.Candidates[2], math.Inf(1)
+	return s
+}
+
+func ranked(names ...string) backprop.Importance {
+	imp := backprop.Importance{Measure: "RMSE", Error: 2}
+	for i, name := range names {
+		imp.Inputs = append(imp.Inputs, backprop.InputImportance{Name: name, Error: 0.8 + 4/float64(1+i)})
+	}
+	return imp
+}
+
 var plane = must(backprop.ReadCSV(strings.NewReader("a,b,z,kind\n0,0,0,no\n1,0,0.8,yes\n0,2,2,no\n3,2,1,yes\n2,1,,\n,1,1,no\n")))
 
 func gallery() map[string]*Chart {
@@ -113,22 +136,28 @@ func gallery() map[string]*Chart {
 	logEpochs := Loss(1e-6, starts...)
 	logEpochs.LogX = true
 	return map[string]*Chart{
-		"loss":           Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
-		"loss-flat":      Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
-		"loss-starts":    logEpochs,
-		"loss-wordy":     wordy,
-		"predicted":      Predicted(noisy(100, 30)),
-		"predicted-many": Predicted(noisy(50000, 1e7)),
-		"residuals":      Residuals(noisy(300, 1e-9)),
-		"confusion":      Confusion(guesses([]string{"cat", "dog", "fox"}, 300)),
-		"confusion-26":   Confusion(guesses(append(numbered("species %d", 25), long), 1500)),
-		"confusion-200":  Confusion(guesses(numbered("%d", 200), 1000)),
-		"roc":            ROC(guesses([]string{"cat", "dog", "fox"}, 300)),
-		"roc-26":         ROC(guesses(numbered("species %d", 26), 1000)),
-		"boundary":       wheel(3).AddLine("a rule", []float64{-99, 99}, []float64{-50, 50}).AddPoints("new", []float64{0, 1}, []float64{1, 0}),
-		"boundary-12":    wheel(12),
-		"surface":        Surface(formula(func(a, b float64) []float64 { return []float64{math.Sin(a) + b*b/2} }), plane, "a", "b", "z"),
-		"empty":          {},
+		"loss":            Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
+		"loss-flat":       Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
+		"loss-starts":     logEpochs,
+		"loss-wordy":      wordy,
+		"predicted":       Predicted(noisy(100, 30)),
+		"predicted-many":  Predicted(noisy(50000, 1e7)),
+		"residuals":       Residuals(noisy(300, 1e-9)),
+		"confusion":       Confusion(guesses([]string{"cat", "dog", "fox"}, 300)),
+		"confusion-26":    Confusion(guesses(append(numbered("species %d", 25), long), 1500)),
+		"confusion-200":   Confusion(guesses(numbered("%d", 200), 1000)),
+		"roc":             ROC(guesses([]string{"cat", "dog", "fox"}, 300)),
+		"roc-26":          ROC(guesses(numbered("species %d", 26), 1000)),
+		"boundary":        wheel(3).AddLine("a rule", []float64{-99, 99}, []float64{-50, 50}).AddPoints("new", []float64{0, 1}, []float64{1, 0}),
+		"boundary-12":     wheel(12),
+		"surface":         Surface(formula(func(a, b float64) []float64 { return []float64{math.Sin(a) + b*b/2} }), plane, "a", "b", "z"),
+		"search":          Search(searched(8, true)),
+		"search-grid":     Search(searched(40, false)),
+		"importance":      Importance(ranked("weight", "year", long, "noise")),
+		"importance-40":   Importance(ranked(numbered("input %d", 40)...)),
+		"response":        Response(backprop.Response{Input: "dose", Values: []float64{1, 2, 4}, Outputs: []string{"yield"}, Mean: mat.NewDense(3, 1, []float64{3, 7, 8})}),
+		"response-levels": Response(backprop.Response{Input: "site", Levels: []string{"north", "south"}, Outputs: []string{"no", "yes"}, Mean: mat.NewDense(2, 2, []float64{0.2, 0.8, 0.6, 0.4})}),
+		"empty":           {},
 	}
 }
 

@@ -77,7 +77,10 @@ func (p *painter) data(c *Chart) {
 		if s.width > 0 && s.color != guideStyle.color {
 			p.line(s)
 		}
-		for i, spread := range s.spread {
+		for i, spread := range s.xSpread {
+			p.errorBar(s.color, p.at(s.x[i]+spread, s.y[i]), p.at(max(s.x[i]-spread, p.x.min), s.y[i]))
+		}
+		for i, spread := range s.ySpread {
 			p.errorBar(s.color, p.at(s.x[i], s.y[i]+spread), p.at(s.x[i], max(s.y[i]-spread, p.y.min)))
 		}
 	}

@@ -114,14 +114,14 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 	if named > maxNamed {
 		return nil, fmt.Errorf("backprop: the legend would have %d entries, and can tell %d apart; leave some without a name", named, maxNamed)
 	}
-	if (c.LogX || c.LogY) && c.backdrop != nil {
-		return nil, errors.New("backprop: only a chart of lines and points can have LogX or LogY")
+	if c.LogX && c.x.fixed || c.LogY && c.y.fixed {
+		return nil, errors.New("backprop: an axis of names, bars or a coloured plane cannot be logarithmic; set LogX and LogY to false")
 	}
-	x, err := c.fit(c.x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, nil })
+	x, err := c.fit(c.x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, s.xSpread })
 	if err != nil {
 		return nil, err
 	}
-	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) { return s.y, s.spread })
+	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) { return s.y, s.ySpread })
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 func (c *Chart) fit(a axis, log bool, field string, of func(series) (values, spread []float64)) (axis, error) {
 	lo, hi := math.Inf(1), math.Inf(-1)
 	for _, s := range c.series {
-		if a.fixed && s.shape == nil && !log {
+		if a.fixed && s.shape == nil {
 			continue
 		}
 		values, spread := of(s)
@@ -155,7 +155,7 @@ func (c *Chart) fit(a axis, log bool, field string, of func(series) (values, spr
 			}
 		}
 	}
-	a.log, a.fixed = log, a.fixed && !log
+	a.log = log
 	return a.covering(lo, hi), nil
 }
 
