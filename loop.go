@@ -21,6 +21,7 @@ type run struct {
 	order        []int // of the rows in this epoch; nil for a full batch
 	result       Result
 	start        snapshot // of the present epoch
+	earlier      snapshot // the start of the one before
 	bestLoss     float64
 	ceiling      float64 // a loss above it has run away
 	exact        bool    // result.Loss is that of the present weights
@@ -68,6 +69,7 @@ func (r *run) loop(epochs int) error {
 
 // epoch takes a step on each batch of the rows.
 func (r *run) epoch() (record Epoch, stop Stop, err error) {
+	r.start, r.earlier = r.earlier, r.start
 	r.start.take(r.net)
 	r.exact = false
 	if r.order == nil {
@@ -242,7 +244,10 @@ func (r *run) finish(ctx context.Context, err error) (Result, error) {
 		r.exact = true
 	}
 	if diverged != nil {
-		r.start.restore(r.net)
+		// An epoch's last step may do the harm, which then shows only in the next.
+		if r.start.restore(r.net); r.checkLoss(o.eval.evaluate(r.net.params, r.all, 0)) != nil {
+			r.earlier.restore(r.net)
+		}
 		r.result.Stop, r.exact, err = StopDiverged, false, diverged
 		for _, vector := range o.vectors {
 			clear(vector)

@@ -78,7 +78,7 @@ func (s Stop) String() string {
 
 // A DivergenceError says that the loss or the weights ran away: they ceased to
 // be finite, or the loss grew a trillionfold. The network is back at the
-// weights with which that epoch began, or at the best by validation.
+// last sound weights with which an epoch began, or at the best by validation.
 type DivergenceError struct {
 	Epoch int
 }
