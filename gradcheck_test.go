@@ -32,6 +32,7 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 		{Huber{Delta: 0.3}, head(nil)},
 		{pseudoHuber{}, head(Sine{})},
 		{NegativeLogLikelihood{}, head(LogSoftmax{})},
+		{NegativeLogLikelihood{}, head(disguisedActivation{LogSoftmax{}})},
 	}
 	for _, a := range []Activation{Softmax{}, LogSoftmax{}, Sigmoid{}, Sigmoid{Steepness: 2}, disguisedActivation{Softmax{}}} {
 		problems = append(problems, problem{CrossEntropy{}, head(a)}, problem{CrossEntropy{Smoothing: 0.2}, head(a)})

@@ -1,0 +1,200 @@
+package backprop_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"os"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop"
+)
+
+// A network with weights set by hand, as for exclusive or.
+func ExampleNetwork() {
+	net, err := backprop.New(2,
+		backprop.Dense{Units: 2, Activation: backprop.ReLU{}},
+		backprop.Dense{Units: 1, NoBias: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = net.SetParams([]float64{
+		1, 1, // from the first input to each hidden unit
+		1, 1, // from the second
+		0, -1, // their biases
+		1, -2, // from them to the output
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	out, err := net.Predict(mat.NewDense(4, 2, []float64{0, 0, 0, 1, 1, 0, 1, 1}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(net)
+	fmt.Println(mat.Col(nil, 0, out))
+	// Output:
+	// New(2, Dense{Units: 2, Activation: ReLU{}}, Dense{Units: 1, NoBias: true})
+	// [0 1 1 0]
+}
+
+func ExampleNetwork_Train() {
+	x := mat.NewDense(4, 2, []float64{0, 0, 0, 1, 1, 0, 1, 1})
+	y := mat.NewDense(4, 1, []float64{0, 1, 1, 0})
+	net, err := backprop.New(2,
+		backprop.Dense{Units: 4, Activation: backprop.Tanh{}},
+		backprop.Dense{Units: 1, Activation: backprop.Sigmoid{}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := net.Train(context.Background(), x, y, backprop.Training{
+		Optimizer: backprop.Momentum{Rate: 0.5, Factor: 0.9},
+		Goal:      1e-3,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	out, err := net.Predict(x)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%v: %.1f\n", result.Stop, mat.Col(nil, 0, out))
+	// Output: goal met: [0.0 1.0 1.0 0.0]
+}
+
+func ExampleNetwork_PredictRow() {
+	net, err := backprop.New(1, backprop.Dense{Units: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := net.SetParams([]float64{1.8, 32}); err != nil {
+		log.Fatal(err)
+	}
+	fahrenheit := make([]float64, net.Outputs()) // one for each goroutine, reused
+	for _, celsius := range []float64{0, 100} {
+		if err := net.PredictRow(fahrenheit, []float64{celsius}); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%.0f\n", fahrenheit)
+	}
+	// Output:
+	// [32]
+	// [212]
+}
+
+// A Trainer learns y = 2x − 1 from rows that arrive ten at a time.
+func ExampleTrainer() {
+	net, err := backprop.New(1, backprop.Dense{Units: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	trainer, err := backprop.NewTrainer(net, backprop.Training{Optimizer: backprop.Adam{Rate: 0.05}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	source := rand.New(rand.NewPCG(1, 2))
+	x, y := mat.NewDense(10, 1, nil), mat.NewDense(10, 1, nil)
+	for range 300 {
+		for i := range 10 {
+			x.Set(i, 0, source.NormFloat64())
+			y.Set(i, 0, 2*x.At(i, 0)-1)
+		}
+		if _, err := trainer.Train(context.Background(), x, y); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Printf("%.3f after %d batches\n", net.Params(), trainer.Epochs())
+	// Output: [2.000 -1.000] after 300 batches
+}
+
+// parabola returns y = x² at 21 points from −1 to 1, and a network to learn it.
+func parabola() (net *backprop.Network, x, y *mat.Dense) {
+	x, y = mat.NewDense(21, 1, nil), mat.NewDense(21, 1, nil)
+	for i := range 21 {
+		x.Set(i, 0, float64(i-10)/10)
+		y.Set(i, 0, math.Pow(x.At(i, 0), 2))
+	}
+	net, err := backprop.New(1, backprop.Dense{Units: 4, Activation: backprop.Tanh{}}, backprop.Dense{Units: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	return net, x, y
+}
+
+func ExampleLevenbergMarquardt() {
+	net, x, y := parabola()
+	result, err := net.Train(context.Background(), x, y, backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 100, Goal: 1e-6})
+	if err != nil {
+		log.Fatal(err)
+	}
+	slope, err := net.Derivatives([]float64{0.35})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%v; the slope at 0.35 is %.2f\n", result.Stop, slope.At(0, 0))
+	// Output: goal met; the slope at 0.35 is 0.70
+}
+
+// GA-BP: a genetic search finds the first weights for back-propagation.
+func ExampleGenetic() {
+	net, x, y := parabola()
+	for _, training := range []backprop.Training{
+		{Optimizer: backprop.Genetic{}, Goal: 0.01, Seed: 1},
+		{Optimizer: backprop.LBFGS{}, Goal: 1e-5},
+	} {
+		result, err := net.Train(context.Background(), x, y, training)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%T: %v\n", training.Optimizer, result.Stop)
+	}
+	// Output:
+	// backprop.Genetic: goal met
+	// backprop.LBFGS: goal met
+}
+
+func ExampleCosineSchedule() {
+	schedule := backprop.CosineSchedule(30) // for Training.Schedule, with Epochs: 30
+	fmt.Printf("%.2f %.2f %.2f %.2f\n", schedule(0), schedule(10), schedule(20), schedule(30))
+	// Output: 1.00 0.75 0.25 0.00
+}
+
+func ExamplePrintProgress() {
+	net, x, y := parabola()
+	training := backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 100, Goal: 1e-3, MinGradient: 1e-10}
+	training.Progress = backprop.PrintProgress(os.Stdout, 2, training)
+	if _, err := net.Train(context.Background(), x, y, training); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// epoch 1/100, loss 0.443/0.001, gradient 2.36/1e-10, μ 0.0001
+	// epoch 2/100, loss 0.108/0.001, gradient 1.15/1e-10, μ 0.001
+	// epoch 3/100, loss 0.000512/0.001, gradient 0.0196/1e-10, μ 0.0001: goal met
+}
+
+func ExampleLogProgress() {
+	brief := func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		if a.Value.Kind() == slog.KindFloat64 {
+			return slog.String(a.Key, fmt.Sprintf("%.2f", a.Value.Float64()))
+		}
+		return a
+	}
+	logger := slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: brief}))
+	net, x, y := parabola()
+	training := backprop.Training{Epochs: 25, BatchSize: 7, Progress: backprop.LogProgress(logger, 10)}
+	if _, err := net.Train(context.Background(), x, y, training); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// level=INFO msg=training epoch=1 loss=0.49
+	// level=INFO msg=training epoch=10 loss=0.39
+	// level=INFO msg=training epoch=20 loss=0.30
+	// level=INFO msg=training epoch=25 loss=0.27 stop="epoch limit reached"
+}

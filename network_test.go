@@ -1,0 +1,263 @@
+package backprop_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	. "github.com/backprop/backprop"
+)
+
+func TestActivationsAtOrdinaryAndExtremeSums(t *testing.T) {
+	sums := []float64{-1e300, -800, -30, -1, -1e-300, 0, 1e-9, 0.5, 30, 800, 1e300}
+	sigmoid := func(z float64) float64 { return 1 / (1 + math.Exp(-z)) }
+	for a, f := range map[Activation]func(z float64) float64{
+		nil:                   func(z float64) float64 { return z },
+		Sigmoid{}:             sigmoid,
+		Sigmoid{Steepness: 3}: func(z float64) float64 { return sigmoid(3 * z) },
+		Tanh{}:                math.Tanh,
+		ReLU{}:                func(z float64) float64 { return max(z, 0) },
+		LeakyReLU{}:           func(z float64) float64 { return max(z, z/100) },
+		SELU{}: func(z float64) float64 {
+			return 1.0507009873554805 * (max(z, 0) + 1.6732632423543772*math.Expm1(min(z, 0)))
+		},
+		SiLU{}:       func(z float64) float64 { return z * sigmoid(z) },
+		Softmax{}:    sigmoid, // against a second sum of 0
+		LogSoftmax{}: func(z float64) float64 { return min(z, 0) - math.Log1p(math.Exp(-math.Abs(z))) },
+		Sign{}:       func(z float64) float64 { return math.Copysign(1, z) },
+	} {
+		net := newNet(t, 1, Dense{Units: 2, Activation: a, NoBias: true})
+		noError(t, net.SetParams([]float64{1, 0}))
+		out, row := netOutputs(t, net, mat.NewVecDense(len(sums), sums)), make([]float64, 2)
+		for i, z := range sums {
+			noError(t, net.PredictRow(row, sums[i:i+1]))
+			wantNear(t, fmt.Sprintf("%#v at %g", a, z), []float64{out.At(i, 0), row[0]}, []float64{f(z), f(z)}, 1e-15*max(1, math.Abs(f(z))))
+		}
+	}
+}
+
+func TestCrossEntropyIsExactWhereProbabilitiesRoundToZero(t *testing.T) {
+	x, y := mat.NewDense(1, 1, []float64{1000}), mat.NewDense(1, 2, []float64{0, 1})
+	for a, want := range map[Activation]float64{Softmax{}: 2000, LogSoftmax{}: 2000, Sigmoid{}: 1000} {
+		net := newNet(t, 1, Dense{Units: 2, Activation: a, NoBias: true})
+		noError(t, net.SetParams([]float64{1, -1}))
+		wantNear(t, fmt.Sprintf("%T", a), []float64{netLoss(t, net, x, y, CrossEntropy{})}, []float64{want}, 1e-12)
+	}
+}
+
+// layouts gives the numbers of m in each form that a caller may have them.
+func layouts(m *mat.Dense) map[string]mat.Matrix {
+	rows, cols := m.Dims()
+	inside := func(m mat.Matrix) *mat.Dense {
+		rows, cols := m.Dims()
+		frame := mat.NewDense(rows+2, cols+3, slices.Repeat([]float64{math.NaN()}, (rows+2)*(cols+3)))
+		view := frame.Slice(1, rows+1, 2, cols+2).(*mat.Dense)
+		view.Copy(m)
+		return view
+	}
+	return map[string]mat.Matrix{
+		"plain":               mat.NewDense(rows, cols, numbersOf(m)),
+		"strided":             inside(m),
+		"transposed":          mat.DenseCopyOf(m.T()).T(),
+		"strided, transposed": inside(m.T()).T(),
+		"another type":        struct{ mat.Matrix }{mat.DenseCopyOf(m)},
+	}
+}
+
+func TestAnyLayoutGivesTheSameBitsAndIsNotChanged(t *testing.T) {
+	for _, rows := range []int{1, 9, 600} {
+		x, y := normalMatrix(rows, 5, 1), cyclingClasses(rows, 3)
+		weights := floats.Span(make([]float64, rows+1), 2, 0)[:rows]
+		unchanged := slices.Clone(weights)
+		net := newNet(t, 5, Dense{Units: 7, Activation: SiLU{}}, Dense{Units: 3, Activation: Softmax{}})
+		for name, otherX := range layouts(x) {
+			otherY, dst := layouts(y)[name], layouts(y)["strided"].(*mat.Dense)
+			if noError(t, net.PredictTo(dst, otherX)); !mat.Equal(dst, netOutputs(t, net, x)) {
+				t.Errorf("%d rows, %s: other predictions", rows, name)
+			}
+			for _, training := range []Training{
+				{Loss: CrossEntropy{Smoothing: 0.1}},
+				{BatchSize: 4, Weights: weights, ClassWeights: []float64{1, 2, 3}},
+				{Optimizer: LevenbergMarquardt{}, Weights: weights, Balanced: true},
+			} {
+				training.Epochs, training.Validation = 3, Validation{X: x, Y: y}
+				want := trainedParams(t, net, x, y, training)
+				training.Validation = Validation{X: otherX, Y: otherY}
+				if !slices.Equal(trainedParams(t, net, otherX, otherY, training), want) {
+					t.Errorf("%d rows, %s, %T: other weights", rows, name, training.Optimizer)
+				}
+			}
+			if !mat.Equal(otherX, normalMatrix(rows, 5, 1)) || !mat.Equal(otherY, cyclingClasses(rows, 3)) || !slices.Equal(weights, unchanged) {
+				t.Errorf("%d rows, %s: the caller's data was changed", rows, name)
+			}
+		}
+	}
+}
+
+func TestPredictToMayOverwriteItsInput(t *testing.T) {
+	net, both := tanhNet(t, 3, 4, 3), normalMatrix(601, 3, 1)
+	x, dst := both.Slice(0, 600, 0, 3), both.Slice(1, 601, 0, 3).(*mat.Dense)
+	want := netOutputs(t, net, x)
+	if noError(t, net.PredictTo(dst, x)); !mat.Equal(dst, want) {
+		t.Error("outputs were taken for inputs")
+	}
+}
+
+func TestManyGoroutinesPredictAtOnce(t *testing.T) {
+	x := normalMatrix(300, 6, 1)
+	for _, net := range []*Network{
+		tanhNet(t, 6, 80, 2),
+		newNet(t, 6, Dense{Units: 8}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.5}, Dense{Units: 2, Activation: Softmax{}}),
+	} {
+		want := netOutputs(t, net, x)
+		var group sync.WaitGroup
+		for g := range 64 {
+			group.Go(func() {
+				rows, row := 1+g*g%300, make([]float64, 2)
+				for i := range 5 {
+					out, err := net.Predict(x.Slice(0, rows, 0, 6))
+					if err != nil || !mat.EqualApprox(out, want.Slice(0, rows, 0, 2), 1e-14) {
+						t.Errorf("%d rows: wrong outputs, or %v", rows, err)
+					}
+					if err := net.PredictRow(row, x.RawRowView(g+i)); err != nil || !floats.EqualApprox(row, want.RawRowView(g+i), 1e-14) {
+						t.Errorf("row %d: wrong outputs, or %v", g+i, err)
+					}
+				}
+			})
+		}
+		group.Wait()
+	}
+}
+
+func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties pools at random")
+	}
+	x, y := normalMatrix(70, 6, 1), cyclingClasses(70, 3)
+	head := Dense{Units: 3, Activation: Softmax{}}
+	plain := newNet(t, 6, Dense{Units: 8, Activation: Tanh{}}, head)
+	mixed := newNet(t, 6, Dense{Units: 200}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.2}, head)
+	check := func(net *Network, training Training) {
+		t.Helper()
+		allocations := func(epochs int) float64 {
+			training.Epochs = epochs
+			return testing.AllocsPerRun(3, func() {
+				if result := trainNet(t, net.Clone(), x, y, training); result.Epochs != epochs {
+					t.Fatal(result)
+				}
+			})
+		}
+		if few, many := allocations(4), allocations(10); many > few {
+			t.Errorf("%v, %#v: %v allocations in 4 epochs but %v in 10", net, training.Optimizer, few, many)
+		}
+	}
+	for _, o := range builtInOptimizers {
+		check(plain, Training{Optimizer: o})
+	}
+	for _, net := range []*Network{plain, mixed} {
+		check(net, Training{BatchSize: 16, Validation: Validation{X: x, Y: y}})
+		check(net, Training{BatchSize: 16, Optimizer: Momentum{Factor: 0.9}, Balanced: true, ClipNorm: 1, WeightDecay: 0.1, Schedule: CosineSchedule(10)})
+		dst := make([]float64, 3)
+		if n := testing.AllocsPerRun(20, func() { noError(t, net.PredictRow(dst, x.RawRowView(0))) }); n > 0 {
+			t.Errorf("%v: %v allocations in PredictRow", net, n)
+		}
+	}
+}
+
+func TestDerivativesAgreeWithFiniteDifferences(t *testing.T) {
+	net := newNet(t, 3, ripple{}, Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5}, Dense{Units: 2, Activation: Softmax{}})
+	trainNet(t, net, normalMatrix(10, 3, 1), cyclingClasses(10, 2), Training{Epochs: 5})
+	row := []float64{0.3, -1, 2}
+	got, err := net.Derivatives(row)
+	noError(t, err)
+	for j := range row {
+		want := centralSlopes(&row[j], 1e-4, func() []float64 { return numbersOf(netOutputs(t, net, mat.NewDense(1, 3, row))) })
+		wantNear(t, fmt.Sprint("input ", j), mat.Col(nil, j, got), want, 1e-10)
+	}
+}
+
+func TestInitializersHaveTheirVariances(t *testing.T) {
+	const inputs, units = 200, 100
+	for _, c := range []struct {
+		Dense
+		mean, variance float64
+	}{
+		{Dense{WeightInit: Uniform{Min: 1, Max: 4}}, 2.5, 0.75},
+		{Dense{WeightInit: Normal{}}, 0, 1},
+		{Dense{WeightInit: &Normal{Deviation: 3}}, 0, 9},
+		{Dense{WeightInit: Glorot{}, Activation: ReLU{}}, 0, 2.0 / (inputs + units)},
+		{Dense{WeightInit: LeCun{}}, 0, 1.0 / inputs},
+		{Dense{WeightInit: He{}}, 0, 2.0 / inputs},
+		{Dense{Activation: Tanh{}}, 0, 2.0 / (inputs + units)},
+		{Dense{Activation: &ReLU{}}, 0, 2.0 / inputs},
+		{Dense{Activation: SELU{}}, 0, 1.0 / inputs},
+	} {
+		c.Units = units
+		net := newNet(t, inputs, &c.Dense)
+		w := net.Params()
+		mean, variance := stat.MeanVariance(w[:inputs*units], nil)
+		if math.Abs(mean-c.mean) > 0.03*math.Sqrt(variance) || math.Abs(variance/c.variance-1) > 0.04 || floats.Norm(w[inputs*units:], 1) != 0 {
+			t.Errorf("%v: mean %v and variance %v, want %v and %v, and biases of 0", net, mean, variance, c.mean, c.variance)
+		}
+	}
+}
+
+func TestNguyenWidrowSpreadsTheUnits(t *testing.T) {
+	for a, stretch := range map[Activation]float64{nil: 1, Tanh{}: 2, Sigmoid{Steepness: 0.5}: 8} {
+		w, m := newNet(t, 2, Dense{Units: 9, Activation: a, WeightInit: NguyenWidrow{}}).Params(), stretch*0.7*3
+		for u := range 9 {
+			wantNear(t, "length and bias", []float64{math.Hypot(w[u], w[9+u]), w[18+u]}, []float64{m, m * float64(u-4) / 4}, 1e-12)
+		}
+	}
+	biases := make([]float64, 4)
+	NguyenWidrow{}.Draw(biases, 2, 4, rand.New(rand.NewPCG(1, 1)))
+	wantNear(t, "biases alone", biases, []float64{-1.4, -1.4 / 3, 1.4 / 3, 1.4}, 1e-12)
+}
+
+func TestNetworkOwnsItsWeights(t *testing.T) {
+	net := newNet(t, 2, Dense{Units: 3, BiasInit: Uniform{Min: 1, Max: 1}}, BatchNorm{})
+	x, first, clone := normalMatrix(5, 2, 1), net.Params(), net.Clone()
+	want := netOutputs(t, net, x)
+	net.Params()[0]++
+	trainNet(t, clone, x, normalMatrix(5, 3, 2), Training{Epochs: 2})
+	if !mat.Equal(netOutputs(t, net, x), want) || first[6] != 1 {
+		t.Error("a copy shares the network's weights or state")
+	}
+	if clone.Init(0); !mat.Equal(netOutputs(t, clone, x), want) {
+		t.Error("Init(0) does not give back the weights and state of New")
+	}
+	if clone.Init(1); slices.Equal(clone.Params(), first) {
+		t.Error("Init ignores its seed")
+	}
+}
+
+func TestDropoutKeepsTheMean(t *testing.T) {
+	const rows, rate = 4000, 0.3
+	ones := mat.NewDense(rows, 1, slices.Repeat([]float64{1}, rows))
+	net := newNet(t, 1, Dense{Units: 1, WeightInit: Uniform{Min: 1, Max: 1}}, Dropout{Rate: rate})
+	var losses []float64
+	trainNet(t, net, ones, ones, Training{Epochs: 2, Optimizer: stepping(func(o *Objective, w []float64) { losses = append(losses, o.Loss(w)) })})
+	variance := rate / (1 - rate)
+	if wantNear(t, "variance in training", losses, []float64{variance, variance}, 0.03); losses[0] == losses[1] {
+		t.Error("each step has the same mask")
+	}
+	if !mat.Equal(netOutputs(t, net, ones), ones) {
+		t.Error("predictions are dropped out")
+	}
+}
+
+func TestBatchNormSurvivesALastBatchOfOneRow(t *testing.T) {
+	x, y := noisySine(33, 0, 1)
+	net := newNet(t, 1, Dense{Units: 12}, BatchNorm{Activation: Tanh{}}, Dense{Units: 1})
+	if result := trainNet(t, net, x, y, Training{Optimizer: Adam{Rate: 0.02}, BatchSize: 16, Epochs: 400, Schedule: CosineSchedule(400)}); result.Loss > 0.15 {
+		t.Errorf("%v, against 0.5 for a constant", result)
+	}
+}
