@@ -54,6 +54,7 @@ func resumeCases() map[string]resumeCase {
 		"lbfgs":         {smooth, backprop.Training{Optimizer: backprop.LBFGS{Memory: 3}}},
 		"genetic":       {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Genetic{Population: 6, Spread: 0.1}}},
 		"annealing":     {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Annealing{Moves: 10}}},
+		"online":        {[]backprop.Layer{backprop.Dense{Units: 20, Activation: backprop.Tanh{}}, smooth[1]}, backprop.Training{BatchSize: 1}},
 		"outside":       {[]backprop.Layer{&gained{Layer: smooth[0], Gain: 2}, smooth[1]}, backprop.Training{Optimizer: &jitter{Size: 1}}},
 	}
 }
