@@ -27,6 +27,9 @@ func (n *Network) PredictTo(dst *mat.Dense, x mat.Matrix) error {
 	if err != nil {
 		return err
 	}
+	if !p.transposed && (p.out.Rows == 1 || p.out.Rows*len(n.params) <= fewWeights && p.out.Rows <= 4) && p.eachRow() {
+		return nil
+	}
 	if parallel.Parts(float64(p.out.Rows)*rowCost(n.stages)/startUpCost, 2) > 1 {
 		return p.inParallel()
 	}
@@ -41,25 +44,20 @@ const startUpCost = 8
 
 // PredictRow sets dst to the outputs for one row of inputs. It allocates nothing.
 func (n *Network) PredictRow(dst, row []float64) error {
-	if err := n.checkRow(row); err != nil {
-		return err
+	if len(row) != n.Inputs() || len(row) == 0 {
+		return n.checkRow(row)
 	}
 	if len(dst) != n.Outputs() {
 		return fmt.Errorf("backprop: dst has length %d, but the network has %d outputs", len(dst), n.Outputs())
 	}
-	ws := n.borrow(1)
-	copy(ws.inputBuffer().memory, row)
-	if ws.replays(nil) {
-		ws.replay.forward.Run()
-	} else {
-		ws.forward()
+	ws, err := n.borrow(1), error(nil)
+	if !kernel.CopyFinite(ws.inputBuffer().memory, row) {
+		err = n.checkRow(row)
+	} else if !kernel.CopyFinite(dst, ws.forwardRow()) {
+		err = overflowError(0)
 	}
-	copy(dst, ws.outputs().RawRowView(0))
 	n.workspaces.Put(ws)
-	if !kernel.Finite(dst) {
-		return overflowError(0)
-	}
-	return nil
+	return err
 }
 
 func (n *Network) checkRow(row []float64) error {
@@ -68,9 +66,6 @@ func (n *Network) checkRow(row []float64) error {
 	}
 	if len(row) != n.Inputs() {
 		return fmt.Errorf("backprop: the row has length %d, but the network has %d inputs", len(row), n.Inputs())
-	}
-	if kernel.Finite(row) {
-		return nil
 	}
 	return checkFiniteRows("the input", kernel.Shaped(row, 1, len(row)), 0)
 }
@@ -86,7 +81,9 @@ func (n *Network) borrow(rows int) *workspace {
 		ws = newWorkspace(n.stages, n.state, forwardOnly)
 		ws.use(n.params, false)
 	}
-	ws.resize(rows)
+	if ws.rows != rows {
+		ws.resize(rows)
+	}
 	return ws
 }
 
@@ -132,6 +129,19 @@ func (n *Network) newPrediction(dst *mat.Dense, x mat.Matrix) (p prediction, err
 func overlap(a, b []float64) bool {
 	address := func(v *float64) uintptr { return uintptr(unsafe.Pointer(v)) }
 	return address(&a[0]) <= address(&b[len(b)-1]) && address(&b[0]) <= address(&a[len(a)-1])
+}
+
+// fewWeights is up to how many, counted for each of a few rows, PredictRow beats a block.
+const fewWeights = 2000
+
+// eachRow reports whether all went well. If not, a block will find the error, and in which row.
+func (p *prediction) eachRow() bool {
+	for i := range p.out.Rows {
+		if p.net.PredictRow(p.out.Row(i), p.x.Row(i)) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func (p prediction) inParallel() error {

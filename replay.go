@@ -14,7 +14,8 @@ import (
 // memory. Dense notes them in the course of an ordinary pass, so the logic is not repeated here.
 type replay struct {
 	forward, backward kernel.Program
-	noted, lastSeen   replayKey
+	noted, lastSeen   replayKey // in training
+	outputs           []float64 // in prediction, once noted
 }
 
 // A replayKey is all that the calls depend on.
@@ -23,25 +24,44 @@ type replayKey struct {
 	params, input, gradient *float64
 }
 
+func (k *replayKey) fits(ws *workspace, grad []float64) bool {
+	in := ws.inputBuffer()
+	return k.rows == ws.rows && k.stride == in.stride && k.params == ws.params && k.input == in.shown && k.gradient == unsafe.SliceData(grad)
+}
+
 // replays reports whether ws.replay stands for a pass over the present rows,
-// with backward writing to grad. It notes a pass in training when it comes
-// twice running, and one without grad at once.
+// with backward writing to grad. It notes a pass that comes twice running.
 func (ws *workspace) replays(grad []float64) bool {
-	r, key := &ws.replay, replayKey{ws.rows, ws.inputBuffer().stride, ws.params, ws.inputBuffer().shown, unsafe.SliceData(grad)}
-	if key == r.noted {
+	r := &ws.replay
+	switch {
+	case r.noted.fits(ws, grad):
 		r.lastSeen.rows = 0
-		return true
-	}
-	if ws.rows > ws.replayRows || grad != nil && key != r.lastSeen {
-		r.lastSeen = key
+	case ws.rows > ws.replayRows:
+		return false
+	case r.lastSeen.fits(ws, grad):
+		r.noted = r.lastSeen
+		ws.note(&r.forward, ws.forward)
+		ws.note(&r.backward, func() { ws.backward(grad) })
+	default:
+		r.lastSeen = replayKey{ws.rows, ws.inputBuffer().stride, ws.params, ws.inputBuffer().shown, unsafe.SliceData(grad)}
 		return false
 	}
-	r.noted = key
-	ws.note(&r.forward, ws.forward)
-	if grad != nil {
-		ws.note(&r.backward, func() { ws.backward(grad) })
-	}
 	return true
+}
+
+// forwardRow predicts the one row in the workspace's own input buffer.
+func (ws *workspace) forwardRow() (outputs []float64) {
+	r := &ws.replay
+	if r.outputs == nil {
+		r.outputs = ws.outputs().RawRowView(0)
+		if ws.replayRows > 0 {
+			ws.note(&r.forward, ws.forward)
+		} else {
+			r.forward.Note(1, func() { r.forward.Call(ws.forward) })
+		}
+	}
+	r.forward.Run()
+	return r.outputs
 }
 
 // replayRowsFor is the most rows for which a replay is worth having.
@@ -55,11 +75,10 @@ func replayRowsFor(stages []stage) int {
 }
 
 func (ws *workspace) note(program *kernel.Program, pass func()) {
-	program.Reset(5 * len(ws.passes))
 	for i := range ws.passes {
 		ws.passes[i].program = program
 	}
-	pass()
+	program.Note(4*len(ws.passes), pass)
 	for i := range ws.passes {
 		ws.passes[i].program = nil
 	}

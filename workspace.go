@@ -135,7 +135,8 @@ func (ws *workspace) grow(rows int) {
 	for i := range ws.buffers {
 		ws.buffers[i].memory = cut(rows * ws.buffers[i].cols)
 	}
-	ws.losses, ws.spare, ws.capacity, ws.replay.noted = cut(rows), cut(rows), rows, replayKey{}
+	ws.losses, ws.spare, ws.capacity = cut(rows), cut(rows), rows
+	ws.replay.noted, ws.replay.outputs = replayKey{}, nil
 }
 
 // own shows the buffer's own memory, and returns it.

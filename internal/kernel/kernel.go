@@ -24,15 +24,25 @@ type instructionSet struct {
 // active is the widest set that the CPU has, or nil for the plain loops.
 var active = append(supported(), nil)[0]
 
+// A link begins the arguments of every routine.
+type link struct {
+	routine int
+	next    *link // the call to go on to, without returning
+}
+
 // operands are the arguments of every routine but the tiles.
 type operands struct {
+	link
 	rows, cols int
 	data       [4]*float64
 	step       [4]int // bytes from row to row
 	scalar     [5]float64
 }
 
-func (o *operands) run(routine int) { run(active.first+routine, unsafe.Pointer(o)) }
+func (o *operands) run(routine int) {
+	o.routine = active.first + routine
+	run(&o.link)
+}
 
 // first points to the start of s, which must hold n numbers.
 func first(s []float64, n int) *float64 { return unsafe.SliceData(s[:n:len(s)]) }

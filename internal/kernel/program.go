@@ -1,42 +1,62 @@
 package kernel
 
-import "unsafe"
+import "slices"
 
 // A Program is a list of kernel calls on fixed memory, checked once and then
 // run many times. On tiny operands preparing a call costs more than making it.
 //
 // Its methods note a call without making it. Those that say so also take a nil
 // Program, and then make the call at once.
-type Program struct{ calls []call }
+type Program struct {
+	calls []call
+	steps []step
+}
 
-// A call is a routine with one kind of arguments or the other, or else a Go function.
+// A call has one kind of arguments or the other, or else is a Go function.
 type call struct {
-	routine  int
 	function func()
 	operands operands
 	tile     tile
 }
 
+// A step is a chain of routines, or else a Go function.
+type step struct {
+	chain    *link
+	function func()
+}
+
 // Programmable reports whether Programs can be used: they need the assembly.
 func Programmable() bool { return active != nil }
 
-// Reset empties the program, with room for about n calls.
-func (p *Program) Reset(n int) {
-	if p.calls = p.calls[:0]; cap(p.calls) < n {
-		p.calls = make([]call, 0, n)
+// Note replaces the program with the calls, about n of them, that write notes in it.
+func (p *Program) Note(n int, write func()) {
+	p.calls, p.steps = slices.Grow(p.calls[:0], n), p.steps[:0]
+	write()
+	var last *link
+	for i := range p.calls {
+		var this *link
+		switch c := &p.calls[i]; {
+		case c.tile.count > 0:
+			this = &c.tile.link
+		case c.function == nil:
+			this = &c.operands.link
+		}
+		if this == nil || last == nil {
+			p.steps = append(p.steps, step{this, p.calls[i].function})
+		} else {
+			last.next = this
+		}
+		last = this
 	}
 }
 
 // Run makes the calls in order.
 func (p *Program) Run() {
-	for i := range p.calls {
-		switch c := &p.calls[i]; {
-		case c.function != nil:
-			c.function()
-		case c.tile.count > 0:
-			run(c.routine, unsafe.Pointer(&c.tile))
-		default:
-			run(c.routine, unsafe.Pointer(&c.operands))
+	for _, s := range p.steps {
+		if s.chain != nil {
+			run(s.chain)
+		} else {
+			s.function()
 		}
 	}
 }
@@ -49,7 +69,8 @@ func (p *Program) runOrNote(routine int, o *operands) {
 		o.run(routine)
 		return
 	}
-	p.calls = append(p.calls, call{routine: active.first + routine, operands: *o})
+	o.routine = active.first + routine
+	p.calls = append(p.calls, call{operands: *o})
 }
 
 // A Function is an activation's routine, or that of its slope, with its one setting.
@@ -95,6 +116,10 @@ func (p *Program) Softmax(y, z Matrix) {
 	var o operands
 	o.matrix(0, &y)
 	o.matrix(1, &z)
+	if y.Cols < active.lanes {
+		p.runOrNote(doNarrowSoftmax, &o)
+		return
+	}
 	p.runOrNote(doSubtractMax, &o)
 	p.Apply(Function{routine: doExp}, y.Data, y.Data)
 	o.matrix(1, &y)

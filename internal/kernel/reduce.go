@@ -1,5 +1,7 @@
 package kernel
 
+import "math"
+
 // short is the length below which a plain loop beats the call of a routine.
 const short = 8
 
@@ -8,6 +10,20 @@ func Sum(x []float64) float64 { return scaledSum(x, 1) }
 
 // Finite reports whether x is free of NaN and Inf: only they are not 0 when multiplied by 0.
 func Finite(x []float64) bool { return scaledSum(x, 0) == 0 }
+
+// CopyFinite copies src to dst, and reports whether it is free of NaN and Inf.
+func CopyFinite(dst, src []float64) bool {
+	if len(src) > 2*short {
+		copy(dst[:len(src)], src)
+		return Finite(src)
+	}
+	var carries uint64 // an exponent of all ones carries into the sign
+	for i, v := range src {
+		dst[i] = v
+		carries |= math.Float64bits(v)&^(1<<63) + 1<<52
+	}
+	return carries>>63 == 0
+}
 
 func scaledSum(x []float64, α float64) float64 {
 	if active != nil && len(x) > short {

@@ -31,14 +31,15 @@ const (
 	doSquaredErrors = 24
 	doSubtractMax   = 25
 	doNormalize     = 26
-	doSoftmaxError  = 27
-	doTranspose     = 28
-	doTile          = 29
+	doNarrowSoftmax = 27
+	doSoftmaxError  = 28
+	doTranspose     = 29
+	doTile          = 30
 )
 
 // instructionSets lists each architecture's from the widest down.
 var instructionSets = [...]instructionSet{
 	{name: "AVX512", first: 0, lanes: 8, square: 4, panel: 4, thinPanel: 8, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2}},
-	{name: "AVX2", first: 157, lanes: 4, square: 4, panel: 2, thinPanel: 4, tileRows: [8]int{8, 6, 2, 2}},
+	{name: "AVX2", first: 158, lanes: 4, square: 4, panel: 2, thinPanel: 4, tileRows: [8]int{8, 6, 2, 2}},
 	{name: "NEON", first: 0, lanes: 2, square: 2, panel: 4, thinPanel: 8, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2}},
 }

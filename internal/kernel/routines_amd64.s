@@ -234,6 +234,14 @@ skip1:
 	VMULPD Z0, Z2, Z2
 	VMOVUPD Z2, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -484,6 +492,14 @@ skip1:
 	VFMADD231PD Z3, Z2, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -956,6 +972,14 @@ skip1:
 	VADDPD Z1, Z2, Z2
 	VMOVUPD Z2, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1212,6 +1236,14 @@ skip1:
 	VDIVPD Z2, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1303,6 +1335,14 @@ skip1:
 	VMULPD Z1, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1577,6 +1617,14 @@ skip1:
 	VORPD Z1, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1653,6 +1701,14 @@ skip1:
 	VMULPD Z0, Z1, Z1
 	VMOVUPD Z1, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1711,6 +1767,14 @@ skip1:
 	VMAXPD Z0, Z1, Z1
 	VMOVUPD Z1, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1784,6 +1848,14 @@ skip1:
 	VBLENDMPD Z0, Z1, K2, Z3
 	VMOVUPD Z3, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -1866,6 +1938,14 @@ skip1:
 	VMULPD Z0, Z4, Z4
 	VMOVUPD Z4, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -2131,6 +2211,14 @@ skip1:
 	VFMADD231PD Z0, Z2, Z1
 	VMOVUPD Z1, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -2219,6 +2307,14 @@ skip1:
 	VMULPD Z0, Z4, Z4
 	VMOVUPD Z4, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -2481,6 +2577,14 @@ skip1:
 	VDIVPD Z2, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -2776,6 +2880,14 @@ skip1:
 	VMULPD Z1, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -2834,6 +2946,14 @@ skip1:
 	VADDPD Z1, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -2908,6 +3028,14 @@ skip1:
 	VFMADD231PD Z1, Z0, Z2
 	VMOVUPD Z2, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3027,6 +3155,14 @@ skip1:
 	VFMADD231PD Z1, Z2, Z4
 	VMOVUPD Z4, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3213,6 +3349,14 @@ skip1:
 	VFMADD231PD Z0, Z3, Z1
 	VMOVUPD Z1, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3274,6 +3418,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3350,6 +3502,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3435,6 +3595,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3513,6 +3681,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3597,6 +3773,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3711,6 +3895,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3792,6 +3984,14 @@ skip1:
 	VMULPD Z0, Z0, Z0
 	VMOVUPD Z0, K1, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -3910,6 +4110,14 @@ skip14:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4026,6 +4234,104 @@ skip14:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
+	VZEROUPPER
+	RET
+
+TEXT narrowSoftmaxAVX512<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ (operands_cols)(AX), SI
+	ANDQ $7, SI
+	XORL CX, CX
+	BTSL SI, CX
+	DECL CX
+	KMOVW CX, K1
+	LEAQ constants<>(SB), BX
+	MOVQ (operands_data+0)(AX), R8
+	MOVQ (operands_data+8)(AX), R9
+	MOVQ (operands_rows)(AX), DI
+	CMPQ DI, $1
+	JLT done1
+loop2:
+	MOVQ $0, DX
+	VMOVUPD.Z 0(R9)(DX*1), K1, Z0
+	VBROADCASTSD 320(BX), Z1
+	VBLENDMPD Z0, Z1, K1, Z2
+	VSHUFF64X2 $0x4e, Z2, Z2, Z0
+	VMAXPD Z0, Z2, Z0
+	VPERMPD $0x4e, Z0, Z1
+	VMAXPD Z1, Z0, Z0
+	VPERMILPD $0x55, Z0, Z1
+	VMAXPD Z1, Z0, Z0
+	VSUBPD Z0, Z2, Z2
+	VBROADCASTSD 0(BX), Z0
+	VMAXPD Z2, Z0, Z0
+	VBROADCASTSD 8(BX), Z1
+	VMINPD Z0, Z1, Z1
+	VBROADCASTSD 16(BX), Z0
+	VBROADCASTSD 24(BX), Z2
+	VFMADD231PD Z0, Z1, Z2
+	VBROADCASTSD 24(BX), Z0
+	VSUBPD Z0, Z2, Z0
+	VPSLLQ $52, Z2, Z2
+	VBROADCASTSD 32(BX), Z3
+	VBROADCASTSD 40(BX), Z4
+	VFMADD231PD Z4, Z0, Z1
+	VFMADD231PD Z3, Z0, Z1
+	VMULPD Z1, Z1, Z0
+	VBROADCASTSD 48(BX), Z3
+	VBROADCASTSD 56(BX), Z4
+	VFMADD231PD Z0, Z3, Z4
+	VBROADCASTSD 64(BX), Z3
+	VFMADD231PD Z0, Z4, Z3
+	VBROADCASTSD 72(BX), Z4
+	VFMADD231PD Z0, Z3, Z4
+	VBROADCASTSD 80(BX), Z3
+	VFMADD231PD Z0, Z4, Z3
+	VBROADCASTSD 88(BX), Z4
+	VBROADCASTSD 96(BX), Z5
+	VFMADD231PD Z0, Z4, Z5
+	VBROADCASTSD 104(BX), Z4
+	VFMADD231PD Z0, Z5, Z4
+	VBROADCASTSD 112(BX), Z5
+	VFMADD231PD Z0, Z4, Z5
+	VBROADCASTSD 120(BX), Z4
+	VFMADD231PD Z0, Z5, Z4
+	VFMADD231PD Z1, Z3, Z4
+	VFMADD231PD Z4, Z0, Z1
+	VBROADCASTSD 128(BX), Z0
+	VADDPD Z0, Z1, Z1
+	VMULPD Z1, Z2, Z2
+	VSHUFF64X2 $0x4e, Z2, Z2, Z0
+	VADDPD Z0, Z2, Z0
+	VPERMPD $0x4e, Z0, Z1
+	VADDPD Z1, Z0, Z0
+	VPERMILPD $0x55, Z0, Z1
+	VADDPD Z1, Z0, Z0
+	VDIVPD Z0, Z2, Z2
+	VMOVUPD Z2, K1, 0(R8)(DX*1)
+	MOVQ (operands_step+0)(AX), DX
+	ADDQ DX, R8
+	MOVQ (operands_step+8)(AX), DX
+	ADDQ DX, R9
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE loop2
+done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4161,6 +4467,14 @@ skip14:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4215,6 +4529,14 @@ done3:
 	CMPQ R12, $4
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4297,6 +4619,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4385,6 +4715,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4490,6 +4828,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4601,6 +4947,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4699,6 +5053,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4803,6 +5165,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -4919,6 +5289,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5041,6 +5419,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5131,6 +5517,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5227,6 +5621,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5326,6 +5728,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5431,6 +5841,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5539,6 +5957,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5653,6 +6079,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5770,6 +6204,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5893,6 +6335,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -5995,6 +6445,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6103,6 +6561,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6207,6 +6673,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6317,6 +6791,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6400,6 +6882,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6489,6 +6979,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6589,6 +7087,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6695,6 +7201,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6811,6 +7325,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -6933,6 +7455,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7063,6 +7593,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7199,6 +7737,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7343,6 +7889,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7493,6 +8047,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7651,6 +8213,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7815,6 +8385,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -7907,6 +8485,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8005,6 +8591,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8085,6 +8679,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8171,6 +8773,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8270,6 +8880,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8375,6 +8993,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8496,6 +9122,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8623,6 +9257,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8765,6 +9407,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -8913,6 +9563,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -9074,6 +9732,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -9241,6 +9907,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -9421,6 +10095,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -9607,6 +10289,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -9806,6 +10496,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10011,6 +10709,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10115,6 +10821,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10225,6 +10939,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10316,6 +11038,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10413,6 +11143,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10528,6 +11266,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10649,6 +11395,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10791,6 +11545,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -10939,6 +11701,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11107,6 +11877,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11281,6 +12059,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11473,6 +12259,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11671,6 +12465,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11744,6 +12546,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11823,6 +12633,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -11925,6 +12743,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12033,6 +12859,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12112,6 +12946,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12197,6 +13039,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12310,6 +13160,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12429,6 +13287,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12514,6 +13380,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12605,6 +13479,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12729,6 +13611,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12859,6 +13749,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -12950,6 +13848,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -13047,6 +13953,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -13182,6 +14096,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -13323,6 +14245,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -13504,6 +14434,14 @@ skip1:
 	VMULPD Y0, Y2, Y2
 	VMASKMOVPD Y2, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -13699,6 +14637,14 @@ skip1:
 	VFMADD231PD Y3, Y2, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14060,6 +15006,14 @@ skip1:
 	VADDPD Y1, Y2, Y2
 	VMASKMOVPD Y2, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14259,6 +15213,14 @@ skip1:
 	VDIVPD Y2, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14333,6 +15295,14 @@ skip1:
 	VMULPD Y1, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14544,6 +15514,14 @@ skip1:
 	VORPD Y1, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14607,6 +15585,14 @@ skip1:
 	VMULPD Y0, Y1, Y1
 	VMASKMOVPD Y1, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14658,6 +15644,14 @@ skip1:
 	VMAXPD Y0, Y1, Y1
 	VMASKMOVPD Y1, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14720,6 +15714,14 @@ skip1:
 	VBLENDVPD Y3, Y0, Y1, Y3
 	VMASKMOVPD Y3, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14789,6 +15791,14 @@ skip1:
 	VMULPD Y0, Y4, Y4
 	VMASKMOVPD Y4, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -14995,6 +16005,14 @@ skip1:
 	VFMADD231PD Y0, Y2, Y1
 	VMASKMOVPD Y1, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15068,6 +16086,14 @@ skip1:
 	VMULPD Y0, Y4, Y4
 	VMASKMOVPD Y4, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15271,6 +16297,14 @@ skip1:
 	VDIVPD Y2, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15497,6 +16531,14 @@ skip1:
 	VMULPD Y1, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15548,6 +16590,14 @@ skip1:
 	VADDPD Y1, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15611,6 +16661,14 @@ skip1:
 	VFMADD231PD Y1, Y0, Y2
 	VMASKMOVPD Y2, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15707,6 +16765,14 @@ skip1:
 	VFMADD231PD Y1, Y2, Y4
 	VMASKMOVPD Y4, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15850,6 +16916,14 @@ skip1:
 	VFMADD231PD Y0, Y3, Y1
 	VMASKMOVPD Y1, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15906,6 +16980,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -15973,6 +17055,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16047,6 +17137,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16114,6 +17212,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16185,6 +17291,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16278,6 +17392,14 @@ skip8:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16344,6 +17466,14 @@ skip1:
 	VMULPD Y0, Y0, Y0
 	VMASKMOVPD Y0, Y15, 0(R8)(DX*1)
 skip6:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16445,6 +17575,14 @@ skip14:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16544,6 +17682,99 @@ skip14:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
+	VZEROUPPER
+	RET
+
+TEXT narrowSoftmaxAVX2<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ (operands_cols)(AX), SI
+	ANDQ $3, SI
+	VMOVQ SI, X15
+	VPBROADCASTQ X15, Y15
+	VPCMPGTQ ·laneNumbers(SB), Y15, Y15
+	LEAQ constants<>(SB), BX
+	MOVQ (operands_data+0)(AX), R8
+	MOVQ (operands_data+8)(AX), R9
+	MOVQ (operands_rows)(AX), DI
+	CMPQ DI, $1
+	JLT done1
+loop2:
+	MOVQ $0, DX
+	VMASKMOVPD 0(R9)(DX*1), Y15, Y0
+	VBROADCASTSD 320(BX), Y1
+	VBLENDVPD Y15, Y0, Y1, Y2
+	VPERMPD $0x4e, Y2, Y0
+	VMAXPD Y0, Y2, Y0
+	VPERMILPD $5, Y0, Y1
+	VMAXPD Y1, Y0, Y0
+	VSUBPD Y0, Y2, Y2
+	VBROADCASTSD 0(BX), Y0
+	VMAXPD Y2, Y0, Y0
+	VBROADCASTSD 8(BX), Y1
+	VMINPD Y0, Y1, Y1
+	VBROADCASTSD 16(BX), Y0
+	VBROADCASTSD 24(BX), Y2
+	VFMADD231PD Y0, Y1, Y2
+	VBROADCASTSD 24(BX), Y0
+	VSUBPD Y0, Y2, Y0
+	VPSLLQ $52, Y2, Y2
+	VBROADCASTSD 32(BX), Y3
+	VBROADCASTSD 40(BX), Y4
+	VFMADD231PD Y4, Y0, Y1
+	VFMADD231PD Y3, Y0, Y1
+	VMULPD Y1, Y1, Y0
+	VBROADCASTSD 48(BX), Y3
+	VBROADCASTSD 56(BX), Y4
+	VFMADD231PD Y0, Y3, Y4
+	VBROADCASTSD 64(BX), Y3
+	VFMADD231PD Y0, Y4, Y3
+	VBROADCASTSD 72(BX), Y4
+	VFMADD231PD Y0, Y3, Y4
+	VBROADCASTSD 80(BX), Y3
+	VFMADD231PD Y0, Y4, Y3
+	VBROADCASTSD 88(BX), Y4
+	VBROADCASTSD 96(BX), Y5
+	VFMADD231PD Y0, Y4, Y5
+	VBROADCASTSD 104(BX), Y4
+	VFMADD231PD Y0, Y5, Y4
+	VBROADCASTSD 112(BX), Y5
+	VFMADD231PD Y0, Y4, Y5
+	VBROADCASTSD 120(BX), Y4
+	VFMADD231PD Y0, Y5, Y4
+	VFMADD231PD Y1, Y3, Y4
+	VFMADD231PD Y4, Y0, Y1
+	VBROADCASTSD 128(BX), Y0
+	VADDPD Y0, Y1, Y1
+	VMULPD Y1, Y2, Y2
+	VPERMPD $0x4e, Y2, Y0
+	VADDPD Y0, Y2, Y0
+	VPERMILPD $5, Y0, Y1
+	VADDPD Y1, Y0, Y0
+	VDIVPD Y0, Y2, Y2
+	VMASKMOVPD Y2, Y15, 0(R8)(DX*1)
+	MOVQ (operands_step+0)(AX), DX
+	ADDQ DX, R8
+	MOVQ (operands_step+8)(AX), DX
+	ADDQ DX, R9
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE loop2
+done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16658,6 +17889,14 @@ skip14:
 	CMPQ DI, $1
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16712,6 +17951,14 @@ done3:
 	CMPQ R12, $4
 	JGE loop2
 done1:
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16794,6 +18041,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16881,6 +18136,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -16986,6 +18249,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17096,6 +18367,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17194,6 +18473,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17297,6 +18584,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17413,6 +18708,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17534,6 +18837,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17624,6 +18935,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17719,6 +19038,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17818,6 +19145,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -17922,6 +19257,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18030,6 +19373,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18143,6 +19494,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18260,6 +19619,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18382,6 +19749,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18484,6 +19859,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18591,6 +19974,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18695,6 +20086,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18804,6 +20203,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18887,6 +20294,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -18975,6 +20390,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19075,6 +20498,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19180,6 +20611,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19296,6 +20735,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19417,6 +20864,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19547,6 +21002,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19682,6 +21145,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19774,6 +21245,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19871,6 +21350,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -19951,6 +21438,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -20036,6 +21531,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -20140,6 +21643,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -20249,6 +21760,14 @@ skip8:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -20340,6 +21859,14 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
@@ -20436,12 +21963,20 @@ skip6:
 	ADDQ $-1, BX
 	CMPQ BX, $1
 	JGE loop1
+	MOVQ link_next(AX), AX
+	TESTQ AX, AX
+	JEQ last
+	MOVQ link_routine(AX), BX
+	LEAQ routines<>(SB), CX
+	MOVQ (CX)(BX*8), CX
+	JMP CX
+last:
 	VZEROUPPER
 	RET
 
-TEXT ·run(SB), NOSPLIT|NOFRAME, $0-16
-	MOVQ routine+0(FP), BX
-	MOVQ arguments+8(FP), AX
+TEXT ·run(SB), NOSPLIT|NOFRAME, $0-8
+	MOVQ first+0(FP), AX
+	MOVQ link_routine(AX), BX
 	LEAQ routines<>(SB), CX
 	MOVQ (CX)(BX*8), CX
 	JMP CX
@@ -20473,150 +22008,152 @@ DATA routines<>+184(SB)/8, $squaredErrorAVX512<>(SB)
 DATA routines<>+192(SB)/8, $squaredErrorsAVX512<>(SB)
 DATA routines<>+200(SB)/8, $subtractMaxAVX512<>(SB)
 DATA routines<>+208(SB)/8, $normalizeAVX512<>(SB)
-DATA routines<>+216(SB)/8, $softmaxErrorAVX512<>(SB)
-DATA routines<>+224(SB)/8, $transposeAVX512<>(SB)
-DATA routines<>+232(SB)/8, $tile1x1AVX512<>(SB)
-DATA routines<>+240(SB)/8, $tile1x1TailAVX512<>(SB)
-DATA routines<>+248(SB)/8, $tile2x1AVX512<>(SB)
-DATA routines<>+256(SB)/8, $tile2x1TailAVX512<>(SB)
-DATA routines<>+264(SB)/8, $tile3x1AVX512<>(SB)
-DATA routines<>+272(SB)/8, $tile3x1TailAVX512<>(SB)
-DATA routines<>+280(SB)/8, $tile4x1AVX512<>(SB)
-DATA routines<>+288(SB)/8, $tile4x1TailAVX512<>(SB)
-DATA routines<>+296(SB)/8, $tile5x1AVX512<>(SB)
-DATA routines<>+304(SB)/8, $tile5x1TailAVX512<>(SB)
-DATA routines<>+312(SB)/8, $tile6x1AVX512<>(SB)
-DATA routines<>+320(SB)/8, $tile6x1TailAVX512<>(SB)
-DATA routines<>+328(SB)/8, $tile7x1AVX512<>(SB)
-DATA routines<>+336(SB)/8, $tile7x1TailAVX512<>(SB)
-DATA routines<>+344(SB)/8, $tile8x1AVX512<>(SB)
-DATA routines<>+352(SB)/8, $tile8x1TailAVX512<>(SB)
-DATA routines<>+360(SB)/8, $tile1x2AVX512<>(SB)
-DATA routines<>+368(SB)/8, $tile1x2TailAVX512<>(SB)
-DATA routines<>+376(SB)/8, $tile2x2AVX512<>(SB)
-DATA routines<>+384(SB)/8, $tile2x2TailAVX512<>(SB)
-DATA routines<>+392(SB)/8, $tile3x2AVX512<>(SB)
-DATA routines<>+400(SB)/8, $tile3x2TailAVX512<>(SB)
-DATA routines<>+408(SB)/8, $tile4x2AVX512<>(SB)
-DATA routines<>+416(SB)/8, $tile4x2TailAVX512<>(SB)
-DATA routines<>+424(SB)/8, $tile5x2AVX512<>(SB)
-DATA routines<>+432(SB)/8, $tile5x2TailAVX512<>(SB)
-DATA routines<>+440(SB)/8, $tile6x2AVX512<>(SB)
-DATA routines<>+448(SB)/8, $tile6x2TailAVX512<>(SB)
-DATA routines<>+456(SB)/8, $tile7x2AVX512<>(SB)
-DATA routines<>+464(SB)/8, $tile7x2TailAVX512<>(SB)
-DATA routines<>+472(SB)/8, $tile8x2AVX512<>(SB)
-DATA routines<>+480(SB)/8, $tile8x2TailAVX512<>(SB)
-DATA routines<>+488(SB)/8, $tile1x3AVX512<>(SB)
-DATA routines<>+496(SB)/8, $tile1x3TailAVX512<>(SB)
-DATA routines<>+504(SB)/8, $tile2x3AVX512<>(SB)
-DATA routines<>+512(SB)/8, $tile2x3TailAVX512<>(SB)
-DATA routines<>+520(SB)/8, $tile3x3AVX512<>(SB)
-DATA routines<>+528(SB)/8, $tile3x3TailAVX512<>(SB)
-DATA routines<>+536(SB)/8, $tile4x3AVX512<>(SB)
-DATA routines<>+544(SB)/8, $tile4x3TailAVX512<>(SB)
-DATA routines<>+552(SB)/8, $tile5x3AVX512<>(SB)
-DATA routines<>+560(SB)/8, $tile5x3TailAVX512<>(SB)
-DATA routines<>+568(SB)/8, $tile6x3AVX512<>(SB)
-DATA routines<>+576(SB)/8, $tile6x3TailAVX512<>(SB)
-DATA routines<>+584(SB)/8, $tile7x3AVX512<>(SB)
-DATA routines<>+592(SB)/8, $tile7x3TailAVX512<>(SB)
-DATA routines<>+600(SB)/8, $tile8x3AVX512<>(SB)
-DATA routines<>+608(SB)/8, $tile8x3TailAVX512<>(SB)
-DATA routines<>+616(SB)/8, $tile1x4AVX512<>(SB)
-DATA routines<>+624(SB)/8, $tile1x4TailAVX512<>(SB)
-DATA routines<>+632(SB)/8, $tile2x4AVX512<>(SB)
-DATA routines<>+640(SB)/8, $tile2x4TailAVX512<>(SB)
-DATA routines<>+648(SB)/8, $tile3x4AVX512<>(SB)
-DATA routines<>+656(SB)/8, $tile3x4TailAVX512<>(SB)
-DATA routines<>+664(SB)/8, $tile4x4AVX512<>(SB)
-DATA routines<>+672(SB)/8, $tile4x4TailAVX512<>(SB)
-DATA routines<>+680(SB)/8, $tile5x4AVX512<>(SB)
-DATA routines<>+688(SB)/8, $tile5x4TailAVX512<>(SB)
-DATA routines<>+696(SB)/8, $tile6x4AVX512<>(SB)
-DATA routines<>+704(SB)/8, $tile6x4TailAVX512<>(SB)
-DATA routines<>+744(SB)/8, $tile1x5AVX512<>(SB)
-DATA routines<>+752(SB)/8, $tile1x5TailAVX512<>(SB)
-DATA routines<>+760(SB)/8, $tile2x5AVX512<>(SB)
-DATA routines<>+768(SB)/8, $tile2x5TailAVX512<>(SB)
-DATA routines<>+872(SB)/8, $tile1x6AVX512<>(SB)
-DATA routines<>+880(SB)/8, $tile1x6TailAVX512<>(SB)
-DATA routines<>+888(SB)/8, $tile2x6AVX512<>(SB)
-DATA routines<>+896(SB)/8, $tile2x6TailAVX512<>(SB)
-DATA routines<>+1000(SB)/8, $tile1x7AVX512<>(SB)
-DATA routines<>+1008(SB)/8, $tile1x7TailAVX512<>(SB)
-DATA routines<>+1016(SB)/8, $tile2x7AVX512<>(SB)
-DATA routines<>+1024(SB)/8, $tile2x7TailAVX512<>(SB)
-DATA routines<>+1128(SB)/8, $tile1x8AVX512<>(SB)
-DATA routines<>+1136(SB)/8, $tile1x8TailAVX512<>(SB)
-DATA routines<>+1144(SB)/8, $tile2x8AVX512<>(SB)
-DATA routines<>+1152(SB)/8, $tile2x8TailAVX512<>(SB)
-DATA routines<>+1256(SB)/8, $expAVX2<>(SB)
-DATA routines<>+1264(SB)/8, $logAVX2<>(SB)
-DATA routines<>+1272(SB)/8, $softplusAVX2<>(SB)
-DATA routines<>+1280(SB)/8, $sigmoidAVX2<>(SB)
-DATA routines<>+1288(SB)/8, $sigmoidSlopeAVX2<>(SB)
-DATA routines<>+1296(SB)/8, $tanhAVX2<>(SB)
-DATA routines<>+1304(SB)/8, $tanhSlopeAVX2<>(SB)
-DATA routines<>+1312(SB)/8, $rectifyAVX2<>(SB)
-DATA routines<>+1320(SB)/8, $leakAVX2<>(SB)
-DATA routines<>+1328(SB)/8, $leakSlopeAVX2<>(SB)
-DATA routines<>+1336(SB)/8, $sELUAVX2<>(SB)
-DATA routines<>+1344(SB)/8, $sELUSlopeAVX2<>(SB)
-DATA routines<>+1352(SB)/8, $siLUAVX2<>(SB)
-DATA routines<>+1360(SB)/8, $siLUSlopeAVX2<>(SB)
-DATA routines<>+1368(SB)/8, $shiftAVX2<>(SB)
-DATA routines<>+1376(SB)/8, $combineAVX2<>(SB)
-DATA routines<>+1384(SB)/8, $momentumAVX2<>(SB)
-DATA routines<>+1392(SB)/8, $adamAVX2<>(SB)
-DATA routines<>+1400(SB)/8, $copyAVX2<>(SB)
-DATA routines<>+1408(SB)/8, $multiplyAVX2<>(SB)
-DATA routines<>+1416(SB)/8, $multiplyAddAVX2<>(SB)
-DATA routines<>+1424(SB)/8, $scaledSumAVX2<>(SB)
-DATA routines<>+1432(SB)/8, $rowDotsAVX2<>(SB)
-DATA routines<>+1440(SB)/8, $squaredErrorAVX2<>(SB)
-DATA routines<>+1448(SB)/8, $squaredErrorsAVX2<>(SB)
-DATA routines<>+1456(SB)/8, $subtractMaxAVX2<>(SB)
-DATA routines<>+1464(SB)/8, $normalizeAVX2<>(SB)
-DATA routines<>+1472(SB)/8, $softmaxErrorAVX2<>(SB)
-DATA routines<>+1480(SB)/8, $transposeAVX2<>(SB)
-DATA routines<>+1488(SB)/8, $tile1x1AVX2<>(SB)
-DATA routines<>+1496(SB)/8, $tile1x1TailAVX2<>(SB)
-DATA routines<>+1504(SB)/8, $tile2x1AVX2<>(SB)
-DATA routines<>+1512(SB)/8, $tile2x1TailAVX2<>(SB)
-DATA routines<>+1520(SB)/8, $tile3x1AVX2<>(SB)
-DATA routines<>+1528(SB)/8, $tile3x1TailAVX2<>(SB)
-DATA routines<>+1536(SB)/8, $tile4x1AVX2<>(SB)
-DATA routines<>+1544(SB)/8, $tile4x1TailAVX2<>(SB)
-DATA routines<>+1552(SB)/8, $tile5x1AVX2<>(SB)
-DATA routines<>+1560(SB)/8, $tile5x1TailAVX2<>(SB)
-DATA routines<>+1568(SB)/8, $tile6x1AVX2<>(SB)
-DATA routines<>+1576(SB)/8, $tile6x1TailAVX2<>(SB)
-DATA routines<>+1584(SB)/8, $tile7x1AVX2<>(SB)
-DATA routines<>+1592(SB)/8, $tile7x1TailAVX2<>(SB)
-DATA routines<>+1600(SB)/8, $tile8x1AVX2<>(SB)
-DATA routines<>+1608(SB)/8, $tile8x1TailAVX2<>(SB)
-DATA routines<>+1616(SB)/8, $tile1x2AVX2<>(SB)
-DATA routines<>+1624(SB)/8, $tile1x2TailAVX2<>(SB)
-DATA routines<>+1632(SB)/8, $tile2x2AVX2<>(SB)
-DATA routines<>+1640(SB)/8, $tile2x2TailAVX2<>(SB)
-DATA routines<>+1648(SB)/8, $tile3x2AVX2<>(SB)
-DATA routines<>+1656(SB)/8, $tile3x2TailAVX2<>(SB)
-DATA routines<>+1664(SB)/8, $tile4x2AVX2<>(SB)
-DATA routines<>+1672(SB)/8, $tile4x2TailAVX2<>(SB)
-DATA routines<>+1680(SB)/8, $tile5x2AVX2<>(SB)
-DATA routines<>+1688(SB)/8, $tile5x2TailAVX2<>(SB)
-DATA routines<>+1696(SB)/8, $tile6x2AVX2<>(SB)
-DATA routines<>+1704(SB)/8, $tile6x2TailAVX2<>(SB)
-DATA routines<>+1744(SB)/8, $tile1x3AVX2<>(SB)
-DATA routines<>+1752(SB)/8, $tile1x3TailAVX2<>(SB)
-DATA routines<>+1760(SB)/8, $tile2x3AVX2<>(SB)
-DATA routines<>+1768(SB)/8, $tile2x3TailAVX2<>(SB)
-DATA routines<>+1872(SB)/8, $tile1x4AVX2<>(SB)
-DATA routines<>+1880(SB)/8, $tile1x4TailAVX2<>(SB)
-DATA routines<>+1888(SB)/8, $tile2x4AVX2<>(SB)
-DATA routines<>+1896(SB)/8, $tile2x4TailAVX2<>(SB)
-GLOBL routines<>(SB), RODATA, $2000
+DATA routines<>+216(SB)/8, $narrowSoftmaxAVX512<>(SB)
+DATA routines<>+224(SB)/8, $softmaxErrorAVX512<>(SB)
+DATA routines<>+232(SB)/8, $transposeAVX512<>(SB)
+DATA routines<>+240(SB)/8, $tile1x1AVX512<>(SB)
+DATA routines<>+248(SB)/8, $tile1x1TailAVX512<>(SB)
+DATA routines<>+256(SB)/8, $tile2x1AVX512<>(SB)
+DATA routines<>+264(SB)/8, $tile2x1TailAVX512<>(SB)
+DATA routines<>+272(SB)/8, $tile3x1AVX512<>(SB)
+DATA routines<>+280(SB)/8, $tile3x1TailAVX512<>(SB)
+DATA routines<>+288(SB)/8, $tile4x1AVX512<>(SB)
+DATA routines<>+296(SB)/8, $tile4x1TailAVX512<>(SB)
+DATA routines<>+304(SB)/8, $tile5x1AVX512<>(SB)
+DATA routines<>+312(SB)/8, $tile5x1TailAVX512<>(SB)
+DATA routines<>+320(SB)/8, $tile6x1AVX512<>(SB)
+DATA routines<>+328(SB)/8, $tile6x1TailAVX512<>(SB)
+DATA routines<>+336(SB)/8, $tile7x1AVX512<>(SB)
+DATA routines<>+344(SB)/8, $tile7x1TailAVX512<>(SB)
+DATA routines<>+352(SB)/8, $tile8x1AVX512<>(SB)
+DATA routines<>+360(SB)/8, $tile8x1TailAVX512<>(SB)
+DATA routines<>+368(SB)/8, $tile1x2AVX512<>(SB)
+DATA routines<>+376(SB)/8, $tile1x2TailAVX512<>(SB)
+DATA routines<>+384(SB)/8, $tile2x2AVX512<>(SB)
+DATA routines<>+392(SB)/8, $tile2x2TailAVX512<>(SB)
+DATA routines<>+400(SB)/8, $tile3x2AVX512<>(SB)
+DATA routines<>+408(SB)/8, $tile3x2TailAVX512<>(SB)
+DATA routines<>+416(SB)/8, $tile4x2AVX512<>(SB)
+DATA routines<>+424(SB)/8, $tile4x2TailAVX512<>(SB)
+DATA routines<>+432(SB)/8, $tile5x2AVX512<>(SB)
+DATA routines<>+440(SB)/8, $tile5x2TailAVX512<>(SB)
+DATA routines<>+448(SB)/8, $tile6x2AVX512<>(SB)
+DATA routines<>+456(SB)/8, $tile6x2TailAVX512<>(SB)
+DATA routines<>+464(SB)/8, $tile7x2AVX512<>(SB)
+DATA routines<>+472(SB)/8, $tile7x2TailAVX512<>(SB)
+DATA routines<>+480(SB)/8, $tile8x2AVX512<>(SB)
+DATA routines<>+488(SB)/8, $tile8x2TailAVX512<>(SB)
+DATA routines<>+496(SB)/8, $tile1x3AVX512<>(SB)
+DATA routines<>+504(SB)/8, $tile1x3TailAVX512<>(SB)
+DATA routines<>+512(SB)/8, $tile2x3AVX512<>(SB)
+DATA routines<>+520(SB)/8, $tile2x3TailAVX512<>(SB)
+DATA routines<>+528(SB)/8, $tile3x3AVX512<>(SB)
+DATA routines<>+536(SB)/8, $tile3x3TailAVX512<>(SB)
+DATA routines<>+544(SB)/8, $tile4x3AVX512<>(SB)
+DATA routines<>+552(SB)/8, $tile4x3TailAVX512<>(SB)
+DATA routines<>+560(SB)/8, $tile5x3AVX512<>(SB)
+DATA routines<>+568(SB)/8, $tile5x3TailAVX512<>(SB)
+DATA routines<>+576(SB)/8, $tile6x3AVX512<>(SB)
+DATA routines<>+584(SB)/8, $tile6x3TailAVX512<>(SB)
+DATA routines<>+592(SB)/8, $tile7x3AVX512<>(SB)
+DATA routines<>+600(SB)/8, $tile7x3TailAVX512<>(SB)
+DATA routines<>+608(SB)/8, $tile8x3AVX512<>(SB)
+DATA routines<>+616(SB)/8, $tile8x3TailAVX512<>(SB)
+DATA routines<>+624(SB)/8, $tile1x4AVX512<>(SB)
+DATA routines<>+632(SB)/8, $tile1x4TailAVX512<>(SB)
+DATA routines<>+640(SB)/8, $tile2x4AVX512<>(SB)
+DATA routines<>+648(SB)/8, $tile2x4TailAVX512<>(SB)
+DATA routines<>+656(SB)/8, $tile3x4AVX512<>(SB)
+DATA routines<>+664(SB)/8, $tile3x4TailAVX512<>(SB)
+DATA routines<>+672(SB)/8, $tile4x4AVX512<>(SB)
+DATA routines<>+680(SB)/8, $tile4x4TailAVX512<>(SB)
+DATA routines<>+688(SB)/8, $tile5x4AVX512<>(SB)
+DATA routines<>+696(SB)/8, $tile5x4TailAVX512<>(SB)
+DATA routines<>+704(SB)/8, $tile6x4AVX512<>(SB)
+DATA routines<>+712(SB)/8, $tile6x4TailAVX512<>(SB)
+DATA routines<>+752(SB)/8, $tile1x5AVX512<>(SB)
+DATA routines<>+760(SB)/8, $tile1x5TailAVX512<>(SB)
+DATA routines<>+768(SB)/8, $tile2x5AVX512<>(SB)
+DATA routines<>+776(SB)/8, $tile2x5TailAVX512<>(SB)
+DATA routines<>+880(SB)/8, $tile1x6AVX512<>(SB)
+DATA routines<>+888(SB)/8, $tile1x6TailAVX512<>(SB)
+DATA routines<>+896(SB)/8, $tile2x6AVX512<>(SB)
+DATA routines<>+904(SB)/8, $tile2x6TailAVX512<>(SB)
+DATA routines<>+1008(SB)/8, $tile1x7AVX512<>(SB)
+DATA routines<>+1016(SB)/8, $tile1x7TailAVX512<>(SB)
+DATA routines<>+1024(SB)/8, $tile2x7AVX512<>(SB)
+DATA routines<>+1032(SB)/8, $tile2x7TailAVX512<>(SB)
+DATA routines<>+1136(SB)/8, $tile1x8AVX512<>(SB)
+DATA routines<>+1144(SB)/8, $tile1x8TailAVX512<>(SB)
+DATA routines<>+1152(SB)/8, $tile2x8AVX512<>(SB)
+DATA routines<>+1160(SB)/8, $tile2x8TailAVX512<>(SB)
+DATA routines<>+1264(SB)/8, $expAVX2<>(SB)
+DATA routines<>+1272(SB)/8, $logAVX2<>(SB)
+DATA routines<>+1280(SB)/8, $softplusAVX2<>(SB)
+DATA routines<>+1288(SB)/8, $sigmoidAVX2<>(SB)
+DATA routines<>+1296(SB)/8, $sigmoidSlopeAVX2<>(SB)
+DATA routines<>+1304(SB)/8, $tanhAVX2<>(SB)
+DATA routines<>+1312(SB)/8, $tanhSlopeAVX2<>(SB)
+DATA routines<>+1320(SB)/8, $rectifyAVX2<>(SB)
+DATA routines<>+1328(SB)/8, $leakAVX2<>(SB)
+DATA routines<>+1336(SB)/8, $leakSlopeAVX2<>(SB)
+DATA routines<>+1344(SB)/8, $sELUAVX2<>(SB)
+DATA routines<>+1352(SB)/8, $sELUSlopeAVX2<>(SB)
+DATA routines<>+1360(SB)/8, $siLUAVX2<>(SB)
+DATA routines<>+1368(SB)/8, $siLUSlopeAVX2<>(SB)
+DATA routines<>+1376(SB)/8, $shiftAVX2<>(SB)
+DATA routines<>+1384(SB)/8, $combineAVX2<>(SB)
+DATA routines<>+1392(SB)/8, $momentumAVX2<>(SB)
+DATA routines<>+1400(SB)/8, $adamAVX2<>(SB)
+DATA routines<>+1408(SB)/8, $copyAVX2<>(SB)
+DATA routines<>+1416(SB)/8, $multiplyAVX2<>(SB)
+DATA routines<>+1424(SB)/8, $multiplyAddAVX2<>(SB)
+DATA routines<>+1432(SB)/8, $scaledSumAVX2<>(SB)
+DATA routines<>+1440(SB)/8, $rowDotsAVX2<>(SB)
+DATA routines<>+1448(SB)/8, $squaredErrorAVX2<>(SB)
+DATA routines<>+1456(SB)/8, $squaredErrorsAVX2<>(SB)
+DATA routines<>+1464(SB)/8, $subtractMaxAVX2<>(SB)
+DATA routines<>+1472(SB)/8, $normalizeAVX2<>(SB)
+DATA routines<>+1480(SB)/8, $narrowSoftmaxAVX2<>(SB)
+DATA routines<>+1488(SB)/8, $softmaxErrorAVX2<>(SB)
+DATA routines<>+1496(SB)/8, $transposeAVX2<>(SB)
+DATA routines<>+1504(SB)/8, $tile1x1AVX2<>(SB)
+DATA routines<>+1512(SB)/8, $tile1x1TailAVX2<>(SB)
+DATA routines<>+1520(SB)/8, $tile2x1AVX2<>(SB)
+DATA routines<>+1528(SB)/8, $tile2x1TailAVX2<>(SB)
+DATA routines<>+1536(SB)/8, $tile3x1AVX2<>(SB)
+DATA routines<>+1544(SB)/8, $tile3x1TailAVX2<>(SB)
+DATA routines<>+1552(SB)/8, $tile4x1AVX2<>(SB)
+DATA routines<>+1560(SB)/8, $tile4x1TailAVX2<>(SB)
+DATA routines<>+1568(SB)/8, $tile5x1AVX2<>(SB)
+DATA routines<>+1576(SB)/8, $tile5x1TailAVX2<>(SB)
+DATA routines<>+1584(SB)/8, $tile6x1AVX2<>(SB)
+DATA routines<>+1592(SB)/8, $tile6x1TailAVX2<>(SB)
+DATA routines<>+1600(SB)/8, $tile7x1AVX2<>(SB)
+DATA routines<>+1608(SB)/8, $tile7x1TailAVX2<>(SB)
+DATA routines<>+1616(SB)/8, $tile8x1AVX2<>(SB)
+DATA routines<>+1624(SB)/8, $tile8x1TailAVX2<>(SB)
+DATA routines<>+1632(SB)/8, $tile1x2AVX2<>(SB)
+DATA routines<>+1640(SB)/8, $tile1x2TailAVX2<>(SB)
+DATA routines<>+1648(SB)/8, $tile2x2AVX2<>(SB)
+DATA routines<>+1656(SB)/8, $tile2x2TailAVX2<>(SB)
+DATA routines<>+1664(SB)/8, $tile3x2AVX2<>(SB)
+DATA routines<>+1672(SB)/8, $tile3x2TailAVX2<>(SB)
+DATA routines<>+1680(SB)/8, $tile4x2AVX2<>(SB)
+DATA routines<>+1688(SB)/8, $tile4x2TailAVX2<>(SB)
+DATA routines<>+1696(SB)/8, $tile5x2AVX2<>(SB)
+DATA routines<>+1704(SB)/8, $tile5x2TailAVX2<>(SB)
+DATA routines<>+1712(SB)/8, $tile6x2AVX2<>(SB)
+DATA routines<>+1720(SB)/8, $tile6x2TailAVX2<>(SB)
+DATA routines<>+1760(SB)/8, $tile1x3AVX2<>(SB)
+DATA routines<>+1768(SB)/8, $tile1x3TailAVX2<>(SB)
+DATA routines<>+1776(SB)/8, $tile2x3AVX2<>(SB)
+DATA routines<>+1784(SB)/8, $tile2x3TailAVX2<>(SB)
+DATA routines<>+1888(SB)/8, $tile1x4AVX2<>(SB)
+DATA routines<>+1896(SB)/8, $tile1x4TailAVX2<>(SB)
+DATA routines<>+1904(SB)/8, $tile2x4AVX2<>(SB)
+DATA routines<>+1912(SB)/8, $tile2x4TailAVX2<>(SB)
+GLOBL routines<>(SB), RODATA, $2016
 
 DATA constants<>+0(SB)/8, $0xc086280000000000
 DATA constants<>+8(SB)/8, $0x4086300000000000

@@ -328,6 +328,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F2, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT logNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -674,6 +681,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT softplusNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -1341,6 +1355,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F2, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT sigmoidNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -1696,6 +1717,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT sigmoidSlopeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -1811,6 +1839,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tanhNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -2193,6 +2228,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tanhSlopeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -2284,6 +2326,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F1, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT rectifyNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -2348,6 +2397,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F1, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT leakNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -2430,6 +2486,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F3, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT leakSlopeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -2530,6 +2593,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F4, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT sELUNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -2900,6 +2970,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F1, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT sELUSlopeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -3006,6 +3083,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F4, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT siLUNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -3370,6 +3454,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT siLUSlopeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -3776,6 +3867,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT shiftNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -3843,6 +3941,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT combineNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -3935,6 +4040,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F2, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT momentumNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4093,6 +4205,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F4, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT adamNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4354,6 +4473,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F1, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT copyNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4421,6 +4547,13 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT multiplyNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4509,6 +4642,13 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT multiplyAddNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4612,6 +4752,13 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT scaledSumNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4689,6 +4836,13 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT rowDotsNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4775,6 +4929,13 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT squaredErrorNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4900,6 +5061,13 @@ skip8:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT squaredErrorsNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -4999,6 +5167,13 @@ skip1:
 	ADD R2<<0, R5, R16
 	FMOVD F0, 0(R16)
 skip6:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT subtractMaxNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5127,6 +5302,13 @@ skip14:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT normalizeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5251,6 +5433,108 @@ skip14:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
+	RET
+
+TEXT narrowSoftmaxNEON<>(SB), NOSPLIT|NOFRAME, $0
+	MOVD (operands_cols)(R0), R3
+	MOVD $constants<>(SB), R1
+	MOVD (operands_data+0)(R0), R5
+	MOVD (operands_data+8)(R0), R6
+	MOVD (operands_rows)(R0), R4
+	CMP $1, R4
+	BLT done1
+loop2:
+	MOVD $0, R2
+	ADD R2<<0, R6, R16
+	FMOVD 0(R16), F0
+	MOVD $320(R1), R16
+	VLD1R (R16), [V1.D2]
+	VZIP1 V1.D2, V0.D2, V2.D2
+	VEXT $8, V2.B16, V2.B16, V0.B16
+	WORD $0x4e60f440 // FMAX V0, V2, V0
+	WORD $0x4ee0d442 // FSUB V0, V2, V2
+	VLD1R 0(R1), [V0.D2]
+	WORD $0x4e62f400 // FMAX V2, V0, V0
+	MOVD $8(R1), R16
+	VLD1R (R16), [V1.D2]
+	WORD $0x4ee0f421 // FMIN V0, V1, V1
+	MOVD $16(R1), R16
+	VLD1R (R16), [V0.D2]
+	MOVD $24(R1), R16
+	VLD1R (R16), [V2.D2]
+	VFMLA V0.D2, V1.D2, V2.D2
+	MOVD $24(R1), R16
+	VLD1R (R16), [V0.D2]
+	WORD $0x4ee0d440 // FSUB V0, V2, V0
+	VSHL $52, V2.D2, V2.D2
+	MOVD $32(R1), R16
+	VLD1R (R16), [V3.D2]
+	MOVD $40(R1), R16
+	VLD1R (R16), [V4.D2]
+	VFMLA V4.D2, V0.D2, V1.D2
+	VFMLA V3.D2, V0.D2, V1.D2
+	WORD $0x6e61dc20 // FMUL V1, V1, V0
+	MOVD $48(R1), R16
+	VLD1R (R16), [V3.D2]
+	MOVD $56(R1), R16
+	VLD1R (R16), [V4.D2]
+	VFMLA V0.D2, V3.D2, V4.D2
+	MOVD $64(R1), R16
+	VLD1R (R16), [V3.D2]
+	VFMLA V0.D2, V4.D2, V3.D2
+	MOVD $72(R1), R16
+	VLD1R (R16), [V4.D2]
+	VFMLA V0.D2, V3.D2, V4.D2
+	MOVD $80(R1), R16
+	VLD1R (R16), [V3.D2]
+	VFMLA V0.D2, V4.D2, V3.D2
+	MOVD $88(R1), R16
+	VLD1R (R16), [V4.D2]
+	MOVD $96(R1), R16
+	VLD1R (R16), [V5.D2]
+	VFMLA V0.D2, V4.D2, V5.D2
+	MOVD $104(R1), R16
+	VLD1R (R16), [V4.D2]
+	VFMLA V0.D2, V5.D2, V4.D2
+	MOVD $112(R1), R16
+	VLD1R (R16), [V5.D2]
+	VFMLA V0.D2, V4.D2, V5.D2
+	MOVD $120(R1), R16
+	VLD1R (R16), [V4.D2]
+	VFMLA V0.D2, V5.D2, V4.D2
+	VFMLA V1.D2, V3.D2, V4.D2
+	VFMLA V4.D2, V0.D2, V1.D2
+	MOVD $128(R1), R16
+	VLD1R (R16), [V0.D2]
+	WORD $0x4e60d421 // FADD V0, V1, V1
+	WORD $0x6e61dc42 // FMUL V1, V2, V2
+	VEXT $8, V2.B16, V2.B16, V0.B16
+	WORD $0x4e60d440 // FADD V0, V2, V0
+	WORD $0x6e60fc42 // FDIV V0, V2, V2
+	ADD R2<<0, R5, R16
+	FMOVD F2, 0(R16)
+	MOVD (operands_step+0)(R0), R2
+	ADD R2, R5
+	MOVD (operands_step+8)(R0), R2
+	ADD R2, R6
+	SUB $1, R4
+	CMP $1, R4
+	BGE loop2
+done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT softmaxErrorNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5400,6 +5684,13 @@ skip14:
 	CMP $1, R4
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT transposeNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5445,6 +5736,13 @@ done3:
 	CMP $2, R9
 	BGE loop2
 done1:
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5526,6 +5824,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5608,6 +5913,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5717,6 +6029,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5827,6 +6146,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -5930,6 +6256,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6034,6 +6367,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6158,6 +6498,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6283,6 +6630,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6375,6 +6729,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6468,6 +6829,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6570,6 +6938,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6673,6 +7048,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile7x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6785,6 +7167,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile7x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -6898,6 +7287,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile8x1NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7020,6 +7416,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile8x1TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7143,6 +7546,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7244,6 +7654,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7346,6 +7763,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7452,6 +7876,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7559,6 +7990,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7643,6 +8081,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7728,6 +8173,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7830,6 +8282,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -7933,6 +8392,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8051,6 +8517,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8170,6 +8643,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8303,6 +8783,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8437,6 +8924,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile7x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8585,6 +9079,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile7x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8734,6 +9235,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile8x2NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -8897,6 +9405,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile8x2TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9061,6 +9576,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9152,6 +9674,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9244,6 +9773,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9324,6 +9860,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9405,6 +9948,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9505,6 +10055,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9606,6 +10163,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9729,6 +10293,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9853,6 +10424,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -9997,6 +10575,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -10142,6 +10727,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -10306,6 +10898,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -10471,6 +11070,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile7x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -10655,6 +11261,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile7x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -10840,6 +11453,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile8x3NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11044,6 +11664,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile8x3TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11249,6 +11876,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x4NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11352,6 +11986,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x4TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11456,6 +12097,13 @@ skip8:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x4NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11547,6 +12195,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x4TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11639,6 +12294,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x4NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11755,6 +12417,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile3x4TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -11872,6 +12541,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x4NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12016,6 +12692,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile4x4TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12161,6 +12844,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x4NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12331,6 +13021,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile5x4TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12502,6 +13199,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x4NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12697,6 +13401,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile6x4TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12893,6 +13604,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x5NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -12965,6 +13683,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x5TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13038,6 +13763,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x5NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13140,6 +13872,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x5TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13243,6 +13982,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x6NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13321,6 +14067,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x6TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13400,6 +14153,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x6NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13513,6 +14273,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x6TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13627,6 +14394,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x7NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13711,6 +14485,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x7TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13796,6 +14577,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x7NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -13920,6 +14708,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x7TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -14045,6 +14840,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x8NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -14135,6 +14937,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile1x8TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -14226,6 +15035,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x8NEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -14361,6 +15177,13 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
 TEXT tile2x8TailNEON<>(SB), NOSPLIT|NOFRAME, $0
@@ -14497,11 +15320,18 @@ skip6:
 	SUB $1, R1
 	CMP $1, R1
 	BGE loop1
+	MOVD link_next(R0), R0
+	CBZ R0, last
+	MOVD link_routine(R0), R1
+	MOVD $routines<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP (R2)
+last:
 	RET
 
-TEXT ·run(SB), NOSPLIT|NOFRAME, $0-16
-	MOVD routine+0(FP), R1
-	MOVD arguments+8(FP), R0
+TEXT ·run(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD first+0(FP), R0
+	MOVD link_routine(R0), R1
 	MOVD $routines<>(SB), R2
 	MOVD (R2)(R1<<3), R2
 	JMP (R2)
@@ -14533,85 +15363,86 @@ DATA routines<>+184(SB)/8, $squaredErrorNEON<>(SB)
 DATA routines<>+192(SB)/8, $squaredErrorsNEON<>(SB)
 DATA routines<>+200(SB)/8, $subtractMaxNEON<>(SB)
 DATA routines<>+208(SB)/8, $normalizeNEON<>(SB)
-DATA routines<>+216(SB)/8, $softmaxErrorNEON<>(SB)
-DATA routines<>+224(SB)/8, $transposeNEON<>(SB)
-DATA routines<>+232(SB)/8, $tile1x1NEON<>(SB)
-DATA routines<>+240(SB)/8, $tile1x1TailNEON<>(SB)
-DATA routines<>+248(SB)/8, $tile2x1NEON<>(SB)
-DATA routines<>+256(SB)/8, $tile2x1TailNEON<>(SB)
-DATA routines<>+264(SB)/8, $tile3x1NEON<>(SB)
-DATA routines<>+272(SB)/8, $tile3x1TailNEON<>(SB)
-DATA routines<>+280(SB)/8, $tile4x1NEON<>(SB)
-DATA routines<>+288(SB)/8, $tile4x1TailNEON<>(SB)
-DATA routines<>+296(SB)/8, $tile5x1NEON<>(SB)
-DATA routines<>+304(SB)/8, $tile5x1TailNEON<>(SB)
-DATA routines<>+312(SB)/8, $tile6x1NEON<>(SB)
-DATA routines<>+320(SB)/8, $tile6x1TailNEON<>(SB)
-DATA routines<>+328(SB)/8, $tile7x1NEON<>(SB)
-DATA routines<>+336(SB)/8, $tile7x1TailNEON<>(SB)
-DATA routines<>+344(SB)/8, $tile8x1NEON<>(SB)
-DATA routines<>+352(SB)/8, $tile8x1TailNEON<>(SB)
-DATA routines<>+360(SB)/8, $tile1x2NEON<>(SB)
-DATA routines<>+368(SB)/8, $tile1x2TailNEON<>(SB)
-DATA routines<>+376(SB)/8, $tile2x2NEON<>(SB)
-DATA routines<>+384(SB)/8, $tile2x2TailNEON<>(SB)
-DATA routines<>+392(SB)/8, $tile3x2NEON<>(SB)
-DATA routines<>+400(SB)/8, $tile3x2TailNEON<>(SB)
-DATA routines<>+408(SB)/8, $tile4x2NEON<>(SB)
-DATA routines<>+416(SB)/8, $tile4x2TailNEON<>(SB)
-DATA routines<>+424(SB)/8, $tile5x2NEON<>(SB)
-DATA routines<>+432(SB)/8, $tile5x2TailNEON<>(SB)
-DATA routines<>+440(SB)/8, $tile6x2NEON<>(SB)
-DATA routines<>+448(SB)/8, $tile6x2TailNEON<>(SB)
-DATA routines<>+456(SB)/8, $tile7x2NEON<>(SB)
-DATA routines<>+464(SB)/8, $tile7x2TailNEON<>(SB)
-DATA routines<>+472(SB)/8, $tile8x2NEON<>(SB)
-DATA routines<>+480(SB)/8, $tile8x2TailNEON<>(SB)
-DATA routines<>+488(SB)/8, $tile1x3NEON<>(SB)
-DATA routines<>+496(SB)/8, $tile1x3TailNEON<>(SB)
-DATA routines<>+504(SB)/8, $tile2x3NEON<>(SB)
-DATA routines<>+512(SB)/8, $tile2x3TailNEON<>(SB)
-DATA routines<>+520(SB)/8, $tile3x3NEON<>(SB)
-DATA routines<>+528(SB)/8, $tile3x3TailNEON<>(SB)
-DATA routines<>+536(SB)/8, $tile4x3NEON<>(SB)
-DATA routines<>+544(SB)/8, $tile4x3TailNEON<>(SB)
-DATA routines<>+552(SB)/8, $tile5x3NEON<>(SB)
-DATA routines<>+560(SB)/8, $tile5x3TailNEON<>(SB)
-DATA routines<>+568(SB)/8, $tile6x3NEON<>(SB)
-DATA routines<>+576(SB)/8, $tile6x3TailNEON<>(SB)
-DATA routines<>+584(SB)/8, $tile7x3NEON<>(SB)
-DATA routines<>+592(SB)/8, $tile7x3TailNEON<>(SB)
-DATA routines<>+600(SB)/8, $tile8x3NEON<>(SB)
-DATA routines<>+608(SB)/8, $tile8x3TailNEON<>(SB)
-DATA routines<>+616(SB)/8, $tile1x4NEON<>(SB)
-DATA routines<>+624(SB)/8, $tile1x4TailNEON<>(SB)
-DATA routines<>+632(SB)/8, $tile2x4NEON<>(SB)
-DATA routines<>+640(SB)/8, $tile2x4TailNEON<>(SB)
-DATA routines<>+648(SB)/8, $tile3x4NEON<>(SB)
-DATA routines<>+656(SB)/8, $tile3x4TailNEON<>(SB)
-DATA routines<>+664(SB)/8, $tile4x4NEON<>(SB)
-DATA routines<>+672(SB)/8, $tile4x4TailNEON<>(SB)
-DATA routines<>+680(SB)/8, $tile5x4NEON<>(SB)
-DATA routines<>+688(SB)/8, $tile5x4TailNEON<>(SB)
-DATA routines<>+696(SB)/8, $tile6x4NEON<>(SB)
-DATA routines<>+704(SB)/8, $tile6x4TailNEON<>(SB)
-DATA routines<>+744(SB)/8, $tile1x5NEON<>(SB)
-DATA routines<>+752(SB)/8, $tile1x5TailNEON<>(SB)
-DATA routines<>+760(SB)/8, $tile2x5NEON<>(SB)
-DATA routines<>+768(SB)/8, $tile2x5TailNEON<>(SB)
-DATA routines<>+872(SB)/8, $tile1x6NEON<>(SB)
-DATA routines<>+880(SB)/8, $tile1x6TailNEON<>(SB)
-DATA routines<>+888(SB)/8, $tile2x6NEON<>(SB)
-DATA routines<>+896(SB)/8, $tile2x6TailNEON<>(SB)
-DATA routines<>+1000(SB)/8, $tile1x7NEON<>(SB)
-DATA routines<>+1008(SB)/8, $tile1x7TailNEON<>(SB)
-DATA routines<>+1016(SB)/8, $tile2x7NEON<>(SB)
-DATA routines<>+1024(SB)/8, $tile2x7TailNEON<>(SB)
-DATA routines<>+1128(SB)/8, $tile1x8NEON<>(SB)
-DATA routines<>+1136(SB)/8, $tile1x8TailNEON<>(SB)
-DATA routines<>+1144(SB)/8, $tile2x8NEON<>(SB)
-DATA routines<>+1152(SB)/8, $tile2x8TailNEON<>(SB)
-GLOBL routines<>(SB), RODATA, $1256
+DATA routines<>+216(SB)/8, $narrowSoftmaxNEON<>(SB)
+DATA routines<>+224(SB)/8, $softmaxErrorNEON<>(SB)
+DATA routines<>+232(SB)/8, $transposeNEON<>(SB)
+DATA routines<>+240(SB)/8, $tile1x1NEON<>(SB)
+DATA routines<>+248(SB)/8, $tile1x1TailNEON<>(SB)
+DATA routines<>+256(SB)/8, $tile2x1NEON<>(SB)
+DATA routines<>+264(SB)/8, $tile2x1TailNEON<>(SB)
+DATA routines<>+272(SB)/8, $tile3x1NEON<>(SB)
+DATA routines<>+280(SB)/8, $tile3x1TailNEON<>(SB)
+DATA routines<>+288(SB)/8, $tile4x1NEON<>(SB)
+DATA routines<>+296(SB)/8, $tile4x1TailNEON<>(SB)
+DATA routines<>+304(SB)/8, $tile5x1NEON<>(SB)
+DATA routines<>+312(SB)/8, $tile5x1TailNEON<>(SB)
+DATA routines<>+320(SB)/8, $tile6x1NEON<>(SB)
+DATA routines<>+328(SB)/8, $tile6x1TailNEON<>(SB)
+DATA routines<>+336(SB)/8, $tile7x1NEON<>(SB)
+DATA routines<>+344(SB)/8, $tile7x1TailNEON<>(SB)
+DATA routines<>+352(SB)/8, $tile8x1NEON<>(SB)
+DATA routines<>+360(SB)/8, $tile8x1TailNEON<>(SB)
+DATA routines<>+368(SB)/8, $tile1x2NEON<>(SB)
+DATA routines<>+376(SB)/8, $tile1x2TailNEON<>(SB)
+DATA routines<>+384(SB)/8, $tile2x2NEON<>(SB)
+DATA routines<>+392(SB)/8, $tile2x2TailNEON<>(SB)
+DATA routines<>+400(SB)/8, $tile3x2NEON<>(SB)
+DATA routines<>+408(SB)/8, $tile3x2TailNEON<>(SB)
+DATA routines<>+416(SB)/8, $tile4x2NEON<>(SB)
+DATA routines<>+424(SB)/8, $tile4x2TailNEON<>(SB)
+DATA routines<>+432(SB)/8, $tile5x2NEON<>(SB)
+DATA routines<>+440(SB)/8, $tile5x2TailNEON<>(SB)
+DATA routines<>+448(SB)/8, $tile6x2NEON<>(SB)
+DATA routines<>+456(SB)/8, $tile6x2TailNEON<>(SB)
+DATA routines<>+464(SB)/8, $tile7x2NEON<>(SB)
+DATA routines<>+472(SB)/8, $tile7x2TailNEON<>(SB)
+DATA routines<>+480(SB)/8, $tile8x2NEON<>(SB)
+DATA routines<>+488(SB)/8, $tile8x2TailNEON<>(SB)
+DATA routines<>+496(SB)/8, $tile1x3NEON<>(SB)
+DATA routines<>+504(SB)/8, $tile1x3TailNEON<>(SB)
+DATA routines<>+512(SB)/8, $tile2x3NEON<>(SB)
+DATA routines<>+520(SB)/8, $tile2x3TailNEON<>(SB)
+DATA routines<>+528(SB)/8, $tile3x3NEON<>(SB)
+DATA routines<>+536(SB)/8, $tile3x3TailNEON<>(SB)
+DATA routines<>+544(SB)/8, $tile4x3NEON<>(SB)
+DATA routines<>+552(SB)/8, $tile4x3TailNEON<>(SB)
+DATA routines<>+560(SB)/8, $tile5x3NEON<>(SB)
+DATA routines<>+568(SB)/8, $tile5x3TailNEON<>(SB)
+DATA routines<>+576(SB)/8, $tile6x3NEON<>(SB)
+DATA routines<>+584(SB)/8, $tile6x3TailNEON<>(SB)
+DATA routines<>+592(SB)/8, $tile7x3NEON<>(SB)
+DATA routines<>+600(SB)/8, $tile7x3TailNEON<>(SB)
+DATA routines<>+608(SB)/8, $tile8x3NEON<>(SB)
+DATA routines<>+616(SB)/8, $tile8x3TailNEON<>(SB)
+DATA routines<>+624(SB)/8, $tile1x4NEON<>(SB)
+DATA routines<>+632(SB)/8, $tile1x4TailNEON<>(SB)
+DATA routines<>+640(SB)/8, $tile2x4NEON<>(SB)
+DATA routines<>+648(SB)/8, $tile2x4TailNEON<>(SB)
+DATA routines<>+656(SB)/8, $tile3x4NEON<>(SB)
+DATA routines<>+664(SB)/8, $tile3x4TailNEON<>(SB)
+DATA routines<>+672(SB)/8, $tile4x4NEON<>(SB)
+DATA routines<>+680(SB)/8, $tile4x4TailNEON<>(SB)
+DATA routines<>+688(SB)/8, $tile5x4NEON<>(SB)
+DATA routines<>+696(SB)/8, $tile5x4TailNEON<>(SB)
+DATA routines<>+704(SB)/8, $tile6x4NEON<>(SB)
+DATA routines<>+712(SB)/8, $tile6x4TailNEON<>(SB)
+DATA routines<>+752(SB)/8, $tile1x5NEON<>(SB)
+DATA routines<>+760(SB)/8, $tile1x5TailNEON<>(SB)
+DATA routines<>+768(SB)/8, $tile2x5NEON<>(SB)
+DATA routines<>+776(SB)/8, $tile2x5TailNEON<>(SB)
+DATA routines<>+880(SB)/8, $tile1x6NEON<>(SB)
+DATA routines<>+888(SB)/8, $tile1x6TailNEON<>(SB)
+DATA routines<>+896(SB)/8, $tile2x6NEON<>(SB)
+DATA routines<>+904(SB)/8, $tile2x6TailNEON<>(SB)
+DATA routines<>+1008(SB)/8, $tile1x7NEON<>(SB)
+DATA routines<>+1016(SB)/8, $tile1x7TailNEON<>(SB)
+DATA routines<>+1024(SB)/8, $tile2x7NEON<>(SB)
+DATA routines<>+1032(SB)/8, $tile2x7TailNEON<>(SB)
+DATA routines<>+1136(SB)/8, $tile1x8NEON<>(SB)
+DATA routines<>+1144(SB)/8, $tile1x8TailNEON<>(SB)
+DATA routines<>+1152(SB)/8, $tile2x8NEON<>(SB)
+DATA routines<>+1160(SB)/8, $tile2x8TailNEON<>(SB)
+GLOBL routines<>(SB), RODATA, $1264
 
 DATA constants<>+0(SB)/8, $0xc086280000000000
 DATA constants<>+8(SB)/8, $0x4086300000000000

@@ -2,9 +2,7 @@
 
 package kernel
 
-import "unsafe"
-
-// run jumps to a routine of the generated table.
+// run makes a chain of calls to routines of the generated table.
 //
 //go:noescape
-func run(routine int, arguments unsafe.Pointer)
+func run(first *link)

@@ -2,8 +2,6 @@
 
 package kernel
 
-import "unsafe"
-
 func supported() []*instructionSet { return nil }
 
-func run(int, unsafe.Pointer) { panic("kernel: no assembly in this build") }
+func run(*link) { panic("kernel: no assembly in this build") }

@@ -8,6 +8,7 @@ import (
 // A tile holds the arguments of the routines that sum a small block of
 // C = D + A·B in registers. Steps are in bytes; Product.Run has checked the bounds.
 type tile struct {
+	link
 	count                int // tiles, one below the other
 	cols, depth          int
 	a, b, c, d           *float64 // d may be nil
@@ -57,11 +58,11 @@ func (t *tile) column(program *Program, rows, cols int) {
 }
 
 func (t *tile) runOrNote(program *Program, routine int) {
-	if program != nil {
-		program.calls = append(program.calls, call{routine: routine, tile: *t})
+	if t.routine = routine; program != nil {
+		program.calls = append(program.calls, call{tile: *t})
 		return
 	}
-	run(routine, unsafe.Pointer(t))
+	run(&t.link)
 }
 
 func (t *tile) skipRows(n int) {

@@ -21,14 +21,23 @@ func (m avx) at(a address) string {
 }
 
 func (m avx) dispatch() {
-	m.emit("MOVQ routine+0(FP), BX")
-	m.emit("MOVQ arguments+8(FP), AX")
+	m.emit("MOVQ first+0(FP), AX")
+	m.enter()
+}
+
+func (m avx) enter() {
+	m.emit("MOVQ link_routine(AX), BX")
 	m.emit("LEAQ routines<>(SB), CX")
 	m.emit("MOVQ (CX)(BX*8), CX")
 	m.emit("JMP CX")
 }
 
 func (m avx) ret() {
+	m.emit("MOVQ link_next(AX), AX")
+	m.emit("TESTQ AX, AX")
+	m.emit("JEQ last")
+	m.enter()
+	m.label("last")
 	m.emit("VZEROUPPER")
 	m.emit("RET")
 }

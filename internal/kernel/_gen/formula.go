@@ -110,6 +110,16 @@ func (f *formula) ifPositive(x, yes, no *value) *value {
 	}})
 }
 
+// acrossLanes fills a vector with the result of o over all the lanes of v.
+func (f *formula) acrossLanes(o op, v *value) *value {
+	for distance := f.traits().lanes / 2; distance > 0; distance /= 2 {
+		v = f.do(o, v, f.record(&value{inputs: []*value{v}, write: func(dst vector, in []vector, _ int) {
+			f.swapLanes(dst, in[0], distance)
+		}}))
+	}
+	return v
+}
+
 // emit writes the formula for n vectors. A register is free again after its value's last use.
 func (f *formula) emit(n int) {
 	for s, step := range f.steps {

@@ -136,6 +136,15 @@ func rowKernels() []routine {
 			total := s.fold(opAdd, 0, sum(1))
 			s.sweep(func(f *formula) { f.store(0, f.div(f.load(1), total)) })
 		}),
+		// Rows shorter than a vector stay in a register from first to last.
+		byRow("NarrowSoftmax", 2, func(s *sweeper) {
+			s.set(column, 0)
+			s.write(1, true, func(f *formula) {
+				z := f.loadOr(1, math.Inf(-1))
+				e := f.exp(f.sub(z, f.acrossLanes(opMax, z)))
+				f.store(0, f.div(e, f.acrossLanes(opAdd, e)))
+			})
+		}),
 		// Its operands are the sums, the gradient, the exponentials and the targets.
 		byRow("SoftmaxError", 4, func(s *sweeper) {
 			total := s.fold(opAdd, 0, sum(2))

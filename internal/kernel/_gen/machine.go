@@ -53,7 +53,7 @@ type machine interface {
 	newLabel(purpose string) string
 	constant(bits uint64) (offset int)
 	dispatch()
-	ret()
+	ret() // or go on to the next call, if one is linked
 
 	field(dst gpr, name string)
 	constants(dst gpr)
@@ -96,7 +96,7 @@ func (o *output) begin(symbol string) {
 	o.labels = 0
 	frame := "$0"
 	if !strings.HasSuffix(symbol, "<>") {
-		frame = "$0-16"
+		frame = "$0-8"
 	}
 	fmt.Fprintf(o, "\nTEXT %s(SB), NOSPLIT|NOFRAME, %s\n", symbol, frame)
 }

@@ -23,14 +23,25 @@ func (m neon) at(a address) string {
 }
 
 func (m neon) dispatch() {
-	m.emit("MOVD routine+0(FP), R1")
-	m.emit("MOVD arguments+8(FP), R0")
+	m.emit("MOVD first+0(FP), R0")
+	m.enter()
+}
+
+func (m neon) enter() {
+	m.emit("MOVD link_routine(R0), R1")
 	m.emit("MOVD $routines<>(SB), R2")
 	m.emit("MOVD (R2)(R1<<3), R2")
 	m.emit("JMP (R2)")
 }
 
-func (m neon) ret()                       { m.emit("RET") }
+func (m neon) ret() {
+	m.emit("MOVD link_next(R0), R0")
+	m.emit("CBZ R0, last")
+	m.enter()
+	m.label("last")
+	m.emit("RET")
+}
+
 func (m neon) field(dst gpr, name string) { m.emit("MOVD (%s)(R0), R%d", name, dst) }
 func (m neon) constants(dst gpr)          { m.emit("MOVD $constants<>(SB), R%d", dst) }
 func (m neon) set(dst gpr, value int)     { m.emit("MOVD $%d, R%d", value, dst) }
