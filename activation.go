@@ -101,11 +101,7 @@ func (SiLU) Backward(grad, z, _ *mat.Dense) { byRuns(grad, z, kernel.SiLUSlope) 
 type Softmax struct{}
 
 // Forward implements [Activation].
-func (Softmax) Forward(y, z *mat.Dense) {
-	kernel.SubtractMax(kernel.Of(y), kernel.Of(z)) // so that nothing overflows
-	byRuns(y, y, kernel.Exp)
-	kernel.Normalize(kernel.Of(y), kernel.Of(y))
-}
+func (Softmax) Forward(y, z *mat.Dense) { kernel.Softmax(kernel.Of(y), kernel.Of(z)) }
 
 // Backward implements [Activation]: grad becomes y∘(grad − grad·y).
 func (Softmax) Backward(grad, _, y *mat.Dense) {

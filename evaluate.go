@@ -46,7 +46,7 @@ type evaluator struct {
 
 	// The present job.
 	w        []float64
-	batch    batch
+	batch    *batch
 	mode     evaluation
 	parts    int // shards in use
 	unmerged int // shards whose gradients are still to be added up
@@ -96,7 +96,7 @@ func (e *evaluator) workspace(worker int) *workspace {
 }
 
 // evaluate returns the mean loss at w. The gradient, if asked for, is read through merged.
-func (e *evaluator) evaluate(w []float64, b batch, mode evaluation) (loss float64) {
+func (e *evaluator) evaluate(w []float64, b *batch, mode evaluation) (loss float64) {
 	e.w, e.batch, e.mode = w, b, mode
 	e.parts = e.shardsFor(b.size)
 	for len(e.shards) < e.parts {
@@ -157,7 +157,7 @@ func (e *evaluator) evaluateShard(worker, i int) {
 // evaluateBlock returns the share in the mean loss of the rows in ws, which
 // begin so far into the batch. It sets grad, unless nil, to that share's gradient.
 func (e *evaluator) evaluateBlock(ws *workspace, from int, grad []float64) (loss float64) {
-	if grad != nil && ws.replays(grad) {
+	if grad != nil && ws.replays(&e.criterion, grad) {
 		ws.replay.forward.Run()
 		loss = e.meanLoss(ws, from)
 		ws.replay.backward.Run()
@@ -167,6 +167,7 @@ func (e *evaluator) evaluateBlock(ws *workspace, from int, grad []float64) (loss
 		seedPCG(&ws.generator, e.seed^uint64(from)<<32, layerStream, e.steps)
 	}
 	ws.forward()
+	e.eval(ws)
 	if loss = e.meanLoss(ws, from); grad != nil {
 		ws.backward(grad)
 	}
@@ -175,8 +176,8 @@ func (e *evaluator) evaluateBlock(ws *workspace, from int, grad []float64) (loss
 
 // meanLoss weights the rows' losses, and their gradients at the outputs.
 func (e *evaluator) meanLoss(ws *workspace, from int) (loss float64) {
-	b := &e.batch
-	if e.eval(ws); b.size == 1 {
+	b := e.batch
+	if b.size == 1 {
 		return ws.losses[0]
 	}
 	grad := kernel.Of(ws.lastDelta())

@@ -77,7 +77,7 @@ func (o *Objective) gaussNewton() *gaussNewton {
 
 // prepare picks the quickest form that fits in memory.
 func (g *gaussNewton) prepare() error {
-	e, b := g.o.eval, &g.o.batch
+	e, b := g.o.eval, g.o.batch
 	if g.rows == b.size && len(g.scratch) == len(e.workspaces) {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (g *gaussNewton) factors(worker, from, to int, f lsq.Factors) bool {
 	if g.o.ctx.Err() != nil {
 		return false
 	}
-	e, b := g.o.eval, &g.o.batch
+	e, b := g.o.eval, g.o.batch
 	if g.scratch[worker] == nil {
 		size := min(b.size, lsq.BlockRows) * b.y.Cols
 		g.scratch[worker] = &newtonScratch{roots: make([]float64, size), probabilities: make([]float64, size)}

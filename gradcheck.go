@@ -32,7 +32,8 @@ func (n *Network) CheckGradients(x, y mat.Matrix, loss Loss) error {
 	if err != nil {
 		return err
 	}
-	ws, rows := newWorkspace(e.stages, n.state, backToInputs), data.pick(countingUpTo(min(data.x.Rows, 16)))
+	ws, rows := newWorkspace(e.stages, n.state, backToInputs), data.whole()
+	rows.pick(countingUpTo(min(data.x.Rows, 16)))
 	rows.load(ws, 0, rows.size)
 	for _, mode := range []string{"training", "prediction"} {
 		ws.use(n.params, mode == "training")

@@ -70,7 +70,7 @@ func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
 			o.decay = *decay
 		}
 		before := o.Loss(w)
-		for o.mu = cmp.Or(*mu, lm.Mu, 1e-3); o.mu <= mostMu; o.mu *= 10 {
+		for o.mu = max(cmp.Or(*mu, lm.Mu, 1e-3), leastMu); o.mu <= mostMu; o.mu *= 10 {
 			if err := o.Err(); err != nil {
 				return StopNone, err
 			}

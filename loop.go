@@ -17,7 +17,8 @@ import (
 // A run is one call of Train: the loop over epochs that serves every optimizer.
 type run struct {
 	*Trainer
-	all, heldOut batch
+	all, heldOut *batch
+	mini         batch // the present one
 	order        []int // of the rows in this epoch; nil for a full batch
 	result       Result
 	start        snapshot // of the present epoch
@@ -78,8 +79,8 @@ func (r *run) epoch() (record Epoch, stop Stop, err error) {
 		r.shuffle()
 	}
 	for from, size := 0, r.settings.BatchSize; from < len(r.order) && stop == StopNone && err == nil; from += size {
-		if b := r.all.pick(r.order[from:min(from+size, len(r.order))]); b.size > 0 {
-			stop, err = r.stepOn(b, from, &record)
+		if r.mini.pick(r.order[from:min(from+size, len(r.order))]); r.mini.size > 0 {
+			stop, err = r.stepOn(&r.mini, from, &record)
 		}
 	}
 	if !kernel.Finite(r.net.params) || !kernel.Finite(r.net.state) {
@@ -107,7 +108,7 @@ func (r *run) shuffle() {
 }
 
 // stepOn takes one step on a batch that begins so many rows into the epoch.
-func (r *run) stepOn(b batch, from int, record *Epoch) (Stop, error) {
+func (r *run) stepOn(b *batch, from int, record *Epoch) (Stop, error) {
 	o := r.objective
 	if err := o.ctx.Err(); err != nil {
 		return StopNone, err

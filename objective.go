@@ -30,7 +30,7 @@ type Objective struct {
 
 	// The present step.
 	ctx        context.Context // nil between calls of Train
-	batch      batch
+	batch      *batch
 	steady     bool    // every step sees the same function
 	rateFactor float64 // from the schedule
 	firstLoss  float64 // without decay; what the history reports for a mini-batch

@@ -20,18 +20,19 @@ type replay struct {
 
 // A replayKey is all that the calls depend on.
 type replayKey struct {
-	rows, stride            int
-	params, input, gradient *float64
+	rows, stride                    int
+	params, input, target, gradient *float64
 }
 
 func (k *replayKey) fits(ws *workspace, grad []float64) bool {
 	in := ws.inputBuffer()
-	return k.rows == ws.rows && k.stride == in.stride && k.params == ws.params && k.input == in.shown && k.gradient == unsafe.SliceData(grad)
+	return k.rows == ws.rows && k.stride == in.stride && k.params == ws.params && k.input == in.shown &&
+		k.target == ws.targetBuffer().shown && k.gradient == unsafe.SliceData(grad)
 }
 
-// replays reports whether ws.replay stands for a pass over the present rows,
-// with backward writing to grad. It notes a pass that comes twice running.
-func (ws *workspace) replays(grad []float64) bool {
+// replays reports whether ws.replay stands for a pass over the present rows:
+// forward to the loss, and backward into grad. It notes a pass that comes twice running.
+func (ws *workspace) replays(c *criterion, grad []float64) bool {
 	r := &ws.replay
 	switch {
 	case r.noted.fits(ws, grad):
@@ -40,10 +41,17 @@ func (ws *workspace) replays(grad []float64) bool {
 		return false
 	case r.lastSeen.fits(ws, grad):
 		r.noted = r.lastSeen
-		ws.note(&r.forward, ws.forward)
+		ws.note(&r.forward, func() {
+			ws.forward()
+			if _, ok := c.loss.(MSE); ok {
+				r.forward.SquaredError(ws.losses, kernel.Of(ws.lastDelta()), kernel.Of(ws.outputs()), kernel.Of(ws.target))
+			} else {
+				r.forward.Call(func() { c.eval(ws) })
+			}
+		})
 		ws.note(&r.backward, func() { ws.backward(grad) })
 	default:
-		r.lastSeen = replayKey{ws.rows, ws.inputBuffer().stride, ws.params, ws.inputBuffer().shown, unsafe.SliceData(grad)}
+		r.lastSeen = replayKey{ws.rows, ws.inputBuffer().stride, ws.params, ws.inputBuffer().shown, ws.targetBuffer().shown, unsafe.SliceData(grad)}
 		return false
 	}
 	return true

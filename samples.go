@@ -120,28 +120,28 @@ type batch struct {
 }
 
 // whole returns all the rows that have any weight.
-func (s *samples) whole() batch {
+func (s *samples) whole() *batch {
+	b := &batch{s, nil, s.x.Rows, float64(s.x.Rows)}
 	if slices.Contains(s.weights, 0) {
-		return s.pick(countingUpTo(s.x.Rows))
+		b.pick(countingUpTo(s.x.Rows))
+	} else if s.weights != nil {
+		b.total = floats.Sum(s.weights)
 	}
-	if s.weights == nil {
-		return batch{s, nil, s.x.Rows, float64(s.x.Rows)}
-	}
-	return batch{s, nil, s.x.Rows, floats.Sum(s.weights)}
+	return b
 }
 
-// pick returns the listed rows that have any weight. It overwrites the list.
-func (s *samples) pick(rows []int) batch {
-	if s.weights == nil {
-		return batch{s, rows, len(rows), float64(len(rows))}
+// pick makes b those of the listed rows that have any weight. It overwrites the list.
+func (b *batch) pick(rows []int) {
+	b.rows, b.size, b.total = rows, len(rows), float64(len(rows))
+	if b.weights == nil {
+		return
 	}
-	b := batch{samples: s, rows: rows[:0]}
+	b.rows, b.size, b.total = rows[:0], 0, 0
 	for _, row := range rows {
-		if w := s.weights[row]; w > 0 {
+		if w := b.weights[row]; w > 0 {
 			b.rows, b.size, b.total = append(b.rows, row), b.size+1, b.total+w
 		}
 	}
-	return b
 }
 
 // share is the part that the batch's i-th row has in the mean.

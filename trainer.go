@@ -164,7 +164,7 @@ func (t *Trainer) newRun(x, y mat.Matrix, weights []float64) (*run, error) {
 			return nil, err
 		}
 	}
-	r := &run{Trainer: t, all: data.whole()}
+	r := &run{Trainer: t, all: data.whole(), mini: batch{samples: data}}
 	if validation != nil {
 		r.heldOut = validation.whole()
 	}

@@ -91,7 +91,7 @@ func TestRoutinesAgreeWithPlainLoops(t *testing.T) {
 				}
 			}
 		},
-		"Normalize":    func(m four) { Multiply(m[1], m[1], m[1]); Normalize(m[0], m[1]) },
+		"Softmax":      func(m four) { Softmax(m[0], m[1]) },
 		"SoftmaxError": func(m four) { Multiply(m[1], m[1], m[1]); SoftmaxError(perRow(m), m[3], m[1], m[2]) },
 	}
 	onEverySet(t, func(t *testing.T) {
@@ -332,4 +332,19 @@ func BenchmarkElementwise(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestFiniteFindsEachKindAnywhere(t *testing.T) {
+	onEverySet(t, func(t *testing.T) {
+		for n := 1; n < 70; n++ {
+			for i, extreme := range extremes {
+				src, dst := make([]float64, n), make([]float64, n)
+				src[i*7%n] = extreme
+				want := !math.IsNaN(extreme) && !math.IsInf(extreme, 0)
+				if Finite(src) != want || CopyFinite(dst, src) != want || !near(dst[i*7%n], extreme, 0) {
+					t.Fatalf("%g among %d numbers", extreme, n)
+				}
+			}
+		}
+	})
 }

@@ -110,18 +110,3 @@ func (p *Program) Apply(f Function, dst, src []float64) {
 	o.vectors(dst, src, f.scalar)
 	p.runOrNote(f.routine, &o)
 }
-
-// Softmax notes SubtractMax, Exp and Normalize, from z into y.
-func (p *Program) Softmax(y, z Matrix) {
-	var o operands
-	o.matrix(0, &y)
-	o.matrix(1, &z)
-	if y.Cols < active.lanes {
-		p.runOrNote(doNarrowSoftmax, &o)
-		return
-	}
-	p.runOrNote(doSubtractMax, &o)
-	p.Apply(Function{routine: doExp}, y.Data, y.Data)
-	o.matrix(1, &y)
-	p.runOrNote(doNormalize, &o)
-}

@@ -95,11 +95,16 @@ func (p *Program) rowDots(dots []float64, a, b Matrix) {
 
 // SquaredError sets loss[i] to the mean of (out − target)² over row i, and grad to its derivative.
 func SquaredError(loss []float64, grad, out, target Matrix) {
+	(*Program)(nil).SquaredError(loss, grad, out, target)
+}
+
+// SquaredError notes the function of that name, or calls it if p is nil.
+func (p *Program) SquaredError(loss []float64, grad, out, target Matrix) {
 	if active != nil && grad.Stride == 1 && out.Stride == 1 && target.Stride == 1 {
 		var o operands // one output: run the vectors down the rows
 		o.cols = out.Rows
 		o.data[0], o.data[1], o.data[2], o.data[3] = first(loss, o.cols), grad.start(o.cols, 1), out.start(o.cols, 1), target.start(o.cols, 1)
-		o.run(doSquaredErrors)
+		p.runOrNote(doSquaredErrors, &o)
 		return
 	}
 	share := 1 / float64(out.Cols)
@@ -110,7 +115,7 @@ func SquaredError(loss []float64, grad, out, target Matrix) {
 		o.matrix(3, &target)
 		o.perRow(loss)
 		o.scalar[0] = share
-		o.run(doSquaredError)
+		p.runOrNote(doSquaredError, &o)
 		return
 	}
 	for i := range out.Rows {
@@ -145,22 +150,37 @@ func SubtractMax(dst, src Matrix) {
 	}
 }
 
-// Normalize sets each row of dst to that of src over its sum.
-func Normalize(dst, src Matrix) {
-	if active != nil {
-		var o operands
-		o.matrix(0, &dst)
-		o.matrix(1, &src)
-		o.run(doNormalize)
+// Softmax sets each row of y to eᶻ over its sum.
+func Softmax(y, z Matrix) { (*Program)(nil).Softmax(y, z) }
+
+// Softmax notes the function of that name, or calls it if p is nil.
+func (p *Program) Softmax(y, z Matrix) {
+	if active == nil {
+		SubtractMax(y, z)
+		for i := range y.Rows {
+			row := y.Row(i)
+			Exp(row, row)
+			Scale(row, 1/Sum(row), row)
+		}
 		return
 	}
-	for i := range dst.Rows {
-		dst, src := dst.Row(i), src.Row(i)
-		sum := Sum(src)
-		for j := range dst {
-			dst[j] = src[j] / sum
+	var o operands
+	o.matrix(0, &y)
+	o.matrix(1, &z)
+	if y.Cols < active.lanes {
+		p.runOrNote(doNarrowSoftmax, &o)
+		return
+	}
+	p.runOrNote(doSubtractMax, &o) // so that nothing overflows
+	if all, ok := y.Flat(); ok {
+		p.Apply(Function{routine: doExp}, all, all)
+	} else {
+		for i := range y.Rows {
+			p.Apply(Function{routine: doExp}, y.Row(i), y.Row(i))
 		}
 	}
+	o.matrix(1, &y)
+	p.runOrNote(doNormalize, &o)
 }
 
 // SoftmaxError sets sums[i] to the sum of row i of exps, and that row of grad to exps/sum − target.
