@@ -76,6 +76,9 @@ func TestRoutinesAgreeWithPlainLoops(t *testing.T) {
 		"Momentum": func(m four) { Momentum(m[0].Row(0), m[2].Row(0), m[1].Row(0), 0.9, 0.8, -0.1, -0.2) },
 		"Adam": func(m four) {
 			Multiply(m[3], m[3], m[3])
+			for i, g := range m[1].Data {
+				m[1].Data[i] = max(min(g, 1e150), -1e150)
+			}
 			Adam(m[0].Row(0), m[2].Row(0), m[3].Row(0), m[1].Row(0), 0.1, 0.01, 1e-3, -0.2, 0.9)
 		},
 		"Copy":         func(m four) { Copy(m[0], m[1]) },

@@ -47,6 +47,7 @@ func Momentum(w, v, g []float64, keep, gain, byV, byG float64) {
 }
 
 // Adam moves m towards g by gain1 and v towards g² by gain2, then sets w = keep·w + step·m/(√v + ε).
+// If g² overflows, w becomes NaN, now or in the next call.
 func Adam(w, m, v, g []float64, gain1, gain2, ε, step, keep float64) {
 	if n := len(w); active != nil {
 		o := operands{cols: n, scalar: [5]float64{gain1, gain2, ε, step, keep}}

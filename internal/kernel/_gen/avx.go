@@ -79,7 +79,7 @@ func (m avx) apply(o op, dst, a, b vector) {
 	mnemonic := map[op]string{
 		opAdd: "VADDPD", opSub: "VSUBPD", opMul: "VMULPD", opDiv: "VDIVPD", opMax: "VMAXPD", opMin: "VMINPD",
 		opAnd: "VANDPD", opOr: "VORPD", opAddBits: "VPADDQ",
-		opSqrt: "VSQRTPD", opShiftLeft: "VPSLLQ $52,", opShiftRight: "VPSRLQ $52,",
+		opSqrt: "VSQRTPD", opEstimateRoot: "VRSQRT14PD", opShiftLeft: "VPSLLQ $52,", opShiftRight: "VPSRLQ $52,",
 	}[o]
 	if o >= opSqrt {
 		m.emit("%s %s, %s", mnemonic, m.v(a), m.v(dst))
@@ -111,7 +111,10 @@ const greaterOrdered = 0x1e // VCMPPD's predicate
 type avx512 struct{ avx }
 
 func (avx512) traits() traits {
-	return traits{name: "AVX512", lanes: 8, registers: 32, unroll: 4, square: 4, panel: 4, tileRows: []int{8, 8, 8, 6, 2, 2, 2, 2}}
+	return traits{
+		name: "AVX512", lanes: 8, registers: 32, unroll: 4, square: 4, panel: 4,
+		tileRows: []int{8, 8, 8, 6, 2, 2, 2, 2}, estimatesRoots: true,
+	}
 }
 
 func (m avx512) setTail(count gpr) {

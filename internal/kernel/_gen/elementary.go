@@ -67,6 +67,20 @@ func (f *formula) log(x *value) *value {
 	return f.fma(n, f.number(math.Ln2), f.mul(s, f.polynomial(series, square, f.mul(square, square))))
 }
 
+// sqrt takes a positive, normal x. Refining an estimate to the last bit, by two
+// Newton steps, is quicker than the instruction and leaves the divider free.
+func (f *formula) sqrt(x *value) *value {
+	if !f.traits().estimatesRoots {
+		return f.do(opSqrt, x)
+	}
+	estimate := f.do(opEstimateRoot, x)
+	root := f.mul(x, estimate)
+	slope := f.mul(estimate, f.number(-0.5)) // −1/(2·root)
+	miss := f.fma(root, slope, f.number(0.5))
+	root, slope = f.fma(root, miss, root), f.fma(slope, miss, slope)
+	return f.fma(f.fma(root, root, f.sub(f.number(0), x)), slope, root)
+}
+
 // polynomial sums c[i]·xⁱ, for an even number of terms, as two chains in x² that run side by side.
 func (f *formula) polynomial(c []float64, x, square *value) *value {
 	chain := func(last int) *value {

@@ -91,7 +91,7 @@ func updates() []routine {
 			f.store(1, m)
 			v := f.fma(f.sub(f.fma(g, g, f.number(1e-200)), f.load(2)), f.scalar(1), f.load(2))
 			f.store(2, v)
-			step := f.div(m, f.add(f.do(opSqrt, v), f.scalar(2)))
+			step := f.div(m, f.add(f.sqrt(v), f.scalar(2)))
 			f.store(0, f.fma(step, f.scalar(3), f.mul(f.load(0), f.scalar(4))))
 		}),
 	}

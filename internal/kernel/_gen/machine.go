@@ -23,6 +23,7 @@ const (
 	opOr
 	opAddBits
 	opSqrt
+	opEstimateRoot // 1/√x to 14 bits, where traits.estimatesRoots
 	opShiftLeft // by the 52 bits of the mantissa
 	opShiftRight
 )
@@ -43,6 +44,8 @@ type traits struct {
 	square    int   // side of the block that transposeSquare turns
 	panel     int   // vectors across the fastest tile
 	tileRows  []int // the tallest tile that is 1, 2, ... vectors wide
+
+	estimatesRoots bool
 }
 
 // A machine writes the instructions of one instruction set. A field is an
