@@ -24,6 +24,9 @@ func Repeated(row []float64, rows int) Matrix { return Matrix{Rows: rows, Cols: 
 // NewMatrix allocates zeros, each row on a cache line of its own.
 func NewMatrix(rows, cols int) Matrix {
 	stride := oddLines(cols)
+	if cols <= 32 { // too short to crowd anything
+		stride = (cols + 7) &^ 7
+	}
 	return Matrix{Rows: rows, Cols: cols, Stride: stride, Data: Aligned(rows * stride)}
 }
 

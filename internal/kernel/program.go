@@ -25,6 +25,9 @@ type step struct {
 	function func()
 }
 
+// Now is the nil Program, which makes calls at once.
+var Now *Program
+
 // Programmable reports whether Programs can be used: they need the assembly.
 func Programmable() bool { return active != nil }
 

@@ -62,7 +62,7 @@ func Dot(a, b []float64) float64 {
 var one = []float64{1}
 
 // ColumnSums sets sums[j] to the sum of column j of m.
-func ColumnSums(sums []float64, m Matrix) { (*Program)(nil).ColumnSums(sums, m) }
+func ColumnSums(sums []float64, m Matrix) { Now.ColumnSums(sums, m) }
 
 // ColumnSums notes the function of that name, or calls it if p is nil.
 func (p *Program) ColumnSums(sums []float64, m Matrix) {

@@ -26,15 +26,15 @@ func Copy(dst, src Matrix) {
 }
 
 // Multiply sets dst = a∘b, number by number.
-func Multiply(dst, a, b Matrix) { multiply(&dst, &a, &b) }
+func Multiply(dst, a, b Matrix) { Now.multiply(&dst, &a, &b) }
 
-func multiply(dst, a, b *Matrix) {
+func (p *Program) multiply(dst, a, b *Matrix) {
 	if active != nil {
 		var o operands
 		o.matrix(0, dst)
 		o.matrix(1, a)
 		o.matrix(2, b)
-		o.run(doMultiply)
+		p.runOrNote(doMultiply, &o)
 		return
 	}
 	for i := range dst.Rows {
@@ -46,16 +46,16 @@ func multiply(dst, a, b *Matrix) {
 }
 
 // MultiplyAdd sets dst = a∘b + c.
-func MultiplyAdd(dst, a, b, c Matrix) { multiplyAdd(&dst, &a, &b, &c) }
+func MultiplyAdd(dst, a, b, c Matrix) { Now.multiplyAdd(&dst, &a, &b, &c) }
 
-func multiplyAdd(dst, a, b, c *Matrix) {
+func (p *Program) multiplyAdd(dst, a, b, c *Matrix) {
 	if active != nil {
 		var o operands
 		o.matrix(0, dst)
 		o.matrix(1, a)
 		o.matrix(2, b)
 		o.matrix(3, c)
-		o.run(doMultiplyAdd)
+		p.runOrNote(doMultiplyAdd, &o)
 		return
 	}
 	for i := range dst.Rows {
@@ -66,18 +66,17 @@ func multiplyAdd(dst, a, b, c *Matrix) {
 	}
 }
 
-// Accumulate sets m = a∘b, or adds that to it. It is Multiply or MultiplyAdd
-// for loops of short calls, which copying the operands would slow.
-func (m *Matrix) Accumulate(a, b *Matrix, add bool) {
+// Accumulate notes that sum is to be set to a∘b or have it added, or does so if p is nil.
+func (p *Program) Accumulate(sum, a, b *Matrix, add bool) {
 	if add {
-		multiplyAdd(m, a, b, m)
+		p.multiplyAdd(sum, a, b, sum)
 	} else {
-		multiply(m, a, b)
+		p.multiply(sum, a, b)
 	}
 }
 
 // RowDots sets dots[i] to the dot product of row i of a and of b.
-func RowDots(dots []float64, a, b Matrix) { (*Program)(nil).rowDots(dots, a, b) }
+func RowDots(dots []float64, a, b Matrix) { Now.rowDots(dots, a, b) }
 
 func (p *Program) rowDots(dots []float64, a, b Matrix) {
 	if active != nil {
@@ -95,7 +94,7 @@ func (p *Program) rowDots(dots []float64, a, b Matrix) {
 
 // SquaredError sets loss[i] to the mean of (out − target)² over row i, and grad to its derivative.
 func SquaredError(loss []float64, grad, out, target Matrix) {
-	(*Program)(nil).SquaredError(loss, grad, out, target)
+	Now.SquaredError(loss, grad, out, target)
 }
 
 // SquaredError notes the function of that name, or calls it if p is nil.
@@ -151,7 +150,7 @@ func SubtractMax(dst, src Matrix) {
 }
 
 // Softmax sets each row of y to eᶻ over its sum.
-func Softmax(y, z Matrix) { (*Program)(nil).Softmax(y, z) }
+func Softmax(y, z Matrix) { Now.Softmax(y, z) }
 
 // Softmax notes the function of that name, or calls it if p is nil.
 func (p *Program) Softmax(y, z Matrix) {

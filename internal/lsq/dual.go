@@ -21,6 +21,8 @@ type dual struct {
 	source    Source
 	abandoned atomic.Bool
 	cost      float64
+	replay    kernel.Program // of multiply, for so few residuals that its calls cost more than its sums
+	noted     bool
 
 	w      []float64
 	u      []float64
@@ -46,7 +48,7 @@ func dualForm(p Problem) Form {
 			s := &dual{Problem: p, team: team, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, workers)}
 			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace, team)
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
-			s.fillTask, s.gramTask = s.fill, s.multiply
+			s.fillTask, s.gramTask = s.fill, func(worker, i int) { s.multiply(kernel.Now, worker, i) }
 			return s
 		},
 	}
@@ -56,10 +58,19 @@ func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
 	s.source, s.w, s.factors.HasFirstInputs = source, w, sameRows
 	s.abandoned.Store(false)
 	spread(s.team, (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
-	if !s.abandoned.Load() {
+	switch {
+	case s.abandoned.Load():
+		return false
+	case sameRows && s.gram.Rows <= gramRows && kernel.Programmable():
+		if !s.noted {
+			s.replay.Note(len(s.Layers)*(1+s.Outputs*(s.Outputs+3)/2), func() { s.multiply(&s.replay, 0, 0) })
+			s.noted = true
+		}
+		s.replay.Run()
+	default:
 		spread(s.team, (s.Rows+gramRows-1)/gramRows, s.cost, s.gramTask)
 	}
-	return !s.abandoned.Load()
+	return true
 }
 
 func (s *dual) fill(worker, i int) {
@@ -70,7 +81,7 @@ func (s *dual) fill(worker, i int) {
 }
 
 // multiply computes the upper triangle of JJᵀ for the residuals of one band of rows.
-func (s *dual) multiply(worker, i int) {
+func (s *dual) multiply(program *kernel.Program, worker, i int) {
 	if s.scratch[worker].Data == nil {
 		s.scratch[worker] = kernel.NewMatrix(2*min(gramRows, s.Rows), s.gram.Cols)
 	}
@@ -85,7 +96,7 @@ func (s *dual) multiply(worker, i int) {
 			C: dst.View(0, left, height, m.Cols-left), TransA: true,
 			A: m.View(0, from, m.Rows, height), B: m.View(0, left, m.Rows, m.Cols-left),
 		}
-		p.Run()
+		program.Product(&p)
 	}
 	inputs, slopes := s.first.View(top, 0, height, s.Rows), scratch.View(height, 0, height, scratch.Cols)
 	for l := range s.Layers {
@@ -100,11 +111,7 @@ func (s *dual) multiply(worker, i int) {
 			for col, row := first, top; col < s.gram.Cols; col, row = col+s.Rows-row, 0 {
 				width := s.Rows - row
 				sum, a, b := s.gram.View(first, col, height, width), inputs.View(0, row, height, width), slopes.View(0, col, height, width)
-				if l == 0 {
-					kernel.Multiply(sum, a, b)
-				} else {
-					kernel.MultiplyAdd(sum, a, b, sum)
-				}
+				program.Accumulate(&sum, &a, &b, l > 0)
 			}
 		}
 	}

@@ -24,7 +24,7 @@ const (
 	opAddBits
 	opSqrt
 	opEstimateRoot // 1/√x to 14 bits, where traits.estimatesRoots
-	opShiftLeft // by the 52 bits of the mantissa
+	opShiftLeft    // by the 52 bits of the mantissa
 	opShiftRight
 )
 
