@@ -68,7 +68,7 @@ func primalForm(p Problem) Form {
 	blocks, size := layBlocks(p)
 	cost, n := float64(p.Rows)*float64(size), p.weights()
 	const sharedSums = 1 << 20 // numbers in all shards; beyond it merging them costs more than it gains
-	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, min(p.Rows/(4*BlockRows), sharedSums/size))))
+	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, min(p.Rows/(8*BlockRows), sharedSums/size))))
 	return Form{
 		Bytes: 8*float64(shards)*(float64(size)+float64(p.factorSize()*BlockRows)) + choleskyBytes(n, p.Trace),
 		cost:  cost + choleskyCost(n),
@@ -147,7 +147,7 @@ func (s *primal) scatter(_, share int) {
 }
 
 func (s *primal) assemble() {
-	const perEntry = 30 // multiplications take as long
+	const perEntry = 5 // multiplications take as long, once the trip to the factorising core is paid
 	spread(s.team, slices, perEntry*float64(s.chol.n)*float64(s.chol.n), s.scatterTask)
 }
 
