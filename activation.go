@@ -121,7 +121,8 @@ type LogSoftmax struct{}
 // Forward implements [Activation].
 func (LogSoftmax) Forward(y, z *mat.Dense) {
 	kernel.SubtractMax(kernel.Of(y), kernel.Of(z))
-	var exps [32]float64
+	exps := kernel.BorrowSpare()
+	defer exps.Return()
 	for i := range y.RawMatrix().Rows {
 		y, sum := y.RawRowView(i), 0.0
 		for from := 0; from < len(y); from += len(exps) {

@@ -141,12 +141,22 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
-	x, y := normalMatrix(70, 6, 1), cyclingClasses(70, 3)
-	head := Dense{Units: 3, Activation: Softmax{}}
-	plain := newNet(t, 6, Dense{Units: 8, Activation: Tanh{}}, head)
-	mixed := newNet(t, 6, Dense{Units: 200}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.2}, head)
-	check := func(net *Network, training Training) {
+	x, head := normalMatrix(300, 6, 1), Dense{Units: 3, Activation: Softmax{}}
+	steady := []*Network{
+		newNet(t, 6, Dense{Units: 8, Activation: Tanh{}}, head),
+		newNet(t, 6, Dense{Units: 8, Activation: SELU{}}, Dense{Units: 3, Activation: LogSoftmax{}}),
+		newNet(t, 6, Dense{Units: 20, Activation: Sigmoid{}}, Dense{Units: 1}),
+	}
+	others := []*Network{
+		newNet(t, 6, Dense{Units: 200}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.2}, head),
+		newNet(t, 6, Dense{Units: 40}, Dropout{Rate: 0.2}, Dense{Units: 1, Activation: ReLU{}}),
+	}
+	check := func(net *Network, rows int, training Training) {
 		t.Helper()
+		x, y := x.Slice(0, rows, 0, 6), cyclingClasses(rows, net.Outputs())
+		if training.Balanced {
+			training.Validation = Validation{X: x, Y: y}
+		}
 		allocations := func(epochs int) float64 {
 			training.Epochs = epochs
 			return testing.AllocsPerRun(3, func() {
@@ -155,17 +165,22 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 				}
 			})
 		}
-		if few, many := allocations(4), allocations(10); many > few {
-			t.Errorf("%v, %#v: %v allocations in 4 epochs but %v in 10", net, training.Optimizer, few, many)
+		// A buffer may be made late, but one allocation for each step or epoch would add 6 or more.
+		if few, many := allocations(4), allocations(10); many >= few+5 {
+			t.Errorf("%v, %T, batches of %d of %d rows: %v allocations in 4 epochs but %v in 10", net, training.Optimizer, training.BatchSize, rows, few, many)
 		}
 	}
 	for _, o := range builtInOptimizers {
-		check(plain, Training{Optimizer: o})
+		check(steady[0], 70, Training{Optimizer: o})
 	}
-	for _, net := range []*Network{plain, mixed} {
-		check(net, Training{BatchSize: 16, Validation: Validation{X: x, Y: y}})
-		check(net, Training{BatchSize: 16, Optimizer: Momentum{Factor: 0.9}, Balanced: true, ClipNorm: 1, WeightDecay: 0.1, Schedule: CosineSchedule(10)})
-		dst := make([]float64, 3)
+	for _, net := range steady {
+		check(net, 10, Training{Optimizer: LevenbergMarquardt{Mu: 1e9}})
+		check(net, 300, Training{Optimizer: LevenbergMarquardt{Mu: 1e9}})
+	}
+	for _, net := range slices.Concat(steady, others) {
+		check(net, 66, Training{BatchSize: 16})
+		check(net, 66, Training{BatchSize: 3, Optimizer: Momentum{Factor: 0.9}, Balanced: true, ClipNorm: 1, WeightDecay: 0.1, Schedule: CosineSchedule(10)})
+		dst := make([]float64, net.Outputs())
 		if n := testing.AllocsPerRun(20, func() { noError(t, net.PredictRow(dst, x.RawRowView(0))) }); n > 0 {
 			t.Errorf("%v: %v allocations in PredictRow", net, n)
 		}

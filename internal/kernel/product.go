@@ -101,7 +101,8 @@ func (p *Product) dots(program *Program, m Matrix, v []float64, i int, isRow boo
 		program.Call(func() { later.dots(nil, m, v, i, isRow) })
 		return
 	}
-	var dots [32]float64
+	dots := BorrowSpare()
+	defer dots.Return()
 	for from := 0; from < m.Rows; from += len(dots) {
 		n := min(len(dots), m.Rows-from)
 		RowDots(dots[:], m.View(from, 0, n, m.Cols), Repeated(v, n))
