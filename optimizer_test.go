@@ -1,6 +1,7 @@
 package backprop_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -116,7 +117,7 @@ func TestLBFGSAimsAsGonumDoes(t *testing.T) {
 	}
 }
 
-func TestTrainerGoesOnWhereItStopped(t *testing.T) {
+func TestEveryOptimizerResumesExactly(t *testing.T) {
 	x, y := noisySine(20, 0.1, 1)
 	for _, o := range builtInOptimizers {
 		net, training := tanhNet(t, 1, 4, 1), Training{Optimizer: o, Epochs: 12, Seed: 3}
@@ -125,10 +126,14 @@ func TestTrainerGoesOnWhereItStopped(t *testing.T) {
 		trainer, err := NewTrainer(net, training)
 		noError(t, err)
 		for range 12 {
+			var checkpoint bytes.Buffer
+			noError(t, trainer.Save(&checkpoint))
+			trainer, err = LoadTrainer(&checkpoint, training)
+			noError(t, err)
 			noError(t, errorOf(trainer.Train(t.Context(), x, y)))
 		}
 		if !slices.Equal(trainer.Network().Params(), want) || trainer.Epochs() != 12 {
-			t.Errorf("%#v: twelve calls of one epoch differ from one of twelve", o)
+			t.Errorf("%#v: a checkpoint before each epoch changes the weights", o)
 		}
 	}
 }
