@@ -3,6 +3,8 @@ package backprop_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -106,6 +108,38 @@ func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
 		plain := newNet(t, 4, Dense{Units: units, Activation: a})
 		agree("cross-entropy's activation", y, both[:1], plain, newNet(t, 4, Dense{Units: units, Activation: disguisedActivation{a}}), loss, loss)
 		agree("cross-entropy", y, both[:1], plain, plain.Clone(), loss, disguisedLoss{loss})
+	}
+}
+
+// Small networks of Dense layers replay their arithmetic, and each shape has its own kernels.
+func TestRandomNetworksAgreeWithTheirDisguises(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	size := func() int { return 1 + r.IntN(1<<r.IntN(7)) }
+	for range 150 {
+		var plain, disguised []Layer
+		for range 1 + r.IntN(3) {
+			layer := Dense{Units: size(), NoBias: r.IntN(4) == 0}
+			if i := r.IntN(len(builtInActivations) + 2); i < len(builtInActivations)-2*(1/layer.Units) { // softmax needs two units
+				layer.Activation = builtInActivations[i]
+			}
+			plain, disguised = append(plain, layer), append(disguised, disguisedLayer{layer})
+		}
+		inputs, rows := size(), size()+size()
+		training := Training{Loss: MSE{}, Optimizer: Momentum{Factor: 0.5}, BatchSize: size() - 1, Epochs: 3, InOrder: r.IntN(2) == 0}
+		layout := []string{"plain", "strided", "transposed"}[r.IntN(3)]
+		run := func(layers []Layer) (numbers []float64) {
+			net := newNet(t, inputs, layers...)
+			trainer, err := NewTrainer(net, training)
+			noError(t, err)
+			for call, rows := range []int{rows, rows, 1, rows + 1} {
+				x, row := normalMatrix(rows, inputs, uint64(call)), make([]float64, net.Outputs())
+				noError(t, errorOf(trainer.Train(t.Context(), layouts(x)[layout], layouts(cyclingClasses(rows, net.Outputs()))[layout])))
+				noError(t, net.PredictRow(row, x.RawRowView(0)))
+				numbers = slices.Concat(numbers, row, numbersOf(netOutputs(t, net, layouts(x)[layout])))
+			}
+			return append(numbers, net.Params()...)
+		}
+		wantNear(t, fmt.Sprintf("%v, %d %s rows in batches of %d", newNet(t, inputs, plain...), rows, layout, training.BatchSize), run(plain), run(disguised), 1e-10)
 	}
 }
 

@@ -120,7 +120,7 @@ func TestBadTrainingIsRefusedBeforeAnyStep(t *testing.T) {
 	using := func(o Optimizer) error { return with(Training{Optimizer: o}) }
 	lm, bayesian := LevenbergMarquardt{}, LevenbergMarquardt{Bayesian: true}
 	wantErrors(t, map[string]error{
-		"the context is nil":      run(nil, x, y, Training{}, linear), //nolint:staticcheck // that is the test
+		"the context is nil":      run(nil, x, y, Training{}, linear),
 		"x is nil":                rows(nil, y),
 		"y is empty":              rows(x, &mat.Dense{}),
 		"pass x.T()":              rows(x.T(), y),
