@@ -1,0 +1,162 @@
+package backprop
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A tableModel is what a Regressor or a Classifier holds: an encoding, then
+// ensembles, then the way back to the caller's units. It never changes.
+type tableModel struct {
+	modelDescription
+	// Each ensemble takes the encoded row, and their outputs stand side by
+	// side. There is one, or one for each target.
+	ensembles []Ensemble
+
+	shares    [][]float64 // of each ensemble's networks
+	blockRows int
+	rowCost   float64
+	scratch   sync.Pool // of *modelScratch
+}
+
+// A modelDescription is all of a model but its networks, as plain data.
+type modelDescription struct {
+	Encoding inputEncoding
+	Targets  []string
+
+	// A classifier has Classes, and its outputs are their probabilities.
+	// A regressor's target j is output·Scale[j] + Center[j]; a constant one has Scale 0.
+	Classes       []string
+	Center, Scale []float64
+
+	HeldOut   []heldOutRecord // for each target
+	Constants []inputColumn   // columns left out for having one value, which take no slots
+	Rows      int             // trained on
+	Recipes   []string        // how each ensemble was made
+	Notes     []string        // what was left out or skipped
+}
+
+func (m *modelDescription) classifies() bool { return len(m.Classes) > 0 }
+
+func (m *modelDescription) outputs() int { return max(len(m.Targets), len(m.Classes)) }
+
+// ready works out what predictions need, once the ensembles are there.
+func (m *tableModel) ready() {
+	m.shares, m.blockRows, m.rowCost = nil, m.Encoding.blockRows(), m.Encoding.rowCost()
+	for _, e := range m.ensembles {
+		m.shares = append(m.shares, e.shares())
+		for _, n := range e.Networks {
+			m.blockRows, m.rowCost = min(m.blockRows, blockRowsFor(n.stages)), m.rowCost+rowCost(n.stages)
+		}
+	}
+}
+
+// predict returns the targets, or the classes' probabilities, for each row of t.
+func (m *tableModel) predict(t *Table) (*mat.Dense, error) {
+	values, err := m.Encoding.read(t)
+	if err != nil {
+		return nil, err
+	}
+	return m.predictValues(values)
+}
+
+// predictValues is predict for columns that have been read.
+func (m *tableModel) predictValues(values inputValues) (*mat.Dense, error) {
+	out := mat.NewDense(values.rows(), m.outputs(), nil)
+	err := inBlocks(values.rows(), m.blockRows, m.rowCost, func(from, to int) error {
+		s, ok := m.scratch.Get().(*modelScratch)
+		if !ok {
+			s = m.newScratch()
+		}
+		defer m.scratch.Put(s)
+		m.Encoding.fill(s.slotsFor(to-from), values, from)
+		return s.answer(kernel.Of(out).View(from, 0, to-from, m.outputs()), from)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// A modelScratch is the memory that one goroutine needs to take rows through a model.
+type modelScratch struct {
+	*tableModel
+	slots, projected []float64
+	workspaces       [][]*workspace // for each ensemble's networks
+}
+
+func (m *tableModel) newScratch() *modelScratch {
+	s := &modelScratch{tableModel: m, workspaces: make([][]*workspace, len(m.ensembles))}
+	for i, e := range m.ensembles {
+		for k, n := range e.Networks {
+			// Networks of one build take turns in one workspace, which then stays in the cache.
+			if k > 0 && sameBuild(n, e.Networks[k-1]) {
+				s.workspaces[i] = append(s.workspaces[i], s.workspaces[i][k-1])
+			} else {
+				s.workspaces[i] = append(s.workspaces[i], newWorkspace(n.stages, n.state, forwardOnly))
+			}
+		}
+	}
+	return s
+}
+
+// sameBuild reports whether two networks differ in their weights alone.
+func sameBuild(a, b *Network) bool {
+	return len(a.state) == 0 && reflect.DeepEqual(a.stages, b.stages)
+}
+
+// slotsFor returns room for so many encoded rows, for answer to read.
+func (s *modelScratch) slotsFor(rows int) kernel.Matrix {
+	e := &s.Encoding
+	if len(s.slots) < rows*e.Slots {
+		if s.slots = kernel.Aligned(rows * e.Slots); e.Projection != nil {
+			s.projected = kernel.Aligned(rows * e.width())
+		}
+	}
+	return kernel.Shaped(s.slots, rows, e.Slots)
+}
+
+// answer sets out, whose rows lie end to end, from the slots. Errors count rows from firstRow.
+func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
+	x := s.slotsFor(out.Rows)
+	if e := &s.Encoding; e.Projection != nil {
+		projected := kernel.Shaped(s.projected, out.Rows, e.width())
+		e.project(projected, x)
+		x = projected
+	}
+	all := out.Data[:out.Rows*out.Cols]
+	clear(all)
+	for i, e := range s.ensembles {
+		for k, n := range e.Networks {
+			ws, share := s.workspaces[i][k], s.shares[i][k]
+			ws.use(n.params, false)
+			ws.resize(out.Rows)
+			ws.inputBuffer().show(x)
+			ws.forward()
+			y := kernel.Of(ws.outputs())
+			if y.Cols == out.Cols {
+				kernel.Combine(all, 1, all, share, y.Data[:len(all)])
+				continue
+			}
+			for row := range out.Rows {
+				all[row*out.Cols+i] += share * y.Data[row]
+			}
+		}
+	}
+	for j, scale := range s.Scale {
+		for at := j; at < len(all); at += out.Cols {
+			all[at] = all[at]*scale + s.Center[j]
+		}
+	}
+	if kernel.Finite(all) {
+		return nil
+	}
+	row := slices.IndexFunc(all, func(v float64) bool { return !isFinite(v) }) / out.Cols
+	return fmt.Errorf("backprop: the prediction for row %d (counting from 0) is not finite; Outside shows which of its values are beyond the training data", firstRow+row)
+}
