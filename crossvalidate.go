@@ -130,7 +130,7 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 		for _, fold := range folds {
 			r := &round{plan: p, fold: fold, test: fold.test, firstTask: tasks}
 			if p.yardstick.weights != nil {
-				r.test = p.counted(fold.Test())
+				r.test = p.withWeight(fold.Test())
 			}
 			if !everyStep {
 				r.firstStep = p.steps - 1
@@ -196,7 +196,7 @@ func (r *round) run(ctx context.Context, start int) error {
 }
 
 func (r *round) setUp() {
-	if r.train = r.counted(r.fold.Train()); len(r.train) == 0 {
+	if r.train = r.withWeight(r.fold.Train()); len(r.train) == 0 {
 		r.err = errors.New("backprop: in one fold no training row has a target and a weight above 0; use other folds")
 		return
 	}

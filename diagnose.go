@@ -37,8 +37,8 @@ type Diagnosis struct {
 
 // String gives the figures and then the problems.
 func (d Diagnosis) String() string {
-	s := fmt.Sprintf("%s for %s; %s, %s\n%s: training %.4g", countOf(d.Rows, "training row"), countOf(d.Weights, "weight"),
-		countOf(d.Inputs, "input"), countOf(d.Units, "hidden unit"), d.Measure, d.Train)
+	s := fmt.Sprintf("%s for %s; %s, %s\n%s: training %.4g", counted(d.Rows, "training row"), counted(d.Weights, "weight"),
+		counted(d.Inputs, "input"), counted(d.Units, "hidden unit"), d.Measure, d.Train)
 	if !math.IsNaN(d.Validation) {
 		s += fmt.Sprintf(", validation %.4g", d.Validation)
 	}
@@ -75,7 +75,7 @@ func (e Experiment) Diagnose(ctx context.Context) (Diagnosis, error) {
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	rows := p.counted(countingUpTo(p.rows()))
+	rows := p.withWeight(countingUpTo(p.rows()))
 	models, err := p.fit(ctx, rows)
 	if err != nil {
 		return Diagnosis{}, err
@@ -96,7 +96,7 @@ func diagnoseSplit(truth *yardstick, model fitted, split Split) (Diagnosis, erro
 			}
 			seen[row] = true
 		}
-		parts[i] = truth.counted(slices.Clone(part))
+		parts[i] = truth.withWeight(slices.Clone(part))
 	}
 	train := parts[0]
 	if len(train) == 0 {
@@ -190,14 +190,14 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 		"the test rows are unlike the others or too few, or too much was chosen by the validation rows.", d.Test/d.Validation)
 	note(part == "training", "No rows were held out, so nothing shows that the model generalises. Hold some out, or cross-validate.")
 	note(d.Rows < 2*d.Weights, "There are %.2g training rows for each weight, where 2 to 10 are advised. "+
-		"Use fewer units or weight decay, and trust only errors on held-out rows.", float64(d.Rows)/float64(d.Weights))
+		"Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.", float64(d.Rows)/float64(d.Weights))
 	note(d.Units > 0 && d.Units >= d.Rows-1, "A hidden layer of %s can fit any %s exactly, noise and all. "+
-		"Keep it below the number of rows less one.", countOf(d.Units, "unit"), countOf(d.Rows, "row"))
+		"Keep it below the number of rows less one.", counted(d.Units, "unit"), counted(d.Rows, "row"))
 	note(d.Inputs >= d.Rows-1, "With %s even a linear model can fit any %s exactly. "+
-		"Drop inputs, or use principal components.", countOf(d.Inputs, "input"), countOf(d.Rows, "row"))
+		"Drop inputs, or use principal components.", counted(d.Inputs, "input"), counted(d.Rows, "row"))
 	note(d.Saturated > 0, "Saturated on nearly every row, and so hardly learning: %s. "+
-		"Scale the inputs, start from smaller weights or add weight decay.", countOf(d.Saturated, "hidden unit"))
+		"Scale the inputs, start from smaller weights or add weight decay.", counted(d.Saturated, "hidden unit"))
 	note(d.Dead > 0, "Dead, with the same output for every row: %s. "+
-		"Lower the learning rate, use LeakyReLU or prune.", countOf(d.Dead, "hidden unit"))
+		"Lower the learning rate, use LeakyReLU or prune.", counted(d.Dead, "hidden unit"))
 	return d, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -13,7 +14,11 @@ import (
 // maxTrainings bounds the bookkeeping of one call.
 const maxTrainings = 1 << 22
 
-var errNilContext = errors.New("backprop: the context is nil; pass context.Background()")
+var (
+	errNilContext           = errors.New("backprop: the context is nil; pass context.Background()")
+	errProgressInExperiment = errors.New("backprop: an Experiment trains many networks at once, so it can have no Progress; leave that nil")
+	errAllDiverged          = errors.New("backprop: every start diverged; lower the learning rate, scale the inputs and targets, or set ClipNorm")
+)
 
 // An Experiment is rows to learn from and a way to learn from them. Its methods
 // train many networks, on all cores, to judge that way or to find a better one.
@@ -33,13 +38,20 @@ type Experiment struct {
 	InputScaler, TargetScaler Scaler   // nil: none
 	ScaleTogether             [][]int  // groups of columns of X that share a scaling
 
+	// Or a table, as for FitRegressor or FitClassifier.
+	Table   *Table
+	Targets []string // the columns of numbers to predict,
+	Label   string   // or the column of classes
+	Options FitOptions
+
 	// Folds say which rows are held out in turn; see Splitter. Nil: five at
 	// random, with classes in proportion.
 	Folds []Fold
 
 	// Starts is how many times each model is trained, from different first
 	// weights; 0: once. The start with the least loss on its training rows is
-	// kept, or on Training.Validation if that is given. One that diverges is passed over.
+	// kept, or on validation rows if the training has any, as a table's does.
+	// One that diverges is passed over.
 	Starts  int
 	Average bool // cross-validate the mean of the starts instead of the best
 
@@ -67,7 +79,7 @@ type learner interface {
 	// inputs names the variables that models learn from.
 	inputs() []string
 	// without returns a learner that is kept from seeing one of them.
-	without(input int) (learner, error)
+	without(input int) learner
 }
 
 // A starter trains one model.
@@ -94,11 +106,20 @@ func (e Experiment) plan() (p *plan, err error) {
 	}
 	e.Starts = cmp.Or(e.Starts, 1)
 	p = &plan{Experiment: e, steps: 1}
-	if p.learner, p.yardstick, err = newMatrixLearner(e); err != nil {
+	onMatrices := !allZero(e.X, e.Y, e.Names, e.Layers, e.Training, e.ScaleTogether) || e.InputScaler != nil || e.TargetScaler != nil
+	switch {
+	case allZero(e.Table, e.Targets, e.Label, e.Options):
+		p.learner, p.yardstick, err = newMatrixLearner(e)
+	case onMatrices:
+		err = errors.New("backprop: the Experiment mixes the fields for matrices with those for a table; with a Table, put layers, training and scaler in Options")
+	default:
+		p.learner, p.yardstick, err = newTableLearner(e)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if e.PruneTo != 0 {
-		layers := *e.layers()
+		layers := e.allLayers()
 		at, _, err := prunableLayers(layers)
 		if err != nil {
 			return nil, err
@@ -112,13 +133,32 @@ func (e Experiment) plan() (p *plan, err error) {
 	return p, nil
 }
 
-// layers points to the layers that the Experiment's networks are built from.
-func (e *Experiment) layers() *[]Layer { return &e.Layers }
+func allZero(values ...any) bool {
+	return !slices.ContainsFunc(values, func(v any) bool { return v != nil && !reflect.ValueOf(v).IsZero() })
+}
 
-// clone returns a copy whose settings can be changed in place.
+// layers points to the layers that the caller gave.
+func (e *Experiment) layers() *[]Layer {
+	if e.Table != nil {
+		return &e.Options.Layers
+	}
+	return &e.Layers
+}
+
+// allLayers adds a stand-in for the output layer of a table's networks.
+func (e *Experiment) allLayers() []Layer {
+	if e.Table != nil {
+		return append(slices.Clip(e.Options.Layers), Dense{})
+	}
+	return e.Layers
+}
+
+// clone returns a copy whose layers and training can be changed in place.
 func (e Experiment) clone() Experiment {
 	*e.layers() = slices.Clone(*e.layers())
-	e.Training.Weights, e.Training.ClassWeights = slices.Clone(e.Training.Weights), slices.Clone(e.Training.ClassWeights)
+	if t := e.Options.Training; t != nil {
+		e.Options.Training = new(*t)
+	}
 	return e
 }
 
@@ -154,5 +194,3 @@ func (p *plan) start(ctx context.Context, begin starter, number int, use func(st
 	}
 	return err
 }
-
-var errAllDiverged = errors.New("backprop: every start diverged; lower the learning rate, scale the inputs and targets, or set ClipNorm")

@@ -34,7 +34,7 @@ func newMatrixLearner(e Experiment) (learner, *yardstick, error) {
 	}
 	switch {
 	case e.Training.Progress != nil:
-		return nil, nil, errors.New("backprop: an Experiment trains many networks at once, so its Training can have no Progress; leave it nil")
+		return nil, nil, errProgressInExperiment
 	case e.TargetScaler != nil && truth.form != onOutputs:
 		return nil, nil, errors.New("backprop: the targets are classes, which cannot be scaled; leave TargetScaler nil")
 	case e.ScaleTogether != nil && e.InputScaler == nil:
@@ -91,7 +91,7 @@ func (m *matrixLearner) inputs() []string { return m.Names }
 
 // without makes the input constant. That leaves the other inputs the same first
 // weights, so that less of the change in error is chance.
-func (m *matrixLearner) without(input int) (learner, error) {
+func (m *matrixLearner) without(input int) learner {
 	blank := func(x mat.Matrix) *mat.Dense {
 		d := mat.DenseCopyOf(x)
 		d.SetCol(input, make([]float64, d.RawMatrix().Rows))
@@ -107,7 +107,7 @@ func (m *matrixLearner) without(input int) (learner, error) {
 			v.X = blank(v.X)
 		}
 	}
-	return &less, nil
+	return &less
 }
 
 // A matrixFold is the scaled rows that the starts of one fold train on.

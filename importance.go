@@ -61,13 +61,14 @@ func (e Experiment) DropInputs(ctx context.Context) (Importance, error) {
 	if err != nil {
 		return Importance{}, err
 	}
+	if len(p.inputs()) == 1 {
+		return rankInputs(with.Measure, with.Error, p.inputs(), []float64{with.Baseline}), nil
+	}
 	without := make([]float64, len(p.inputs()))
 	for i, name := range p.inputs() { // one at a time, as each has a copy of the data
 		less := *p
-		var cv CrossValidation
-		if less.learner, err = p.without(i); err == nil {
-			cv, err = less.crossValidate(ctx)
-		}
+		less.learner = p.without(i)
+		cv, err := less.crossValidate(ctx)
 		if err != nil {
 			return Importance{}, fmt.Errorf("%w (without input %q)", err, name)
 		}

@@ -53,7 +53,7 @@ func (s Search) String() string {
 // Grow cross-validates the last hidden Dense layer at each size from one unit
 // up to its own Units, or at the given sizes. Every size is trained afresh.
 func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
-	at, hidden, err := lastHiddenLayer(*e.layers())
+	at, hidden, err := lastHiddenLayer(e.allLayers())
 	if err != nil {
 		return Search{}, err
 	}
@@ -65,7 +65,7 @@ func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
 	}
 	var units Setting
 	for _, size := range sizes {
-		units.choices = append(units.choices, choice{countOf(size, "unit"), func(e *Experiment) {
+		units.choices = append(units.choices, choice{counted(size, "unit"), func(e *Experiment) {
 			hidden.Units = size
 			(*e.layers())[at] = hidden
 		}})
@@ -77,6 +77,10 @@ func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
 // Units down to one, or to PruneTo. At each step it removes the unit that the
 // next layer misses least once the other units stand in for it as well as they
 // can, and trains on from the weights that remain.
+//
+// On a table that further training uses all the rows, with Options.Training or
+// else Bayesian LevenbergMarquardt. A pruned Regressor therefore has no held-out
+// errors for Intervals: for those, fit the chosen size afresh.
 func (e Experiment) Prune(ctx context.Context) (Search, error) {
 	e.PruneTo = cmp.Or(e.PruneTo, 1)
 	p, err := e.plan()
@@ -90,7 +94,7 @@ func (e Experiment) Prune(ctx context.Context) (Search, error) {
 	candidates := make([]Candidate, len(results))
 	for step, cv := range results {
 		e.PruneTo = p.PruneTo + p.steps - 1 - step
-		candidates[step] = Candidate{countOf(e.PruneTo, "unit"), e.PruneTo, e.clone(), cv}
+		candidates[step] = Candidate{counted(e.PruneTo, "unit"), e.PruneTo, e.clone(), cv}
 	}
 	return chooseAmong(candidates)
 }
@@ -105,7 +109,7 @@ type choice struct {
 
 // Vary returns a Setting for [Experiment.Grid] that takes each of values in
 // turn. The function set puts a value in a copy of the Experiment, which has
-// its own list of layers.
+// its own layers and Training.
 func Vary[T any](name string, set func(e *Experiment, value T), values ...T) Setting {
 	var s Setting
 	if set == nil {
@@ -140,7 +144,7 @@ func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, erro
 			chosen.apply(&c.Experiment)
 			names = append(names, chosen.name)
 		}
-		_, hidden, _ := lastHiddenLayer(*c.Experiment.layers()) // there need be none
+		_, hidden, _ := lastHiddenLayer(c.Experiment.allLayers()) // there need be none
 		c.Name, c.Units = strings.Join(names, ", "), cmp.Or(c.Experiment.PruneTo, hidden.Units)
 		var err error
 		if plans[i], err = c.Experiment.plan(); err != nil {
@@ -173,12 +177,4 @@ func chooseAmong(candidates []Candidate) (Search, error) {
 		}
 	}
 	return Search{candidates, best}, nil
-}
-
-// countOf puts a number before its noun.
-func countOf(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

@@ -19,6 +19,10 @@ type Starts struct {
 	Networks []*Network
 	Results  []Result // their losses are on the scaled targets
 
+	// From a table.
+	Regressors  []*Regressor
+	Classifiers []*Classifier
+
 	Measure  string    // as in CrossValidation
 	Errors   []float64 // of each model, on the rows that it was trained on
 	Diverged int       // starts that are left out
@@ -45,7 +49,7 @@ func (e Experiment) Fit(ctx context.Context) (Starts, error) {
 	if err != nil {
 		return Starts{}, err
 	}
-	rows := p.counted(countingUpTo(p.rows()))
+	rows := p.withWeight(countingUpTo(p.rows()))
 	models, err := p.fit(ctx, rows)
 	if err != nil {
 		return Starts{}, err

@@ -30,7 +30,7 @@ func newYardstick(actual *mat.Dense, names []string, weights []float64, form los
 	if form != onOutputs {
 		return y, nil
 	}
-	known, err := TakeRows(actual, y.counted(countingUpTo(rows)))
+	known, err := TakeRows(actual, y.withWeight(countingUpTo(rows)))
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +56,8 @@ func (y *yardstick) weight(row int) float64 {
 	return y.weights[row]
 }
 
-// counted returns those of rows that have any weight. It overwrites the list.
-func (y *yardstick) counted(rows []int) []int {
+// withWeight returns those of rows that have any weight. It overwrites the list.
+func (y *yardstick) withWeight(rows []int) []int {
 	return slices.DeleteFunc(rows, func(row int) bool { return y.weight(row) == 0 })
 }
 
