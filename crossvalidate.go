@@ -149,7 +149,7 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 	all := slices.Concat(rounds...)
 	err := parallel.For(tasks, func(task int) error {
 		r := all[sort.Search(len(all), func(i int) bool { return all[i].firstTask > task })-1]
-		return r.run(ctx, task-r.firstTask)
+		return blame(r.run(ctx, task-r.firstTask), r.name)
 	})
 	if err != nil {
 		return nil, err

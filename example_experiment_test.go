@@ -37,6 +37,7 @@ func ExampleExperiment_CrossValidate() {
 	}
 	fmt.Printf("%s %.1f, against %.0f for guessing the mean\n", cv.Measure, cv.Error, cv.Baseline)
 	// Output:
+	// RMSE 1.0, against 15 for guessing the mean
 }
 
 func ExampleExperiment_Fit() {
@@ -50,6 +51,7 @@ func ExampleExperiment_Fit() {
 	}
 	fmt.Printf("the best of %d starts predicts %.0f\n", len(starts.Networks), strength.At(0, 0))
 	// Output:
+	// the best of 3 starts predicts 39
 }
 
 func ExampleExperiment_Grow() {
@@ -92,6 +94,9 @@ func ExampleExperiment_DropInputs() {
 		fmt.Printf("%s %.0f\n", input.Name, input.Ratio)
 	}
 	// Output:
+	// heat 15
+	// hours 2
+	// humidity 1
 }
 
 // planeAndRows returns a network that computes 3a + b, and rows that nearly follow it.
@@ -114,6 +119,11 @@ func ExampleNetwork_Importance() {
 	}
 	fmt.Println(importance)
 	// Output:
+	// input  RMSE without it  ratio
+	// a                2.174  21.74
+	// b               0.6372   6.37
+	// c                  0.1   1.00
+	// with all inputs: RMSE 0.1
 }
 
 func ExampleNetwork_Response() {
@@ -134,4 +144,8 @@ func ExampleNetwork_Diagnose() {
 	}
 	fmt.Println(diagnosis)
 	// Output:
+	// 3 training rows for 4 weights; 3 inputs, 0 hidden units
+	// RMSE: training 0.1, test 0.1, guessing the mean 2.533
+	// - There are 0.75 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
+	// - With 3 inputs even a linear model can fit any 3 rows exactly. Drop inputs, or use principal components.
 }

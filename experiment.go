@@ -69,7 +69,8 @@ type plan struct {
 	Experiment
 	*yardstick
 	learner
-	steps int // models that a start yields: one, and one for each unit pruned
+	name  string // as a candidate, or ""
+	steps int    // models that a start yields: one, and one for each unit pruned
 }
 
 // A learner is what differs between matrices and tables.
@@ -131,6 +132,14 @@ func (e Experiment) plan() (p *plan, err error) {
 		p.steps += units - e.PruneTo
 	}
 	return p, nil
+}
+
+// blame says which candidate an error comes from.
+func blame(err error, candidate string) error {
+	if err == nil || candidate == "" {
+		return err
+	}
+	return fmt.Errorf("%w (with %s)", err, candidate)
 }
 
 func allZero(values ...any) bool {

@@ -349,6 +349,7 @@ func TestExperimentRefusals(t *testing.T) {
 		"context is nil":   errorFrom(e.Fit(nil)),  //nolint:staticcheck // the mistake under test
 		"Background":       errorFrom(e.Grow(nil)), //nolint:staticcheck // likewise
 		"with 0 units":     errorFrom(e.Grow(ctx, 0)),
+		"with epochs -1":   errorFrom(e.Grid(ctx, Vary("epochs", func(e *Experiment, n int) { e.Training.Epochs = n }, 1, -1))),
 		"grow a layer":     errorFrom(tanhExperiment(x, y, -1).Grow(ctx)),
 		"no hidden":        errorFrom(linearExperiment(x, y).Grow(ctx)),
 		"X is nil":         errorFrom(Experiment{}.Fit(ctx)),

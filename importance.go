@@ -3,6 +3,7 @@ package backprop
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -109,6 +110,9 @@ func permutationImportance(truth *yardstick, names []string, seed uint64, predic
 		return Importance{}, err
 	}
 	with := truth.tally(rows, predicted)
+	if !isFinite(with.sum) {
+		return Importance{}, errors.New("backprop: the errors are too large to compare; check that the rows are in the units that the model was trained in")
+	}
 	var g rand.PCG
 	seedPCG(&g, seed, shuffleStream, 0)
 	const wanted = 10_000 // shuffled rows, which bring chance down to a percent or so

@@ -32,7 +32,7 @@ func TestImportanceRanksABC(t *testing.T) {
 	before := mat.DenseCopyOf(x)
 	e := tanhExperiment(x, y, 2)
 	e.Names, e.ScaleTogether = []string{"a", "b", "c"}, [][]int{{0, 1}}
-	e.Training.Validation.X, e.Training.Validation.Y = noisyRows(2, 50, 3, 0.2, threeAPlusB)
+	e.Training.Validation.X, e.Training.Validation.Y = noisyRows(2, 400, 3, 0.2, threeAPlusB)
 	shuffled := judged(judged(e.Fit(t.Context())).Networks[0].Importance(x, y, 1, e.Names...))
 	dropped := judged(e.DropInputs(t.Context()))
 	checkRanking(t, shuffled, "a", "b", "c")
@@ -121,6 +121,7 @@ func TestInspectionRefusals(t *testing.T) {
 		"y is nil":         errorFrom(net.Diagnose(x, nil, Split{})),
 		"1 names":          errorFrom(net.Importance(x, y, 0, "a")),
 		"at least 2":       errorFrom(net.Importance(x.Slice(0, 1, 0, 2), y.Slice(0, 1, 0, 1), 0)),
+		"too large":        errorFrom(networkWith([]float64{0, 0, 1e300}, 2, Dense{Units: 1}).Importance(x, y, 0)),
 		"no input 2":       errorFrom(net.Response(x, 2)),
 		"to NaN":           errorFrom(net.Response(x, 0, math.NaN())),
 		"does not vary":    errorFrom(net.Response(x.Slice(0, 1, 0, 2), 0)),

@@ -148,8 +148,9 @@ func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, erro
 		c.Name, c.Units = strings.Join(names, ", "), cmp.Or(c.Experiment.PruneTo, hidden.Units)
 		var err error
 		if plans[i], err = c.Experiment.plan(); err != nil {
-			return Search{}, fmt.Errorf("%w (with %s)", err, c.Name)
+			return Search{}, blame(err, c.Name)
 		}
+		plans[i].name = c.Name
 		if a, b := plans[0].measure(), plans[i].measure(); a != b {
 			return Search{}, fmt.Errorf("backprop: %q is judged by %s but %q by %s, so they cannot be compared; cross-validate each alone", candidates[0].Name, a, c.Name, b)
 		}
