@@ -7,7 +7,7 @@ import (
 )
 
 // BenchmarkOzoneSearch trains 7,200 networks on the runs of the ozone study:
-// 12 sizes × 30 starts × 20 rows left out. Run it with -cpu 1,2.
+// 12 sizes × 30 starts × 20 rows left out.
 func BenchmarkOzoneSearch(b *testing.B) {
 	runs := mat.NewDense(20, 3, []float64{ // dose, inlet UV254, removal
 		1.16, 0.116, 50.2, 1.35, 0.104, 59.5, 1.72, 0.078, 58.8, 1.86, 0.107, 66.2,
