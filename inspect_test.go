@@ -37,11 +37,12 @@ func TestImportanceRanksABC(t *testing.T) {
 	dropped := judged(e.DropInputs(t.Context()))
 	checkRanking(t, shuffled, "a", "b", "c")
 	checkRanking(t, dropped, "a", "b", "c")
+	noise := judged(networkWith([]float64{3, 1, 0, 0}, 3, Dense{Units: 1}).Loss(x, y, nil))
 	// Dropping an input leaves its variance unexplained, and shuffling it twice that.
 	for j, slope := range []float64{3, 1, 0} {
 		lost := slope * slope * stat.Variance(mat.Col(nil, j, x), nil)
-		checkWithin(t, "the error when dropped", dropped.Inputs[j].Error, math.Sqrt(0.04+lost), 0.1)
-		checkWithin(t, "the error when shuffled", shuffled.Inputs[j].Error, math.Sqrt(0.04+2*lost), 0.1)
+		checkWithin(t, "the error when dropped", dropped.Inputs[j].Error, math.Sqrt(noise+lost), 0.1)
+		checkWithin(t, "the error when shuffled", shuffled.Inputs[j].Error, math.Sqrt(noise+2*lost), 0.1)
 	}
 	if !mat.Equal(x, before) {
 		t.Error("x was changed")
