@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -127,16 +128,12 @@ type columnValues struct {
 	codes   []int32   // for a category: from its index
 }
 
-// read finds and checks the column's values in t.
-func (c *inputColumn) read(t *Table) (v columnValues, err error) {
-	source, err := t.column(c.Name)
-	switch {
-	case err != nil:
-	case c.isCategory():
-		v.codes = c.index.column(source)
-	default:
-		v.numbers, err = source.floats()
+// read checks the values of source, a table's column of the same name.
+func (c *inputColumn) read(source *Column) (v columnValues, err error) {
+	if c.isCategory() {
+		return columnValues{codes: c.index.column(source)}, nil
 	}
+	v.numbers, err = source.floats()
 	return v, err
 }
 
@@ -150,11 +147,26 @@ func (e *inputEncoding) read(t *Table) (inputValues, error) {
 	if err := checkHasRows(t); err != nil {
 		return nil, err
 	}
+	sources, readers := make([]*Column, len(e.Columns)), map[*Column]string{}
+	for j := range e.Columns {
+		source, err := t.column(e.Columns[j].Name)
+		if err != nil {
+			return nil, err
+		}
+		if other, taken := readers[source]; taken {
+			return nil, oneSourceError(other, e.Columns[j].Name)
+		}
+		sources[j], readers[source] = source, e.Columns[j].Name
+	}
 	values := make(inputValues, len(e.Columns))
 	return values, eachColumn(len(values), t.Len(), func(j int) (err error) {
-		values[j], err = e.Columns[j].read(t)
+		values[j], err = e.Columns[j].read(sources[j])
 		return err
 	})
+}
+
+func oneSourceError(a, b string) error {
+	return fmt.Errorf("backprop: the inputs %q and %q differ only in case, and there is one column or field for both; give each its own", a, b)
 }
 
 // eachColumn runs a task for each of so many columns, side by side if they are long.

@@ -25,7 +25,8 @@ type tableModel struct {
 	scratch   sync.Pool // of *modelScratch
 }
 
-// A modelDescription is all of a model but its networks, as plain data.
+// A modelDescription is all of a model but its networks, as plain data. The
+// names of its fields, and of theirs, are in users' files and must stay.
 type modelDescription struct {
 	Encoding inputEncoding
 	Targets  []string
@@ -72,7 +73,7 @@ func (m *tableModel) predictValues(values inputValues) (*mat.Dense, error) {
 	err := inBlocks(values.rows(), m.blockRows, m.rowCost, func(from, to int) error {
 		s, ok := m.scratch.Get().(*modelScratch)
 		if !ok {
-			s = m.newScratch()
+			s = m.newScratch(false)
 		}
 		defer m.scratch.Put(s)
 		m.Encoding.fill(s.slotsFor(to-from), values, from)
@@ -87,16 +88,17 @@ func (m *tableModel) predictValues(values inputValues) (*mat.Dense, error) {
 // A modelScratch is the memory that one goroutine needs to take rows through a model.
 type modelScratch struct {
 	*tableModel
+	rowByRow         bool // it only ever takes one row, so each network can replay its calls
 	slots, projected []float64
 	workspaces       [][]*workspace // for each ensemble's networks
 }
 
-func (m *tableModel) newScratch() *modelScratch {
-	s := &modelScratch{tableModel: m, workspaces: make([][]*workspace, len(m.ensembles))}
+func (m *tableModel) newScratch(rowByRow bool) *modelScratch {
+	s := &modelScratch{tableModel: m, rowByRow: rowByRow, workspaces: make([][]*workspace, len(m.ensembles))}
 	for i, e := range m.ensembles {
 		for k, n := range e.Networks {
 			// Networks of one build take turns in one workspace, which then stays in the cache.
-			if k > 0 && sameBuild(n, e.Networks[k-1]) {
+			if !rowByRow && k > 0 && sameBuild(n, e.Networks[k-1]) {
 				s.workspaces[i] = append(s.workspaces[i], s.workspaces[i][k-1])
 			} else {
 				s.workspaces[i] = append(s.workspaces[i], newWorkspace(n.stages, n.state, forwardOnly))
@@ -122,6 +124,19 @@ func (s *modelScratch) slotsFor(rows int) kernel.Matrix {
 	return kernel.Shaped(s.slots, rows, e.Slots)
 }
 
+// forward returns the outputs of n for the rows of x, end to end, in the memory of ws.
+func (s *modelScratch) forward(ws *workspace, n *Network, x kernel.Matrix) []float64 {
+	ws.use(n.params, false)
+	ws.resize(x.Rows)
+	if s.rowByRow {
+		copy(ws.inputBuffer().memory, x.Data)
+		return ws.forwardRow()
+	}
+	ws.inputBuffer().show(x)
+	ws.forward()
+	return kernel.Of(ws.outputs()).Data[:x.Rows*n.Outputs()]
+}
+
 // answer sets out, whose rows lie end to end, from the slots. Errors count rows from firstRow.
 func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
 	x := s.slotsFor(out.Rows)
@@ -134,18 +149,20 @@ func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
 	clear(all)
 	for i, e := range s.ensembles {
 		for k, n := range e.Networks {
-			ws, share := s.workspaces[i][k], s.shares[i][k]
-			ws.use(n.params, false)
-			ws.resize(out.Rows)
-			ws.inputBuffer().show(x)
-			ws.forward()
-			y := kernel.Of(ws.outputs())
-			if y.Cols == out.Cols {
-				kernel.Combine(all, 1, all, share, y.Data[:len(all)])
+			y, share := s.forward(s.workspaces[i][k], n, x), s.shares[i][k]
+			if len(s.ensembles) == 1 {
+				kernel.Combine(all, 1, all, share, y)
 				continue
 			}
-			for row := range out.Rows {
-				all[row*out.Cols+i] += share * y.Data[row]
+			for row, v := range y {
+				all[row*out.Cols+i] += share * v
+			}
+		}
+	}
+	if s.classifies() {
+		for at, p := range all {
+			if p > 1 && isFinite(p) { // by rounding, where every network is certain
+				all[at] = 1
 			}
 		}
 	}

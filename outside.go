@@ -60,8 +60,10 @@ func (m *tableModel) outside(t *Table) (found []Novelty, err error) {
 		source, err := t.column(c.Name)
 		if err != nil && j >= len(m.Encoding.Columns) {
 			continue
+		} else if err != nil {
+			return nil, err
 		}
-		values, err := c.read(t)
+		values, err := c.read(source)
 		if err != nil {
 			return nil, err
 		}

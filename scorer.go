@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -46,6 +47,9 @@ func NewScorer[T any, M *Regressor | *Classifier](model M) (*Scorer[T], error) {
 		field, err := binding.field(name)
 		if err != nil {
 			return nil, fmt.Errorf("%w (in %v, where a field's name or its `backprop` tag names the column)", err, reflect.TypeFor[T]())
+		}
+		if other := slices.Index(s.fields, field); other >= 0 {
+			return nil, oneSourceError(m.Encoding.Columns[other].Name, name)
 		}
 		s.fields = append(s.fields, field)
 	}
@@ -110,7 +114,7 @@ func (s *Scorer[T]) check() error {
 func (s *Scorer[T]) score(row T) (*scorerScratch[T], error) {
 	scratch, ok := s.scratch.Get().(*scorerScratch[T])
 	if !ok {
-		scratch = &scorerScratch[T]{modelScratch: s.model.newScratch(), outputs: make([]float64, s.model.outputs())}
+		scratch = &scorerScratch[T]{modelScratch: s.model.newScratch(true), outputs: make([]float64, s.model.outputs())}
 		scratch.value = reflect.ValueOf(&scratch.row).Elem()
 	}
 	scratch.row = row

@@ -66,6 +66,17 @@ func (x levelIndex) number(v float64) int32 {
 // column returns the code of each row of c, which may be of either kind.
 func (x levelIndex) column(c *Column) []int32 {
 	codes := make([]int32, c.len())
+	if c.isText() && len(c.words) < len(codes) { // look each word up once
+		ofWord := make([]int32, 1, 1+len(c.words))
+		ofWord[0] = missingLevel
+		for _, word := range c.words {
+			ofWord = append(ofWord, x.text(word))
+		}
+		for i, word := range c.codes {
+			codes[i] = ofWord[1+word]
+		}
+		return codes
+	}
 	for i := range codes {
 		codes[i] = unseenLevel
 		if c.word(i) == "" && !c.isText() {
