@@ -129,7 +129,7 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 		}
 		for _, fold := range folds {
 			r := &round{plan: p, fold: fold, test: fold.test, firstTask: tasks}
-			if p.yardstick.weights != nil {
+			if p.weights != nil {
 				r.test = p.withWeight(fold.Test())
 			}
 			if !everyStep {
@@ -231,7 +231,7 @@ func (r *round) judge(attempts []attempt) (v verdict, err error) {
 		}
 		floats.AddScaled(onTrain.RawMatrix().Data, share, predicted.RawMatrix().Data)
 		floats.AddScaled(v.predicted.RawMatrix().Data, share, a.predicted.RawMatrix().Data)
-		v.weights = max(v.weights, a.fitted.weights())
+		v.weights = max(v.weights, a.weights())
 	}
 	v.train = r.tally(r.train, onTrain)
 	return v, nil

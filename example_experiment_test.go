@@ -132,8 +132,13 @@ func ExampleNetwork_Response() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(response.Values, mat.Col(nil, 0, response.Mean))
-	// Output: [0 1 2] [0.5 3.5 6.5]
+	response.Input, response.Outputs[0] = "input 0", "output 0"
+	fmt.Println(response)
+	// Output:
+	// input 0  output 0
+	// 0             0.5
+	// 1             3.5
+	// 2             6.5
 }
 
 func ExampleNetwork_Diagnose() {

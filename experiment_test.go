@@ -190,6 +190,10 @@ func TestFitRanksTheStarts(t *testing.T) {
 	if len(s.Networks) != 6 || !slices.IsSorted(s.Errors) || s.Errors[0] == s.Errors[5] {
 		t.Errorf("got %v", s.Errors)
 	}
+	known := Starts{Measure: "RMSE", Errors: []float64{4, 1, 2, 9}}
+	if got, want := known.String(), "4 starts: training RMSE from 1 to 9, median 3"; got != want || (Starts{}).String() != "no starts" {
+		t.Errorf("got %q, want %q", got, want)
+	}
 	v := &e.Training.Validation
 	v.X, v.Y = noisyRows(8, 20, 2, 0.1, threeUnits)
 	var errs []float64
