@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -147,6 +148,22 @@ func TestSearchesOnATable(t *testing.T) {
 	if s.Best.Name != "epochs 20" || e.Options.Training.Epochs != 25 || !strings.Contains(s.String(), "epochs 1 ") {
 		t.Errorf("got\n%v", s)
 	}
+}
+
+func TestAPrunedRegressorIsSavedButHasNoIntervals(t *testing.T) {
+	table := plantTable(60)
+	e := plantExperiment(table)
+	e.PruneTo, e.Options.Training = 2, nil
+	reg := judged(e.Fit(t.Context())).Regressors[0]
+	var file bytes.Buffer
+	if err := reg.Save(&file); err != nil {
+		t.Fatal(err)
+	}
+	if loaded := judged(LoadRegressor(&file)); !mat.Equal(judged(loaded.Predict(table)), judged(reg.Predict(table))) {
+		t.Error("the loaded model predicts otherwise")
+	}
+	_, _, err := reg.Intervals(table, 0.9)
+	checkJudgingError(t, err, "held-out")
 }
 
 func TestTableJudgingRefusals(t *testing.T) {
