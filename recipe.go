@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
+	"strings"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/backprop/backprop/internal/parallel"
 )
+
+// This file is the default recipe of FitRegressor and FitClassifier. No one kind
+// of network suits every table, so it cross-validates a few families of them,
+// and blends the families by how well they predict the rows that they did not see.
 
 // A recipeTask is an encoded table, and what the caller has said about fitting it.
 type recipeTask struct {
@@ -42,84 +44,171 @@ type recipeResult struct {
 	description string
 }
 
-// fitRecipe trains an ensemble whose networks each stop on their own part of the rows.
+const (
+	recipeFolds = 5
+	mostHeldOut = 20_000 // rows in a fold: more would tell no more
+
+	// With fewer rows than this, none can be spared and a fold is too small to
+	// stop on. Folds then only judge the families, and the final networks see every row.
+	fewRows     = 60
+	refitCopies = 3 // of each family
+)
+
+// fitRecipe trains an ensemble for the task.
 func fitRecipe(ctx context.Context, task recipeTask) (recipeResult, error) {
-	rows, inputs := task.x.Dims()
-	_, outputs := task.y.Dims()
-	splitter := Splitter{Seed: task.seed}
-	head := Dense{Units: outputs}
-	if task.classify {
-		head.Activation = Softmax{}
-		for i := range rows {
-			splitter.Strata = append(splitter.Strata, strconv.Itoa(floats.MaxIdx(task.y.RawRowView(i))))
-		}
-	}
-	folds, err := splitter.Folds(rows, min(5, rows))
+	families, err := task.families()
 	if err != nil {
 		return recipeResult{}, err
 	}
-	hidden := task.layers
-	if hidden == nil {
-		hidden = []Layer{Dense{Units: 32, Activation: SiLU{}}, Dense{Units: 32, Activation: SiLU{}}}
-	}
-	size, deadline := cmp.Or(task.size, 5), time.Now().Add(task.timeLimit)
-	result := recipeResult{ensemble: Ensemble{make([]*Network, size), slices.Repeat([]float64{1 / float64(size)}, size)}}
-	var lock sync.Mutex
-	done := 0
-	err = parallel.For(size, func(i int) error {
-		net, err := New(inputs, append(slices.Clone(hidden), head)...)
-		if err != nil {
-			return err
-		}
-		t := Training{Optimizer: Adam{Rate: 0.01}, BatchSize: 64, Epochs: 100, Validation: Validation{Patience: 20}}
-		if task.training != nil {
-			t = *task.training
-		}
-		t.Seed = task.seed + uint64(i)
-		net.Init(t.Seed)
-		if task.timeLimit > 0 {
-			t.TimeLimit = max(time.Until(deadline), 1)
-		}
-		t.Weights = slices.Clone(task.weights)
-		if task.validationX != nil {
-			t.Validation.X, t.Validation.Y = task.validationX, task.validationY
-		} else {
-			if t.Weights == nil {
-				t.Weights = slices.Repeat([]float64{1}, rows)
-			}
-			test := folds[i%len(folds)].Test()
-			for _, row := range test {
-				t.Weights[row] = 0
-			}
-			t.Validation.X, _ = TakeRows(task.x, test)
-			t.Validation.Y, _ = TakeRows(task.y, test)
-		}
-		result.ensemble.Networks[i] = net
-		_, err = net.Train(ctx, task.x, task.y, t)
-		lock.Lock()
-		defer lock.Unlock()
-		if done++; task.progress != nil {
-			task.progress(float64(done) / float64(size))
-		}
-		return err
-	})
+	folds, err := task.folds(task.affordableFolds(families))
 	if err != nil {
 		return recipeResult{}, err
 	}
-	result.description = fmt.Sprintf("%d networks", size)
+	var trials []*member
+	for i, fold := range folds[:min(recipeFolds, len(folds))] {
+		for _, f := range families {
+			trials = append(trials, &member{family: f, heldOut: fold, number: i})
+		}
+	}
+	crew := newRecipeCrew(&task, trials, task.laterCost(families))
+	if err := crew.train(ctx, trials); err != nil {
+		return recipeResult{}, err
+	}
+	// A time limit may have left the last folds unfinished.
+	if late := slices.IndexFunc(trials, (*member).skipped); late >= 0 {
+		trials = trials[:late-late%len(families)]
+	}
+	for _, m := range trials {
+		m.family.members = append(m.family.members, m)
+	}
+	var result recipeResult
+	result.heldOutRows = slices.Concat(folds[:len(families[0].members)]...)
+	if result.heldOut, err = task.blend(families, result.heldOutRows); err != nil {
+		return recipeResult{}, err
+	}
+	families = slices.DeleteFunc(families, func(f *family) bool { return f.share == 0 })
+	if err := task.complete(ctx, crew, families, folds); err != nil {
+		return recipeResult{}, err
+	}
+	result.ensemble, result.description = assemble(families)
 	if task.validationX != nil {
 		result.heldOut, err = result.ensemble.Predict(task.validationX)
-		return result, err
 	}
-	var predictions []float64
-	for i, fold := range folds[:min(size, len(folds))] {
-		x, _ := TakeRows(task.x, fold.Test())
-		out, err := result.ensemble.Networks[i].Predict(x)
-		if err != nil {
-			return recipeResult{}, err
+	crew.report(1)
+	return result, err
+}
+
+func (t *recipeTask) rows() int    { return t.x.RawMatrix().Rows }
+func (t *recipeTask) inputs() int  { return t.x.RawMatrix().Cols }
+func (t *recipeTask) outputs() int { return t.y.RawMatrix().Cols }
+
+// refits reports whether the final networks are trained anew on all rows; see fewRows.
+func (t *recipeTask) refits() bool { return t.rows() < fewRows && t.validationX == nil }
+
+// affordableFolds is how many networks of each family to train: fewer on a
+// large table, where they differ little, and when time is short.
+func (t *recipeTask) affordableFolds(families []*family) int {
+	budget, cost := recipeBudget, 0.0
+	if t.timeLimit > 0 {
+		budget = min(budget, t.timeLimit.Seconds()*recipeWorkers()*workPerSecond)
+	}
+	for _, f := range families {
+		cost += f.cost
+	}
+	return cmp.Or(t.size, int(min(max(budget/cost, 1), recipeFolds)))
+}
+
+// folds returns the rows that each of so many networks holds out: none, if the
+// caller gave validation rows. Any five in a row, from the first, have no row in common.
+func (t *recipeTask) folds(count int) ([][]int, error) {
+	if t.validationX != nil {
+		return make([][]int, count), nil
+	}
+	splitter := Splitter{Seed: t.seed}
+	if t.classify {
+		splitter.Strata = make([]string, t.rows())
+		for i := range splitter.Strata {
+			splitter.Strata[i] = strconv.Itoa(floats.MaxIdx(t.y.RawRowView(i)))
 		}
-		result.heldOutRows, predictions = append(result.heldOutRows, fold.Test()...), append(predictions, out.RawMatrix().Data...)
 	}
-	result.heldOut = mat.NewDense(len(result.heldOutRows), outputs, predictions)
-	return result, nil
+	if t.refits() {
+		count = min(recipeFolds, t.rows())
+	}
+	var heldOut [][]int
+	for ; len(heldOut) < count; splitter.Seed++ {
+		folds, err := splitter.Folds(t.rows(), min(t.rows(), max(recipeFolds, t.rows()/mostHeldOut)))
+		if err != nil {
+			return nil, err
+		}
+		for _, fold := range folds[:min(len(folds), count-len(heldOut))] {
+			heldOut = append(heldOut, fold.Test())
+		}
+	}
+	return heldOut, nil
+}
+
+// laterNetworks is how many networks complete trains for each family that is kept.
+func (t *recipeTask) laterNetworks() int {
+	if t.refits() {
+		return cmp.Or(t.size, refitCopies)
+	}
+	return max(0, t.size-recipeFolds)
+}
+
+// laterCost estimates the work of complete, before it is known which families are kept.
+func (t *recipeTask) laterCost(families []*family) (cost float64) {
+	for _, f := range families {
+		cost += f.cost * float64(t.laterNetworks())
+	}
+	if t.size > 0 {
+		cost /= float64(len(families))
+	}
+	return cost
+}
+
+// complete trains what cross-validation has not: the networks that see all of
+// a few rows, or the rest of those that the caller asked for.
+func (t *recipeTask) complete(ctx context.Context, crew *recipeCrew, families []*family, folds [][]int) error {
+	var later []*member
+	for i := range t.laterNetworks() {
+		for _, f := range families {
+			m := &member{family: f, number: recipeFolds + i}
+			if !t.refits() {
+				m.heldOut = folds[m.number]
+			}
+			later = append(later, m)
+		}
+	}
+	if err := crew.train(ctx, later); err != nil {
+		return err
+	}
+	if t.refits() && !slices.ContainsFunc(later, (*member).skipped) {
+		for _, f := range families {
+			f.members = nil
+		}
+	}
+	for _, m := range slices.DeleteFunc(later, (*member).skipped) {
+		m.family.members = append(m.family.members, m)
+	}
+	return nil
+}
+
+// assemble gathers the families' networks, and says in words what they are.
+func assemble(families []*family) (e Ensemble, description string) {
+	slices.SortStableFunc(families, func(a, b *family) int { return cmp.Compare(b.share, a.share) })
+	var parts []string
+	for _, f := range families {
+		for _, m := range f.members {
+			if f.sharpness != 0 {
+				last := m.net.stages[len(m.net.stages)-1]
+				floats.Scale(f.sharpness, m.net.params[last.params:])
+			}
+			e.Networks, e.Weights = append(e.Networks, m.net), append(e.Weights, f.share/float64(len(f.members)))
+		}
+		parts = append(parts, fmt.Sprintf("%.0f%% %s", 100*f.share, f.name))
+	}
+	if len(families) == 1 {
+		parts[0] = families[0].name
+	}
+	return e, counted(len(e.Networks), "network") + ": " + strings.Join(parts, ", ")
 }
