@@ -3,6 +3,7 @@ package chart
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"flag"
 	"fmt"
 	"image"
@@ -170,7 +171,7 @@ func texts(t testing.TB, c *Chart) (texts []string) {
 	}
 	for decoder := xml.NewDecoder(&svg); ; {
 		token, err := decoder.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return texts
 		} else if err != nil {
 			t.Fatal(err)
