@@ -1,5 +1,6 @@
 // Iris tells three species of iris apart by four measurements of their flowers.
-// It runs a textbook's 4-8-3 network as published, and then its remedies.
+// It runs a textbook's 4-8-3 network as published, then with the text's own
+// remedies, and then judges it on flowers that it has not seen.
 //
 // The data is Edgar Anderson's, published by R. A. Fisher in "The use of multiple
 // measurements in taxonomic problems" (1936), as scikit-learn distributes it.
@@ -11,53 +12,22 @@ import (
 	"fmt"
 
 	"github.com/backprop/backprop"
+	"github.com/backprop/backprop/chart"
 	"github.com/backprop/backprop/examples/internal/study"
-	"gonum.org/v1/gonum/mat"
 )
 
-//go:embed iris.csv
-var irisCSV string
+var (
+	//go:embed iris.csv
+	irisCSV string
 
-var inputs = []string{"sepal_length", "sepal_width", "petal_length", "petal_width"}
+	table         = study.Table(irisCSV)
+	inputs        = []string{"sepal_length", "sepal_width", "petal_length", "petal_width"}
+	x             = study.Matrix(table, inputs...)
+	species       = study.Must(table.Strings("species"))
+	y, classes, _ = backprop.OneHot(species) // cannot fail: there are labels, and no classes are prescribed
+)
 
-func main() { study.Main(run) }
-
-func run(ctx context.Context) error {
-	f, err := load()
-	if err != nil {
-		return err
-	}
-	return f.compare(ctx)
-}
-
-// flowers is the data, as measured and as a network takes it.
-type flowers struct {
-	table   *backprop.Table
-	species []string   // of each row
-	classes []string   // the three species
-	x, y    *mat.Dense // z-scores and one-hot labels
-}
-
-func load() (f flowers, err error) {
-	if f.table, f.x, err = study.Read(irisCSV, inputs...); err != nil {
-		return f, err
-	}
-	if _, f.x, err = study.Scale(f.x, backprop.ZScoreScaler{}); err != nil {
-		return f, err
-	}
-	if f.species, err = f.table.Strings("species"); err != nil {
-		return f, err
-	}
-	f.y, f.classes, err = backprop.OneHot(f.species)
-	return f, err
-}
-
-// A setup is one way to build and train a network.
-type setup struct {
-	name, claim string
-	layers      []backprop.Layer
-	training    backprop.Training
-}
+func main() { study.Main(published, remedies, overfit, heldOut) }
 
 // layers is the 4-8-3 network. After Softmax the loss is cross-entropy.
 func layers(hidden backprop.Activation, weights backprop.Initializer) []backprop.Layer {
@@ -72,66 +42,139 @@ func descent(rate float64, epochs int) backprop.Training {
 	return backprop.Training{Optimizer: backprop.SGD{Rate: rate}, Epochs: epochs}
 }
 
+// A setup is one way to build and train a network, and what the text says of it.
+type setup struct {
+	name     string
+	layers   []backprop.Layer
+	training backprop.Training
+	claim    string
+}
+
 var (
 	sigmoid, relu = backprop.Sigmoid{}, backprop.ReLU{}
 	small, leCun  = backprop.Normal{Deviation: 0.01}, backprop.LeCun{}
+	noHidden      = []backprop.Layer{backprop.Dense{Units: 3, Activation: backprop.Softmax{}}}
 
-	fast     = setup{"sigmoid, rate 0.1", "oscillates", layers(sigmoid, small), descent(0.1, 1000)}
-	slow     = setup{"sigmoid, rate 0.01", "98% or more", layers(sigmoid, small), descent(0.01, 1000)}
-	patient  = setup{"sigmoid, rate 0.1, LeCun weights", "-", layers(sigmoid, leCun), descent(0.1, 5000)}
-	byLM     = setup{"sigmoid, Levenberg-Marquardt", "-", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20}}
-	noHidden = []backprop.Layer{backprop.Dense{Units: 3, Activation: backprop.Softmax{}}}
-
-	setups = []setup{
-		fast,
-		slow,
-		{"ReLU, rate 0.001", "2% better", layers(relu, small), descent(0.001, 1000)},
-		{"logistic regression, rate 0.1", "about 92%", noHidden, descent(0.1, 1000)},
-		patient,
-		{"ReLU, rate 0.1, LeCun weights", "-", layers(relu, leCun), descent(0.1, 1000)},
-		byLM,
-	}
+	byDescent = setup{"sigmoid, rate 0.1", layers(sigmoid, leCun), descent(0.1, 5000), "-"}
+	byLM      = setup{"sigmoid, Levenberg-Marquardt", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20}, "-"}
 )
 
-// train fits a new network to all the flowers and returns its accuracy on them.
-func (f flowers) train(ctx context.Context, s setup, seed uint64) (backprop.Result, float64, error) {
-	net, err := backprop.New(len(inputs), s.layers...)
+// published runs the text's setups, which start from very small weights.
+func published(ctx context.Context, figures study.Figures) error {
+	fmt.Println("As published, on the 150 training rows")
+	runs, err := compare(ctx,
+		setup{"sigmoid, rate 0.1", layers(sigmoid, small), descent(0.1, 1000), "oscillates"},
+		setup{"sigmoid, rate 0.01", layers(sigmoid, small), descent(0.01, 1000), "98% or more"},
+		setup{"ReLU, rate 0.001", layers(relu, small), descent(0.001, 1000), "2% better"},
+		setup{"logistic regression, rate 0.1", noHidden, descent(0.1, 1000), "about 92%"})
 	if err != nil {
-		return backprop.Result{}, 0, err
+		return err
 	}
-	net.Init(seed)
-	result, err := net.Train(ctx, f.x, f.y, s.training)
-	if err != nil {
-		return result, 0, err
-	}
-	probabilities, err := net.Predict(f.x)
-	if err != nil {
-		return result, 0, err
-	}
-	scores, err := backprop.ScoreProbabilities(f.species, probabilities, f.classes)
-	return result, scores.Accuracy, err
-}
-
-// compare prints what the text claims of each setup beside what happens.
-func (f flowers) compare(ctx context.Context) error {
-	fmt.Println("Accuracy on the 150 training rows")
-	fmt.Printf("%-34s %6s %6s %9s  %s\n", "", "epochs", "ours", "loss rose", "the text")
-	for _, s := range setups {
-		result, accuracy, err := f.train(ctx, s, 1)
-		if err != nil {
-			return err
-		}
-		fmt.Printf("%-34s %6d %5.1f%% %3d times  %s\n", s.name, result.Epochs, 100*accuracy, rises(result), s.claim)
-	}
+	rates := chart.Loss(0, runs[:2]...)
+	rates.Title, rates.YLabel = "Iris: two learning rates", "Cross-entropy"
+	figures["iris-rates"] = rates
 	return nil
 }
 
-// rises counts the epochs in which the loss went up, as it does if it oscillates.
-func rises(r backprop.Result) (n int) {
-	for i := 1; i < len(r.History); i++ {
-		if r.History[i].Loss > r.History[i-1].Loss {
-			n++
+// remedies starts from weights of variance 1/inputs instead.
+func remedies(ctx context.Context, _ study.Figures) error {
+	fmt.Println("From LeCun's weights, on the 150 training rows")
+	_, err := compare(ctx, byDescent, setup{"ReLU, rate 0.1", layers(relu, leCun), descent(0.1, 1000), "-"}, byLM)
+	return err
+}
+
+// compare trains each setup on all the flowers, and prints a line about it.
+func compare(ctx context.Context, setups ...setup) (runs []chart.Run, err error) {
+	fmt.Printf("%-30s %6s %8s %9s  %s\n", "network", "epochs", "accuracy", "loss rose", "the text says")
+	for _, s := range setups {
+		result, accuracy, err := s.train(ctx, 1)
+		if err != nil {
+			return nil, err
 		}
+		rises := 0 // there would be many if the loss oscillated
+		for i := 1; i < len(result.History); i++ {
+			if result.History[i].Loss > result.History[i-1].Loss {
+				rises++
+			}
+		}
+		fmt.Printf("%-30s %6d %7.1f%% %3d times  %s\n", s.name, result.Epochs, 100*accuracy, rises, s.claim)
+		runs = append(runs, chart.Run{Name: s.name, Result: result})
 	}
-	return n
+	return runs, nil
+}
+
+// train takes every step by hand: scale, encode, build, train, predict and score.
+func (s setup) train(ctx context.Context, seed uint64) (result backprop.Result, accuracy float64, err error) {
+	scaling, err := backprop.FitScaling(x, backprop.ZScoreScaler{})
+	if err != nil {
+		return result, 0, err
+	}
+	z, err := scaling.Apply(x)
+	if err != nil {
+		return result, 0, err
+	}
+	net, err := backprop.New(len(inputs), s.layers...)
+	if err != nil {
+		return result, 0, err
+	}
+	net.Init(seed)
+	if result, err = net.Train(ctx, z, y, s.training); err != nil {
+		return result, 0, err
+	}
+	probabilities, err := net.Predict(z)
+	if err != nil {
+		return result, 0, err
+	}
+	scores, err := backprop.ScoreProbabilities(species, probabilities, classes)
+	return result, scores.Accuracy, err
+}
+
+// experiment takes the steps of train anew in each of five folds.
+func (s setup) experiment() backprop.Experiment {
+	return backprop.Experiment{X: x, Y: y, Names: inputs, InputScaler: backprop.ZScoreScaler{},
+		Layers: s.layers, Training: s.training, Seed: 1}
+}
+
+// overfit shows that the network that fits best need not predict best.
+func overfit(ctx context.Context, _ study.Figures) error {
+	fmt.Println("Levenberg-Marquardt, cross-validated")
+	cv, err := byLM.experiment().CrossValidate(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("accuracy %.0f%%; log-loss %.2f in training, but %.2f held out\n", 100*cv.Classification.Accuracy, cv.TrainError, cv.Error)
+	return nil
+}
+
+// heldOut judges descent on rows that it has not trained on, and asks what it needs.
+func heldOut(ctx context.Context, figures study.Figures) error {
+	e := byDescent.experiment()
+	search, err := e.Grow(ctx, 1, 2, 3, 4, 8)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Descent, cross-validated: how many hidden units does it need?\n%v\n", search)
+	figures["iris-sizes"] = chart.Search(search)
+
+	eight := search.Candidates[len(search.Candidates)-1]
+	scores, err := backprop.ScoreProbabilities(species, eight.Predicted, classes)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nWith 8 units, %.0f%% of the held-out flowers are named rightly.\n", 100*scores.Accuracy)
+	figures["iris-confusion"], figures["iris-roc"] = chart.Confusion(scores), chart.ROC(scores)
+
+	importance, err := e.DropInputs(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nWhich measurements does it need?\n%v\n", importance)
+	figures["iris-importance"] = chart.Importance(importance)
+
+	diagnosis, err := e.Diagnose(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nDiagnosis\n%v\n", diagnosis)
+	return nil
 }

@@ -6,44 +6,87 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/backprop/backprop"
+	"github.com/backprop/backprop/chart"
 	"gonum.org/v1/gonum/mat"
 )
 
-// Main reads the command line and runs a study.
-func Main(run func(ctx context.Context) error) {
+// Figures are a study's charts, by file name without its ending.
+type Figures map[string]*chart.Chart
+
+// Save writes each figure into a folder as PNG and as SVG. Given "" it does nothing.
+func (f Figures) Save(folder string) error {
+	if folder == "" {
+		return nil
+	}
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	for _, format := range []string{".svg", ".png"} {
+		for name, figure := range f {
+			if err := figure.Save(filepath.Join(folder, name+format)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// A Part is one step of a study. It prints its findings and may add figures.
+type Part func(ctx context.Context, figures Figures) error
+
+// Run runs parts in turn, with a blank line between them, and returns their figures.
+func Run(parts ...Part) (Figures, error) {
+	figures := Figures{}
+	for i, part := range parts {
+		if i > 0 {
+			fmt.Println()
+		}
+		if err := part(context.Background(), figures); err != nil {
+			return nil, err
+		}
+	}
+	return figures, nil
+}
+
+// Main runs parts, and saves their figures if the command line names a folder.
+func Main(parts ...Part) {
+	folder := flag.String("figures", "", "write the figures into this `folder`")
 	flag.Parse()
-	if err := run(context.Background()); err != nil {
+	if flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	figures, err := Run(parts...)
+	if err == nil {
+		err = figures.Save(*folder)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// Read returns the table in a CSV text, and the named columns as a matrix.
-func Read(csv string, columns ...string) (*backprop.Table, *mat.Dense, error) {
-	table, err := backprop.ReadCSV(strings.NewReader(csv))
+// Must is for reading a study's own embedded data, which cannot fail unless the
+// program is wrong. It panics on an error.
+func Must[T any](value T, err error) T {
 	if err != nil {
-		return nil, nil, err
+		panic(err)
 	}
-	m := mat.NewDense(table.Len(), len(columns), nil)
-	for j, name := range columns {
-		values, err := table.Floats(name)
-		if err != nil {
-			return nil, nil, err
-		}
-		m.SetCol(j, values)
-	}
-	return table, m, nil
+	return value
 }
 
-// Scale fits a scaler to the columns of m, and returns it with the scaled m.
-func Scale(m mat.Matrix, scaler backprop.Scaler) (backprop.Scaling, *mat.Dense, error) {
-	scaling, err := backprop.FitScaling(m, scaler)
-	if err != nil {
-		return scaling, nil, err
+// Table reads embedded CSV text.
+func Table(csv string) *backprop.Table { return Must(backprop.ReadCSV(strings.NewReader(csv))) }
+
+// Matrix returns the named columns of an embedded table.
+func Matrix(table *backprop.Table, columns ...string) *mat.Dense {
+	m := mat.NewDense(table.Len(), len(columns), nil)
+	for j, name := range columns {
+		m.SetCol(j, Must(table.Floats(name)))
 	}
-	scaled, err := scaling.Apply(m)
-	return scaling, scaled, err
+	return m
 }

@@ -1,0 +1,160 @@
+// Midges tells two species of midge apart by the lengths of antenna and wing,
+// with a textbook's 2-2-1 network and the delta rule, one specimen at a time.
+// It then asks how sure one can be of three specimens that nobody has named.
+//
+// The measurements are those of W. L. Grogan and W. W. Wirth (1981), of
+// Amerohelea fasciata (Af) and Amerohelea pseudofasciata (Apf).
+package main
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"github.com/backprop/backprop"
+	"github.com/backprop/backprop/chart"
+	"github.com/backprop/backprop/examples/internal/study"
+	"gonum.org/v1/gonum/mat"
+)
+
+var (
+	//go:embed midges.csv
+	midgesCSV string
+	//go:embed unknown.csv
+	unknownCSV string
+
+	table   = study.Table(midgesCSV)
+	inputs  = []string{"antenna_mm", "wing_mm"}
+	x       = study.Matrix(table, inputs...)
+	unknown = study.Matrix(study.Table(unknownCSV), inputs...)
+	species = study.Must(table.Strings("species"))
+	classes = []string{"Af", "Apf"} // an output above 0.5 means the second
+)
+
+func main() { study.Main(published, heldOut, unknowns) }
+
+// experiment is the text's network, trained until its weights hardly change.
+// The text gives neither a rate nor what "hardly" means; those two are ours.
+func experiment() backprop.Experiment {
+	y := mat.NewDense(len(species), 1, nil)
+	for i, name := range species {
+		y.Set(i, 0, map[string]float64{"Af": 0.1, "Apf": 0.9}[name])
+	}
+	layer := func(units int) backprop.Layer {
+		return backprop.Dense{Units: units, Activation: backprop.Sigmoid{},
+			WeightInit: backprop.Uniform{Min: 0, Max: 1}, BiasInit: backprop.Uniform{Min: -1, Max: 0}}
+	}
+	return backprop.Experiment{
+		X: x, Y: y, Names: inputs, Seed: 1,
+		Layers: []backprop.Layer{layer(2), layer(1)},
+		Training: backprop.Training{
+			Optimizer: backprop.SGD{Rate: 0.25}, // 0.5 on a textbook's ½·error²
+			BatchSize: 1, InOrder: true,
+			Epochs: 10000, MinChange: 0.001,
+		},
+	}
+}
+
+// right counts the specimens that outputs put in their own species.
+func right(outputs mat.Matrix) (n int) {
+	for i, name := range species {
+		if outputs.At(i, 0) > 0.5 == (name == classes[1]) {
+			n++
+		}
+	}
+	return n
+}
+
+// published stops once where the text did, and once by the text's rule.
+func published(ctx context.Context, _ study.Figures) error {
+	fmt.Println("The text's weights hardly change after 147 epochs. Ours:")
+	e := experiment()
+	for _, epochs := range []int{147, e.Training.Epochs} {
+		e.Training.Epochs = epochs
+		fit, err := e.Fit(ctx)
+		if err != nil {
+			return err
+		}
+		outputs, err := fit.Networks[0].Predict(x)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%v; %d of 15 right\n", fit.Results[0], right(outputs))
+	}
+	return nil
+}
+
+// heldOut trains on all specimens but one, and names that one, fifteen times over.
+func heldOut(ctx context.Context, _ study.Figures) (err error) {
+	e := experiment()
+	if e.Folds, err = (backprop.Splitter{}).LeaveOneOut(len(species)); err != nil {
+		return err
+	}
+	cv, err := e.CrossValidate(ctx)
+	if err != nil {
+		return err
+	}
+	diagnosis, err := e.Diagnose(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Leave-one-out: %d of 15 right\n%v\n", right(cv.Predicted), diagnosis)
+	return nil
+}
+
+// A line is the rule that a midge is Apf if wing > slope·antenna + intercept.
+type line struct{ slope, intercept float64 }
+
+// lines are the text's two rules. Each names all 15 specimens rightly.
+var lines = []line{{1.47, -0.017}, {1.39, 0.071}}
+
+func (l line) wing(antenna float64) float64 { return l.slope*antenna + l.intercept }
+
+func (l line) species(antenna, wing float64) string {
+	if wing > l.wing(antenna) {
+		return "Apf"
+	}
+	return "Af"
+}
+
+// unknowns asks 30 networks, trained from different first weights, and both lines.
+func unknowns(ctx context.Context, figures study.Figures) error {
+	e := experiment()
+	e.Starts = 30
+	fit, err := e.Fit(ctx)
+	if err != nil {
+		return err
+	}
+	answers := make([][]float64, unknown.RawMatrix().Rows) // by specimen, then by network
+	for _, net := range fit.Networks {
+		outputs, err := net.Predict(unknown)
+		if err != nil {
+			return err
+		}
+		for i := range answers {
+			answers[i] = append(answers[i], outputs.At(i, 0))
+		}
+	}
+	fmt.Println("The unknown specimens, by 30 networks (0.1 is Af, 0.9 is Apf)")
+	fmt.Println("antenna  wing       outputs  say Apf  line 1  line 2")
+	for i, outputs := range answers {
+		antenna, wing := unknown.At(i, 0), unknown.At(i, 1)
+		votes := 0
+		for _, output := range outputs {
+			if output > 0.5 {
+				votes++
+			}
+		}
+		fmt.Printf("%7.2f  %4.2f  %.2f to %.2f  %7d  %6s  %6s\n", antenna, wing, slices.Min(outputs), slices.Max(outputs),
+			votes, lines[0].species(antenna, wing), lines[1].species(antenna, wing))
+	}
+
+	c := chart.Boundary(backprop.Ensemble{Networks: fit.Networks}.Predict, classes, table, "antenna_mm", "wing_mm", "species")
+	c.Title, c.XLabel, c.YLabel = "Midges: the mean of 30 networks", "Antenna (mm)", "Wing (mm)"
+	for i, l := range lines {
+		c.AddLine(fmt.Sprint("the text's line ", i+1), []float64{1, 2}, []float64{l.wing(1), l.wing(2)})
+	}
+	figures["midges-boundary"] = c.AddPoints("unknown", mat.Col(nil, 0, unknown), mat.Col(nil, 1, unknown))
+	return nil
+}
