@@ -102,30 +102,26 @@ func heldOut(ctx context.Context, figures study.Figures) (err error) {
 	if e.Folds, err = (backprop.Splitter{}).LeaveOneOut(table.Len()); err != nil {
 		return err
 	}
-	cv, err := e.CrossValidate(ctx)
-	if err != nil {
-		return err
-	}
-	var expected, predicted []string
-	for i := range table.Len() {
-		expected, predicted = append(expected, grade(y, i)), append(predicted, grade(cv.Predicted, i))
-	}
-	scores, err := backprop.ScoreLabels(expected, predicted, "poor", "average", "fairly good", "good")
-	if err != nil {
-		return err
-	}
-	figures["phones-confusion"] = chart.Confusion(scores)
-	fmt.Printf("Leave-one-out: %.0f of 12 grades are right.\n", 12*scores.Accuracy)
-
 	diagnosis, err := e.Diagnose(ctx)
 	if err != nil {
 		return err
 	}
+	fmt.Printf("Diagnosis, by leave-one-out\n%v\n", diagnosis)
+
 	search, err := e.Prune(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%v\n\nPruning one unit at a time\n%v\n", diagnosis, search)
+	fmt.Println("\nPruning one unit at a time\nunits  grades right  relative RMSE")
+	for _, candidate := range search.Candidates {
+		right := 0
+		for i := range table.Len() {
+			if grade(candidate.Predicted, i) == grade(y, i) {
+				right++
+			}
+		}
+		fmt.Printf("%5d  %6d of 12  %13.1f\n", candidate.Units, right, candidate.Error)
+	}
 	figures["phones-sizes"] = chart.Search(search)
 	return nil
 }
