@@ -73,6 +73,7 @@ func Boundary[P Predictor](predict P, classes []string, data *backprop.Table, x,
 		s.name, s.style = classes[k], pointStyle(c.nextStyle())
 		c.series = append(c.series, s)
 	}
+	c.series = append(c.series, series{name: "boundary", style: axisStyle})
 	return c
 }
 

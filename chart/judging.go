@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/mat"
@@ -57,14 +59,14 @@ func Search(s backprop.Search) *Chart {
 			chosen.x, chosen.y = []float64{place}, []float64{candidate.Error}
 		}
 	}
-	c := &Chart{XLabel: "Hidden units", YLabel: candidates[0].Measure, x: axis{whole: true}, styles: 4}
+	c := &Chart{XLabel: "Hidden units", YLabel: capital(candidates[0].Measure), x: axis{whole: true}, styles: 4}
 	if err := checkValues("a standard error", heldOut.ySpread); err != nil {
 		return c.fail(err)
 	}
 	if bySize {
 		heldOut.width, training.width, training.dashes = 1.3, 1.3, dashes[1]
 	} else {
-		c = rows(names, candidates[0].Measure)
+		c = rows(names, capital(candidates[0].Measure))
 		if len(candidates) < len(s.Candidates) {
 			c.YLabel = fmt.Sprintf("The best %d of %d", len(candidates), len(s.Candidates))
 		}
@@ -78,6 +80,12 @@ func Search(s backprop.Search) *Chart {
 		}
 	}
 	return c
+}
+
+// capital begins the name of a measure as an axis label does.
+func capital(measure string) string {
+	_, size := utf8.DecodeRuneInString(measure)
+	return strings.ToUpper(measure[:size]) + measure[size:]
 }
 
 // rows returns a chart with a row for each name, the first at the top.
@@ -100,7 +108,7 @@ func Importance(imp backprop.Importance) *Chart {
 	if err := checkValues("an input's error", errs); err != nil {
 		return &Chart{err: err}
 	}
-	c := rows(names, imp.Measure+" without the input")
+	c := rows(names, capital(imp.Measure)+" without the input")
 	if len(names) < len(imp.Inputs) {
 		c.YLabel = fmt.Sprintf("The first %d of %d inputs", len(names), len(imp.Inputs))
 	}
