@@ -28,6 +28,7 @@ const (
 // value is an empty pair of axes. It keeps its own copy of what it shows.
 type Chart struct {
 	Title, XLabel, YLabel string
+	KeyLabel              string // beside the colour key, if the chart has one
 
 	// LogX and LogY make an axis logarithmic. All its values must be positive.
 	LogX, LogY bool

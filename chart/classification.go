@@ -43,9 +43,9 @@ func Confusion(scores backprop.ClassificationScores) *Chart {
 	}
 	side := min(max(vg.Length(n)*max(20, vg.Length(len(longest))*5+8), 2.2*vg.Inch), 50*lineHeight)
 	return &Chart{
-		XLabel: "Predicted", YLabel: "Actual",
+		XLabel: "Predicted", YLabel: "Actual", KeyLabel: "Share of the actual class",
 		x: nominal(names), y: downwards(names), size: vg.Point{X: side, Y: side},
-		key: &colorKey{"Share of the actual class", blues, spanning(0, 1, 0)},
+		key: &colorKey{blues, spanning(0, 1, 0)},
 		backdrop: func(p *painter) {
 			size := min(labelText, 0.85*p.Max.X/vg.Length(n)/p.width(longest, 1), 0.7*p.Max.Y/vg.Length(n))
 			for _, c := range cells {

@@ -106,7 +106,7 @@ func Surface[P Predictor](predict P, data *backprop.Table, x, y, target string) 
 	if err := checkValues(fmt.Sprintf("column %q", target), known); err != nil {
 		return &Chart{err: err}
 	}
-	key := &colorKey{target, viridis, spanning(lo, hi, 0)}
+	key := &colorKey{viridis, spanning(lo, hi, 0)}
 	for _, v := range known {
 		points.fills = append(points.fills, viridis.at(key.axis.share(v)))
 	}
@@ -116,7 +116,8 @@ func Surface[P Predictor](predict P, data *backprop.Table, x, y, target string) 
 		contours = append(contours, borders(above, func(i, j int) float64 { return (t.value - z[i]) / (z[j] - z[i]) })...)
 	}
 	c := f.chart(x, y, style{color: white, width: 0.5}, func(i int) color.RGBA { return viridis.at(key.axis.share(z[i])) }, contours)
-	c.key, c.series, c.styles = key, []series{points}, 3 // the first three colours would be lost on viridis
+	c.key, c.KeyLabel, c.series = key, target, []series{points}
+	c.styles = 3 // the first three colours would be lost on viridis
 	return c
 }
 

@@ -31,7 +31,7 @@ func (p *painter) frame(c *Chart) {
 		p.write(label{text: line, size: labelText, align: 0.5, upright: true}, vg.Point{X: x - offset(i, labelText), Y: p.Center().Y})
 	}
 	if c.key != nil {
-		p.colorKey(c.key, p.Max.X+2*space)
+		p.colorKey(c.key, c.KeyLabel, p.Max.X+2*space)
 	}
 	p.legend(c.series, p.bounds.Max.X+2*space)
 
@@ -112,7 +112,7 @@ func (p *painter) sideTicks(a axis, x, side vg.Length) {
 	}
 }
 
-func (p *painter) colorKey(key *colorKey, x vg.Length) {
+func (p *painter) colorKey(key *colorKey, name string, x vg.Length) {
 	bar := vg.Rectangle{Min: vg.Point{X: x}, Max: vg.Point{X: x + 9, Y: p.Max.Y}}
 	const across, steps = 16, 256
 	shades := image.NewRGBA(image.Rect(0, 0, across, steps))
@@ -123,7 +123,7 @@ func (p *painter) colorKey(key *colorKey, x vg.Length) {
 	p.outline(axisStyle, bar.Path())
 	p.sideTicks(key.axis, bar.Max.X, 1)
 	x = p.bounds.Max.X + space
-	for i, line := range p.wrap(key.label, labelText, max(p.Max.Y, nameWidth)) {
+	for i, line := range p.wrap(name, labelText, max(p.Max.Y, nameWidth)) {
 		p.write(label{text: line, size: labelText, align: 0.5, upright: true}, vg.Point{X: x + offset(i, labelText), Y: p.Center().Y})
 	}
 }

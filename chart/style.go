@@ -82,7 +82,6 @@ func (r ramp) at(t float64) color.RGBA {
 
 // A colorKey is the bar that tells which number a colour stands for.
 type colorKey struct {
-	label string
-	ramp  ramp
-	axis  axis
+	ramp ramp
+	axis axis
 }

@@ -27,7 +27,9 @@ var (
 	y, classes, _ = backprop.OneHot(species) // cannot fail: there are labels, and no classes are prescribed
 )
 
-func main() { study.Main(published, remedies, overfit, heldOut) }
+var parts = []study.Part{published, remedies, overfit, heldOut}
+
+func main() { study.Main(parts...) }
 
 // layers is the 4-8-3 network. After Softmax the loss is cross-entropy.
 func layers(hidden backprop.Activation, weights backprop.Initializer) []backprop.Layer {

@@ -32,7 +32,9 @@ var (
 	classes = []string{"Af", "Apf"} // an output above 0.5 means the second
 )
 
-func main() { study.Main(published, heldOut, unknowns) }
+var parts = []study.Part{published, heldOut, unknowns}
+
+func main() { study.Main(parts...) }
 
 // experiment is the text's network, trained until its weights hardly change.
 // The text gives neither a rate nor what "hardly" means; those two are ours.

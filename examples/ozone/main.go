@@ -31,7 +31,9 @@ var (
 	unknown = study.Matrix(study.Table(unknownCSV), inputs...)
 )
 
-func main() { study.Main(published, structures, samples) }
+var parts = []study.Part{published, structures, samples}
+
+func main() { study.Main(parts...) }
 
 const goal = 1e-4 // the MSE of the scaled removal
 
@@ -161,7 +163,7 @@ func samples(ctx context.Context, figures study.Figures) error {
 		fmt.Println()
 	}
 	c := chart.Surface(ensemble.Predict, table, "ozone_mg_l", "inlet_uv254", "removal_percent")
-	c.Title, c.XLabel, c.YLabel = "Ozone: the mean of 30 networks", "Ozone (mg/L)", "Inlet UV254"
+	c.Title, c.XLabel, c.YLabel, c.KeyLabel = "Ozone: the mean of 30 networks", "Ozone (mg/L)", "Inlet UV254", "Removal (%)"
 	figures["ozone-surface"] = c
 	return nil
 }

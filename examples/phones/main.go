@@ -31,7 +31,9 @@ var (
 	trainlm = backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 100, Goal: 0.001, MinGradient: 1e-10}
 )
 
-func main() { study.Main(published, manyStarts, heldOut) }
+var parts = []study.Part{published, manyStarts, heldOut}
+
+func main() { study.Main(parts...) }
 
 // grade reads the two bits in row i of outputs.
 func grade(outputs mat.Matrix, i int) string {

@@ -5,14 +5,20 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/chart"
 	"gonum.org/v1/gonum/mat"
 )
+
+// Folder is where the command line wants the figures, or "".
+var Folder = flag.String("figures", "", "write the figures into this `folder`")
 
 // Figures are a study's charts, by file name without its ending.
 type Figures map[string]*chart.Chart
@@ -38,8 +44,8 @@ func (f Figures) Save(folder string) error {
 // A Part is one step of a study. It prints its findings and may add figures.
 type Part func(ctx context.Context, figures Figures) error
 
-// Run runs parts in turn, with a blank line between them, and returns their figures.
-func Run(parts ...Part) (Figures, error) {
+// run runs parts in turn, with a blank line between them, and returns their figures.
+func run(parts ...Part) (Figures, error) {
 	figures := Figures{}
 	for i, part := range parts {
 		if i > 0 {
@@ -54,19 +60,29 @@ func Run(parts ...Part) (Figures, error) {
 
 // Main runs parts, and saves their figures if the command line names a folder.
 func Main(parts ...Part) {
-	folder := flag.String("figures", "", "write the figures into this `folder`")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
-	figures, err := Run(parts...)
+	figures, err := run(parts...)
 	if err == nil {
-		err = figures.Save(*folder)
+		err = figures.Save(*Folder)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	}
+}
+
+// Check is Main for tests: it draws each figure but only prints its name.
+func Check(parts ...Part) {
+	figures := Must(run(parts...))
+	for _, name := range slices.Sorted(maps.Keys(figures)) {
+		if err := figures[name].WriteSVG(io.Discard); err != nil {
+			panic(err)
+		}
+		fmt.Println("figure:", name)
 	}
 }
 

@@ -1,0 +1,48 @@
+package main
+
+import "github.com/backprop/backprop/examples/internal/study"
+
+func Example() {
+	study.Check(parts...)
+	// Output:
+	// 2-12-6-1, with an MSE goal of 1e-4. The text's curve ends at 2,375 epochs.
+	// momentum:            epoch limit reached after 12000 epochs, at an MSE of 5e-04
+	// Levenberg-Marquardt: goal met after 44 epochs, at an MSE of 8e-05
+	//
+	// Diagnosis of 2-12-6-1, by leave-one-out
+	// 20 training rows for 121 weights; 2 inputs, 12 hidden units
+	// RMSE: training 0.6267, validation 4.667, guessing the mean 16.56
+	// - The validation error is 7.4 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
+	// - There are 0.17 training rows for each weight, where 2 to 10 are advised. Use fewer units or weight decay, and trust only errors on held-out rows.
+	//
+	// RMSE, in percentage points of removal
+	// candidate          weights  training  held out     ±
+	// network 2-1-1            5     2.453     3.624  0.46
+	// network 2-2-1            9     1.838     4.517  0.56
+	// network 2-3-1           13    0.8041     5.712   1.1
+	// network 2-4-1           17    0.7141     4.964  0.94
+	// network 2-6-1           25    0.6368     7.695   2.3
+	// network 2-8-4-1         65    0.6516     5.097  0.75
+	// network 2-12-6-1       121    0.6267     4.667  0.74
+	// network 2-20-10-1      281    0.5512     5.543   1.1
+	// chosen: network 2-1-1: RMSE 3.624 ± 0.46
+	//
+	// Which inputs does the chosen network need?
+	// input        RMSE without it  ratio
+	// ozone_mg_l              16.6   4.58
+	// inlet_uv254            3.548   0.98
+	// with all inputs: RMSE 3.624
+	//
+	// The five samples, and the fifth as it was probably meant, by 30 networks
+	// ozone  inlet  removal  spread
+	//  1.42  0.086      62%       4
+	//  2.51  0.071      75%       1
+	//  3.21  0.107      88%       3
+	//  4.29  0.096      99%       1
+	//  5.24  0.650      64%      22  5.24 is outside 1.16 to 5.03.  0.65 is outside 0.063 to 0.136.
+	//  5.24  0.065      98%       1  5.24 is outside 1.16 to 5.03.
+	// figure: ozone-loss
+	// figure: ozone-predicted
+	// figure: ozone-structures
+	// figure: ozone-surface
+}
