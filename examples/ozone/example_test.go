@@ -13,7 +13,7 @@ func Example() {
 	// 20 training rows for 121 weights; 2 inputs, 12 hidden units
 	// RMSE: training 0.6267, validation 4.667, guessing the mean 16.56
 	// - The validation error is 7.4 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
-	// - There are 0.17 training rows for each weight, where 2 to 10 are advised. Use fewer units or weight decay, and trust only errors on held-out rows.
+	// - There are 0.17 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
 	//
 	// RMSE, in percentage points of removal
 	// candidate          weights  training  held out     ±
