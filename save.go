@@ -18,7 +18,7 @@ import (
 // builtInTypes are those that a loader knows without an example. Their names,
 // and those of their fields, are in users' files and must stay.
 var builtInTypes = []any{
-	Dense{}, Dropout{}, BatchNorm{},
+	Dense{}, Dropout{}, BatchNorm{}, Rescale{},
 	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{}, Sign{},
 	Uniform{}, Normal{}, Glorot{}, LeCun{}, He{}, NguyenWidrow{},
 	MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{},
