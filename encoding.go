@@ -45,6 +45,7 @@ type inputColumn struct {
 	Levels     []string
 	LevelSlots []int // for each level
 	UnseenSlot int   // for any other value
+	Numeric    bool  // the column held numbers, so exports take numbers
 	index      levelIndex
 }
 
@@ -73,15 +74,19 @@ func (c *inputColumn) putNumber(slots []float64, v float64) {
 
 // putLevel encodes a code from c.index into slots.
 func (c *inputColumn) putLevel(slots []float64, code int32) {
-	slot := c.UnseenSlot
-	if code >= 0 {
-		slot = c.LevelSlots[code]
-	} else if code == missingLevel {
-		slot = c.MissingSlot
-	}
-	if slot != noSlot {
+	if slot := c.slotOf(code); slot != noSlot {
 		slots[slot] = 1
 	}
+}
+
+func (c *inputColumn) slotOf(code int32) int {
+	switch {
+	case code >= 0:
+		return c.LevelSlots[code]
+	case code == missingLevel:
+		return c.MissingSlot
+	}
+	return c.UnseenSlot
 }
 
 // A projection takes numbers to their principal components: numbers·Matrix + Offset.

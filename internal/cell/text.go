@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -33,20 +34,35 @@ func Clean(s string) string {
 // spaces or the form of their characters (Unicode NFKC).
 func Fold(s string) string { return cases.Fold().String(norm.NFKC.String(Clean(s))) }
 
-// IsMissing reports whether s stands for a missing value in any column.
-func IsMissing(s string) bool {
-	// "Na" is sodium and "Nan" a name, so case matters.
-	return slices.Contains([]string{
+var (
+	// "Na" is sodium and "Nan" a name, so case matters in the first list.
+	missingSpellings = []string{
 		"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "-nan", "-NaN", "NULL", "null", `\N`,
-	}, s)
-}
+	}
+	noNumberSpellings = []string{
+		"none", "nil", "<nil>", "null", "(null)", "missing", "na", "n/a", "n.a.", "nan", "-", "--", "---", "–", "—", ".",
+	}
+)
+
+// IsMissing reports whether s stands for a missing value in any column.
+func IsMissing(s string) bool { return slices.Contains(missingSpellings, s) }
 
 // IsNoNumber reports whether s stands for a missing value among numbers.
 // Among words, those that [IsMissing] does not know are categories.
 func IsNoNumber(s string) bool {
-	return IsMissing(s) || slices.ContainsFunc([]string{
-		"none", "nil", "<nil>", "null", "(null)", "missing", "na", "n/a", "n.a.", "nan", "-", "--", "---", "–", "—", ".",
-	}, func(spelling string) bool { return len(s) == len(spelling) && strings.EqualFold(s, spelling) })
+	return IsMissing(s) || slices.ContainsFunc(noNumberSpellings, func(spelling string) bool {
+		return len(s) == len(spelling) && strings.EqualFold(s, spelling)
+	})
+}
+
+// NoNumberTexts lists what [IsNoNumber] accepts, in lower, upper and title case.
+func NoNumberTexts() []string {
+	texts := slices.Clone(missingSpellings)
+	for _, s := range noNumberSpellings {
+		texts = append(texts, s, strings.ToUpper(s), cases.Title(language.Und).String(s))
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 // Value returns the number that a label stands for: NaN for the spellings of
