@@ -1,0 +1,105 @@
+package backprop_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	. "github.com/backprop/backprop"
+)
+
+// A type that embeds a built-in one may compute something else.
+type (
+	embeddedTanh  struct{ Tanh }
+	embeddedDense struct{ Dense }
+)
+
+func TestExportRefusals(t *testing.T) {
+	var written bytes.Buffer
+	ownActivation := newNet(t, 2, Dense{Units: 2}, BatchNorm{Activation: embeddedTanh{}})
+	huge := newNet(t, 1, Dense{Units: 1})
+	noError(t, huge.SetParams([]float64{1e300, 0}))
+	tiny := newNet(t, 1, Rescale{Center: []float64{0}, Scale: []float64{1e-60}})
+	codes, err := NewTable(FloatColumn("code", []float64{1e9, 1e9 + 1, 1e9, 1e9 + 1}), FloatColumn("y", []float64{1, 2, 1, 2}))
+	noError(t, err)
+	coded, err := FitRegressor(t.Context(), codes, []string{"y"}, FitOptions{Categories: []string{"code"}, Layers: []Layer{embeddedDense{Dense{Units: 1}}}, Training: &Training{Epochs: 1}})
+	noError(t, err)
+	plain, err := FitRegressor(t.Context(), codes, []string{"y"}, FitOptions{Categories: []string{"code"}, Layers: []Layer{Dense{Units: 1}}, Training: &Training{Epochs: 1}})
+	noError(t, err)
+	wantErrors(t, map[string]error{
+		"layer 1 uses backprop_test.embeddedTanh": ownActivation.WriteONNX(&written),
+		"backprop_test.embeddedTanh, which":       Ensemble{Networks: []*Network{ownActivation}}.WriteGo(&written, "p", "F"),
+		"uses backprop_test.embeddedDense":        coded.WriteONNX(&written),
+		"Network is nil":                          (*Network)(nil).WriteONNX(&written),
+		"has no networks":                         Ensemble{}.WriteONNXFloat32(&written),
+		"Regressor is nil":                        new(Regressor).WriteGo(&written, "p", "F"),
+		"Classifier is nil":                       (*Classifier)(nil).WriteONNX(&written),
+		"writer is nil":                           huge.WriteONNX((*bytes.Buffer)(nil)),
+		"1e+300, which is beyond float32":         huge.WriteONNXFloat32(&written),
+		"1e-60, which is beyond float32":          tiny.WriteONNXFloat32(&written),
+		"1e+09, which is beyond float32":          plain.WriteONNXFloat32(&written),
+		"cannot name a package":                   huge.WriteGo(&written, "my-model", "F"),
+		"cannot name the function":                huge.WriteGo(&written, "p", "init"),
+	})
+	if written.Len() > 0 {
+		t.Errorf("%d bytes were written in spite of the errors", written.Len())
+	}
+	reader, closed := io.Pipe()
+	noError(t, reader.Close())
+	if err := huge.WriteONNX(closed); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("writing to a closed pipe gave %v", err)
+	}
+}
+
+func ExampleNetwork_WriteGo() {
+	net, _ := New(2, Dense{Units: 3, Activation: Tanh{}}, Dense{Units: 1})
+	var source strings.Builder
+	if err := net.WriteGo(&source, "model", "Predict"); err != nil {
+		fmt.Println(err)
+	}
+	fmt.Println(strings.Split(source.String(), "\n\n")[3])
+	// Output:
+	// // Predict returns the outputs for one row. It is safe for concurrent use.
+	// func Predict(in [2]float64) [1]float64 {
+	// 	type vector = predictVector
+	// 	x := vector(in[:])
+	// 	layer0 := make(vector, 3).dense(x, predictLayer0Weights, predictLayer0Biases).tanh()
+	// 	layer1 := make(vector, 1).dense(layer0, predictLayer1Weights, predictLayer1Biases)
+	// 	return [1]float64(layer1)
+	// }
+}
+
+func ExampleNetwork_WriteONNX() {
+	net, _ := New(2, Dense{Units: 3, Activation: SELU{}}, Dense{Units: 2, Activation: Softmax{}})
+	var file bytes.Buffer
+	if err := net.WriteONNX(&file); err != nil {
+		fmt.Println(err)
+	}
+	fmt.Println(ReadONNX(&file))
+	// Output: New(2, Dense{Units: 3, Activation: SELU{}}, Dense{Units: 2, Activation: Softmax{}}) <nil>
+}
+
+func ExampleReadONNXFile() {
+	fmt.Println(ReadONNXFile("testdata/exchange/torch-default-32.onnx"))
+	// Output: New(3, Dense{Units: 100, Activation: ReLU{}}, Dense{Units: 1}) <nil>
+}
+
+func BenchmarkExchange(b *testing.B) {
+	net := newNet(b, 784, Dense{Units: 1024, Activation: ReLU{}}, Dense{Units: 256, Activation: ReLU{}}, Dense{Units: 10})
+	var file bytes.Buffer
+	noError(b, net.WriteONNX(&file))
+	for name, run := range map[string]func() error{
+		"WriteONNX": func() error { return net.WriteONNX(io.Discard) },
+		"WriteGo":   func() error { return net.WriteGo(io.Discard, "model", "Predict") },
+		"ReadONNX":  func() error { return errorOf(ReadONNX(bytes.NewReader(file.Bytes()))) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				noError(b, run())
+			}
+		})
+	}
+}

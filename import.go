@@ -1,0 +1,114 @@
+package backprop
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/backprop/backprop/internal/formula"
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/onnx"
+)
+
+// ReadONNX reads a multilayer perceptron in float32 or float64, as PyTorch,
+// scikit-learn's converter and [Network.WriteONNX] write one: dense layers, this
+// package's activations, batch normalisation and scalers, which become [Rescale].
+// The network can predict or go on training. Of a classifier it gives the probabilities.
+//
+// Any other graph is an error that names the operator. The limit is 1 GiB, and
+// memory stays in proportion to the bytes read.
+func ReadONNX(r io.Reader) (*Network, error) {
+	if r == nil || checkNotNilPointer(r) != nil {
+		return nil, importError(errors.New("the reader is nil"))
+	}
+	return importNetwork(r, nil)
+}
+
+// ReadONNXFile is [ReadONNX] for a model that may keep its weights in other
+// files, as PyTorch's do by default. It opens none outside the model's directory.
+func ReadONNXFile(path string) (*Network, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, importError(err)
+	}
+	defer file.Close()
+	directory, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, importError(err)
+	}
+	defer directory.Close()
+	return importNetwork(file, directory.FS())
+}
+
+func importError(err error) error { return fmt.Errorf("backprop: cannot read the ONNX model: %w", err) }
+
+func importNetwork(r io.Reader, beside fs.FS) (*Network, error) {
+	output, err := onnx.Read(r, beside)
+	if err != nil {
+		return nil, importError(err)
+	}
+	steps := output.Steps()
+	imported := importedNetwork{Inputs: steps[0].Width}
+	for _, v := range steps[1:] {
+		imported.add(v)
+	}
+	if !kernel.Finite(imported.Params) || !kernel.Finite(imported.State) {
+		return nil, importError(errors.New("some of its weights are not finite"))
+	}
+	n, err := savedNetwork(imported).network()
+	if err != nil {
+		return nil, importError(errors.New(strings.TrimPrefix(err.Error(), "backprop: ")))
+	}
+	return n.Clone(), nil // whose weights are aligned for the kernels
+}
+
+// An importedNetwork gathers layers from a chain of operations.
+type importedNetwork savedNetwork
+
+func (n *importedNetwork) add(v *formula.Value) {
+	switch op := v.Op.(type) {
+	case formula.Dense:
+		n.Layers = append(n.Layers, Dense{Units: v.Width, NoBias: op.Biases == nil})
+		n.Params = append(append(n.Params, op.Weights...), op.Biases...)
+	case formula.BatchNorm:
+		n.Layers = append(n.Layers, BatchNorm{Epsilon: max(op.Epsilon, math.SmallestNonzeroFloat64)}) // 0 would mean the default
+		n.Params = append(append(n.Params, op.Scales...), op.Shifts...)
+		n.State = append(append(n.State, op.Means...), op.Variances...)
+	case formula.Arithmetic:
+		if _, follows := v.Args[0].Op.(formula.Arithmetic); !follows {
+			n.Layers = append(n.Layers, Rescale{make([]float64, v.Width), slices.Repeat([]float64{1}, v.Width)})
+		}
+		n.Layers[len(n.Layers)-1].(Rescale).absorb(op)
+	case formula.Call: // which follows one of these two
+		switch last := &n.Layers[len(n.Layers)-1]; l := (*last).(type) {
+		case Dense:
+			l.Activation = activationOf(op)
+			*last = l
+		case BatchNorm:
+			l.Activation = activationOf(op)
+			*last = l
+		}
+	}
+}
+
+// absorb changes r to do op as well, afterwards.
+func (r Rescale) absorb(op formula.Arithmetic) {
+	for j, v := range op.Operands {
+		switch op.Operator {
+		case formula.Add:
+			r.Center[j] -= v * r.Scale[j]
+		case formula.Sub:
+			r.Center[j] += v * r.Scale[j]
+		case formula.Mul:
+			r.Scale[j] /= v
+		case formula.Div:
+			r.Scale[j] *= v
+		}
+	}
+}

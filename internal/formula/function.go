@@ -1,0 +1,97 @@
+package formula
+
+import "strings"
+
+// A Function maps a vector to one of the same width, and says how in each
+// language. Adding one here is all that both writers need.
+type Function struct {
+	Name      string
+	Parameter string // what Go calls its parameter, if it takes one
+
+	// Go is statements that change each element x, of index i, in the vector v;
+	// or, if Whole, that change all of v.
+	Go    string
+	Whole bool
+
+	// Float64 and Float32 are ONNX operators applied to the input x, the parameter
+	// p and numbers. They differ where ONNX Runtime has no float64 kernel; Float32
+	// is empty if they do not.
+	Float64, Float32 string
+}
+
+// The activations.
+var (
+	Sigmoid      = &Function{Name: "sigmoid", Go: "v[i] = 1 / (1 + math.Exp(-x))", Float64: "Sigmoid(x)"}
+	SteepSigmoid = &Function{
+		Name: "steepSigmoid", Parameter: "steepness",
+		Go:      "v[i] = 1 / (1 + math.Exp(-steepness*x))",
+		Float64: "Sigmoid(Mul(x, p))",
+	}
+	Tanh      = &Function{Name: "tanh", Go: "v[i] = math.Tanh(x)", Float64: "Tanh(x)"}
+	ReLU      = &Function{Name: "relu", Go: "v[i] = max(x, 0)", Float64: "Relu(x)"}
+	LeakyReLU = &Function{
+		Name: "leakyReLU", Parameter: "slope",
+		Go:      "v[i] = max(x, 0) + slope*min(x, 0)",
+		Float64: "Where(Greater(x, 0), x, Mul(x, p))",
+		Float32: "LeakyRelu(x, p)",
+	}
+	SELU = &Function{
+		Name:    "selu",
+		Go:      "v[i] = 1.0507009873554805 * (max(x, 0) + 1.6732632423543772*math.Expm1(min(x, 0)))",
+		Float64: "Mul(Add(Relu(x), Mul(Sub(Exp(Min(x, 0)), 1), 1.6732632423543772)), 1.0507009873554805)",
+		Float32: "Selu(x)",
+	}
+	SiLU = &Function{
+		Name:    "silu",
+		Go:      "v[i] = x / (1 + math.Exp(-x))",
+		Float64: "Div(x, Add(Exp(Neg(x)), 1))", // ONNX Runtime would fuse the other form into a float32 kernel
+		Float32: "Mul(x, Sigmoid(x))",
+	}
+	Sign = &Function{
+		Name:    "sign",
+		Go:      "if x < 0 {\nv[i] = -1\n} else if x >= 0 {\nv[i] = 1\n}",
+		Float64: "Where(Less(x, 0), Neg(1), Where(GreaterOrEqual(x, 0), 1, x))", // NaN stays NaN
+	}
+	Softmax = &Function{
+		Name: "softmax", Whole: true,
+		Go: `top, sum := slices.Max(v), 0.0
+			for i, x := range v {
+				v[i] = math.Exp(x - top)
+				sum += v[i]
+			}
+			for i := range v {
+				v[i] /= sum
+			}`,
+		Float64: "Softmax(x)",
+	}
+	LogSoftmax = &Function{
+		Name: "logSoftmax", Whole: true,
+		Go: `top, sum := slices.Max(v), 0.0
+			for _, x := range v {
+				sum += math.Exp(x - top)
+			}
+			for i, x := range v {
+				v[i] = x - top - math.Log(sum)
+			}`,
+		Float64: "LogSoftmax(x)",
+	}
+)
+
+// The functions that encode a table's numbers.
+var (
+	IsMissing = &Function{
+		Name:    "isMissing",
+		Go:      "v[i] = 0\nif math.IsNaN(x) {\nv[i] = 1\n}",
+		Float64: "Where(IsNaN(x), 1, 0)",
+	}
+	// SoftLimit is x/√(1 + (x/limit)²). It clips x first, lest the square overflow.
+	SoftLimit = &Function{
+		Name: "softLimit", Parameter: "limit",
+		Go:      "x = max(min(x, 1e18), -1e18)\nv[i] = x / math.Sqrt(1+x*x/(limit*limit))",
+		Float64: strings.ReplaceAll("Div(X, Sqrt(Add(Div(Mul(X, X), Mul(p, p)), 1)))", "X", "Max(Min(x, 1e18), Neg(1e18))"),
+	}
+)
+
+// Activations lists the functions that a reader of ONNX looks for, each before
+// any whose form is a part of its own.
+var Activations = []*Function{SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, SiLU, Sign, Softmax, LogSoftmax}

@@ -1,0 +1,171 @@
+package onnx
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/backprop/backprop/internal/formula"
+)
+
+// A sketch builds graphs that no exporter at hand writes.
+type sketch struct{ writer }
+
+func (s *sketch) op(operator string, inputs ...string) string { return s.node(operator, inputs) }
+
+func (s *sketch) with(operator string, a message, inputs ...string) string {
+	return s.node(operator, inputs, a)
+}
+
+// matrix is the weights {1, 2; 3, 4}.
+func (s *sketch) matrix() string { return s.floats("w", []float64{1, 2, 3, 4}, 2, 2) }
+
+func (s *sketch) row(values ...float64) string { return s.floats("v", values, len(values)) }
+
+func (s *sketch) integers(name string, values []int) string {
+	var tensor message
+	for _, v := range values {
+		tensor = tensor.withInt(tensorInts, v)
+	}
+	return s.initializer(name, tensor, int64Type, len(values))
+}
+
+func (s *sketch) norm(x, variances string, attributes ...message) string {
+	return s.node("BatchNormalization", []string{x, s.row(1, 2), s.row(3, 4), s.row(5, 6), variances}, attributes...)
+}
+
+// external is a matrix that lies in the file "data".
+func (s *sketch) external(offset string) string {
+	entry := func(key, value string) message { return message{}.withText(entryKey, key).withText(entryValue, value) }
+	tensor := message{}.with(tensorExternal, entry("location", "./data")).with(tensorExternal, entry("offset", offset))
+	return s.initializer("w", tensor, float32Type, 2, 1)
+}
+
+// readSketch reads the graph that build makes from the input "x", and prints its operations.
+func readSketch(build func(*sketch) string, dims ...int) (string, error) {
+	s := &sketch{newWriter(formula.Model{})}
+	if dims == nil {
+		dims = []int{2}
+	}
+	s.declare(graphInput, "x", float64Type, dims...)
+	s.declare(graphOutput, build(s), float64Type)
+	file := message{}.withInt(modelIRVersion, irVersion).with(modelGraph, s.graph)
+	v, err := Read(bytes.NewReader(file), fstest.MapFS{"data": {Data: []byte("skip\x00\x00\x80\x3f\x00\x00\x00\x40")}})
+	if err != nil {
+		return "", err
+	}
+	var ops []string
+	for _, step := range v.Steps()[1:] {
+		if ops = append(ops, fmt.Sprint(step.Op)); strings.HasPrefix(ops[len(ops)-1], "{0x") {
+			ops[len(ops)-1] = step.Op.(formula.Call).Function.Name
+		}
+	}
+	return strings.Join(ops, " "), nil
+}
+
+func TestReadFollowsTheSpecification(t *testing.T) {
+	for want, build := range map[string]func(*sketch) string{
+		"{[2 6 4 8] [15 15]}": func(s *sketch) string {
+			return s.node("Gemm", []string{"x", s.matrix(), s.scalar(5)}, intAttribute("transB", 1), s.floatAttribute("alpha", 2), s.floatAttribute("beta", 3))
+		},
+		"{[1 3 2 4] [5 6]}": func(s *sketch) string {
+			return s.op("Add", s.row(5, 6), s.op("MatMul", s.op("Dropout", "x"), s.op("Transpose", s.matrix())))
+		},
+		"{[0.5 0.5 1.5 1] [-0.5 -0.25]} softmax": func(s *sketch) string {
+			return s.op("Softmax", s.op("Div", s.op("Sub", s.op("Gemm", "x", s.matrix(), ""), s.scalar(1)), s.row(2, 4)))
+		},
+		"{[-1 -2 -3 -4] []} sigmoid": func(s *sketch) string {
+			return s.op("Sigmoid", s.op("Mul", s.op("Gemm", "x", s.matrix()), s.scalar(-1)))
+		},
+		"{[1 2 3 4] []} silu {[1 0 0 1] []} tanh": func(s *sketch) string {
+			z := s.op("Gemm", "x", s.matrix())
+			return s.op("Tanh", s.op("Mul", s.op("Sigmoid", z), z))
+		},
+		"{[1 2] []} sigmoid": func(s *sketch) string {
+			return s.op("Sigmoid", s.op("Squeeze", s.op("Gemm", "x", s.external("4"))))
+		},
+		"{Mul [7 7]} {[1 2] [3 4] [5 6] [7 8] 1e-05}": func(s *sketch) string {
+			return s.norm(s.op("Mul", s.with("Constant", s.floatAttribute("value_float", 7)), "x"), s.row(7, 8))
+		},
+	} {
+		if got, err := readSketch(build); got != want {
+			t.Errorf("got %s (%v), want %s", got, err, want)
+		}
+	}
+	for _, shape := range [][]int{{-1, 2}, {0, -1}} {
+		got, err := readSketch(func(s *sketch) string {
+			return s.op("Gemm", s.op("Reshape", "x", s.integers("shape", shape)), s.matrix())
+		}, 1, 2)
+		if got != "{[1 2 3 4] []}" {
+			t.Errorf("after a Reshape to %v got %s (%v)", shape, got, err)
+		}
+	}
+}
+
+func TestReadRefusesWhatItWouldGetWrong(t *testing.T) {
+	type refusal struct {
+		build func(*sketch) string
+		dims  []int
+	}
+	repeat := func(n int, operator string, operand func(*sketch) string) func(*sketch) string {
+		return func(s *sketch) string {
+			x, c := "x", operand(s)
+			for range n {
+				x = s.op(operator, x, c)
+			}
+			return x
+		}
+	}
+	one := func(s *sketch) string { return s.scalar(1) }
+	for want, r := range map[string]refusal{
+		`"Erf"`:            {build: func(s *sketch) string { return s.op("Erf", "x") }},
+		`"Selu"`:           {build: func(s *sketch) string { return s.with("Selu", s.floatAttribute("gamma", 2), "x") }},
+		`"Cast"`:           {build: func(s *sketch) string { return s.with("Cast", intAttribute("to", int64Type), "x") }},
+		`"Dropout"`:        {build: func(s *sketch) string { return s.op("Dropout", "x", one(s), one(s)) }},
+		`"ai.onnx.ml.Lab`:  {build: func(s *sketch) string { return s.op("LabelEncoder", "x") }},
+		"Add needs":        {build: func(s *sketch) string { return s.op("Add", "x", s.op("Relu", "x")) }},
+		"Sub needs":        {build: func(s *sketch) string { return s.op("Sub", one(s), "x") }},
+		"MatMul needs":     {build: func(s *sketch) string { return s.op("MatMul", "x", s.row(1, 2)) }},
+		"Softmax does not": {build: func(s *sketch) string { return s.with("Softmax", intAttribute("axis", 0), "x") }},
+		"Flatten does not": {build: func(s *sketch) string { return s.with("Flatten", intAttribute("axis", 0), "x") }},
+		"Reshape does not": {build: func(s *sketch) string { return s.op("Reshape", "x", s.integers("shape", []int{1, 1, 2})) }},
+		"Concat does not":  {build: func(s *sketch) string { return s.op("Concat", s.op("Sub", one(s), "x"), "x") }},
+		"Gemm does not":    {build: func(s *sketch) string { return s.with("Gemm", intAttribute("transA", 1), "x", s.matrix()) }},
+		"MatMul does not":  {func(s *sketch) string { return s.op("MatMul", "x", s.matrix()) }, []int{1, 2}},
+		"LogSoftmax does not": {build: func(s *sketch) string {
+			return s.op("LogSoftmax", s.op("Reshape", "x", s.integers("shape", []int{-1, 1})))
+		}},
+		"training mode":          {build: func(s *sketch) string { return s.norm("x", s.row(1, 1), intAttribute("training_mode", 1)) }},
+		"not positive":           {build: func(s *sketch) string { return s.norm("x", s.row(1, math.NaN())) }},
+		"shape [2 1], for rows":  {build: func(s *sketch) string { return s.op("Add", "x", s.floats("v", []float64{1, 2}, 2, 1)) }},
+		"2 inputs, but is given": {func(s *sketch) string { return s.op("Gemm", "x", s.matrix()) }, []int{3}},
+		"must be stated":         {func(*sketch) string { return "x" }, []int{-2, -2}},
+		"claims the shape":       {build: func(s *sketch) string { return s.floats("w", []float64{1}, 1<<30, 1<<30) }},
+		"lacks some":             {build: func(s *sketch) string { return s.external("13") }},
+		"far more weights":       {func(s *sketch) string { return s.op("Relu", "x") }, []int{1 << 20}},
+		"more weights than":      {repeat(100, "Add", one), []int{1 << 20}},
+		"operators in a row":     {build: repeat(maxLinks+1, "Add", one)},
+		"2 inputs and 1 outputs": {build: func(s *sketch) string { s.declare(graphInput, "y", float64Type, 2); return "x" }},
+		"does not follow": {build: func(s *sketch) string {
+			s.graph = s.graph.with(graphNode, message{}.withText(nodeInput, "y").withText(nodeOutput, "y").withText(nodeOperator, "Relu"))
+			return "y"
+		}},
+		"parts": {build: func(s *sketch) string {
+			s.graph = append(s.graph, bytes.Repeat(message{}.with(graphNode, nil), maxItems)...)
+			return "x"
+		}},
+		"damaged": {build: func(s *sketch) string {
+			s.graph = protowire.AppendVarint(protowire.AppendTag(s.graph, graphNode, protowire.BytesType), 1<<60)
+			return "x"
+		}},
+	} {
+		if got, err := readSketch(r.build, r.dims...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %.80s and the error %v, want one with %s", got, err, want)
+		}
+	}
+}
