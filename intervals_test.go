@@ -1,0 +1,100 @@
+package backprop_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+
+	. "github.com/backprop/backprop"
+)
+
+func TestIntervalsCoverNewRows(t *testing.T) {
+	reg, test := regressorOf(tableOfRows(deliveries(1500, 2, 1)...), deliveryFit(), "Minutes"), deliveries(4000, 2, 2)
+	lo, hi, err := reg.Intervals(tableOfRows(test...), 0.9)
+	noError(t, err)
+	covered := 0.0
+	for i, d := range test {
+		if lo.At(i, 0) <= d.Minutes && d.Minutes <= hi.At(i, 0) {
+			covered += 1.0 / 4000
+		}
+	}
+	wantNear(t, "coverage", []float64{covered}, []float64{0.91}, 0.04)
+	wantNear(t, "width for normal noise", []float64{hi.At(0, 0) - lo.At(0, 0)}, []float64{2 * 1.645 * 2}, 0.8)
+}
+
+func TestIntervalsTakeTheConformalRank(t *testing.T) {
+	for _, c := range []struct {
+		rows, rank int
+		level      float64
+	}{{9, 9, 0.9}, {19, 18, 0.9}, {20, 19, 0.9}, {19, 19, 0.95}, {19_999, 18_000, 0.9}} {
+		options := deliveryFit()
+		options.Validation, options.Training, options.PerTarget = tableOfRows(deliveries(c.rows, 2, 2)...), &Training{Epochs: 1}, true
+		reg := regressorOf(tableOfRows(deliveries(30, 2, 1)...), options, "Fuel", "Minutes")
+		lo, hi, err := reg.Intervals(options.Validation, c.level)
+		noError(t, err)
+		predicted := surely(reg.Predict(options.Validation))
+		for j, name := range reg.Targets() {
+			misses := surely(options.Validation.Floats(name))
+			for i := range misses {
+				misses[i] = math.Abs(misses[i] - predicted.At(i, j))
+			}
+			slices.Sort(misses)
+			want := misses[c.rank-1]
+			wantNear(t, fmt.Sprint(c), []float64{predicted.At(0, j) - lo.At(0, j), hi.At(0, j) - predicted.At(0, j)}, []float64{want, want}, 1e-5*want)
+		}
+	}
+}
+
+func TestIntervalsSayHowManyRowsTheyNeed(t *testing.T) {
+	options := deliveryFit()
+	options.Validation = tableOfRows(deliveries(8, 2, 2)...)
+	reg := regressorOf(tableOfRows(deliveries(30, 2, 1)...), options, "Minutes")
+	at := func(table *Table, level float64) error {
+		_, _, err := reg.Intervals(table, level)
+		return err
+	}
+	wantErrors(t, map[string]error{
+		"need 9 held-out rows, but the fit had 8": at(options.Validation, 0.9),
+		"need 99 held-out rows":                   at(options.Validation, 0.99),
+		"the level is 90":                         at(options.Validation, 90),
+		"the level is NaN":                        at(options.Validation, math.NaN()),
+		"table is nil":                            at(nil, 0.5),
+	})
+}
+
+func wantNovelties(t *testing.T, got []Novelty, want ...string) {
+	t.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("got  %v\nwant %v", got, want)
+	}
+}
+
+func TestOutside(t *testing.T) {
+	table := tableOfText("x,gaps,site,volts,y\n1,,a,230,1\n2,1,b,230,2\n3,2,a,230,1\n4,3,b,230,2\n")
+	clf := surely(FitClassifier(t.Context(), table, "y", quickFit()))
+	wantNovelties(t, surely(clf.Outside(table)))
+	wantNovelties(t, surely(clf.Outside(tableOfText("x,gaps,site\n4,,b\n"))))
+	wantNovelties(t, surely(clf.Outside(tableOfText("x,gaps,site,volts\n1,0.5,c,230\n,,,110\n"))),
+		"row 0, column gaps: 0.5 is outside the training range, 1 to 3",
+		`row 0, column site: "c" was not seen in training`,
+		"row 1, column x: the value is missing, which it never was in training",
+		"row 1, column site: the value is missing, which it never was in training",
+		"row 1, column volts: 110 is outside the training range, 230 to 230")
+
+	x := mat.NewDense(2, 2, []float64{1, 20, 2, 10})
+	ranges := surely(FitRanges(x))
+	wantNovelties(t, surely(ranges.Outside(mat.NewDense(2, 2, []float64{2, 21, 0, 10}))),
+		"row 0, column 1: 21 is outside the training range, 10 to 20", "row 1, column 0: 0 is outside the training range, 1 to 2")
+	wantErrors(t, map[string]error{
+		`no column "gaps"`:    errorOf(clf.Outside(tableOfText("x\n1\n"))),
+		"text where a number": errorOf(clf.Outside(tableOfText("x,gaps\nlow,1\n"))),
+		"table is nil":        errorOf(clf.Outside(nil)),
+		"x is nil":            errorOf(FitRanges(nil)),
+		"x has NaN":           errorOf(ranges.Outside(mat.NewDense(1, 2, []float64{1, math.NaN()}))),
+		"have 0 minima":       errorOf(Ranges{}.Outside(x)),
+		"column 0 is 1 to 0":  errorOf(Ranges{Min: []float64{1, 1}, Max: []float64{0, 0}}.Outside(x)),
+	})
+}
