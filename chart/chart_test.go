@@ -86,6 +86,26 @@ func TestSurfaceTakesAModelOfTables(t *testing.T) {
 	}
 }
 
+func TestManyRowsAreSampledWithTheirClasses(t *testing.T) {
+	x, y := noisy(9000, 1)
+	sides := make([]string, len(x))
+	for i := range x {
+		sides[i] = strconv.FormatBool(x[i] > y[i])
+	}
+	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y), backprop.StringColumn("side", sides)))
+	c := Boundary(formula(func(_, _ float64) []float64 { return []float64{1} }), []string{"false", "true"}, data, "x", "y", "side")
+	if n := len(c.series[0].x) + len(c.series[1].x); n != 2000 {
+		t.Errorf("%d rows are marked, want 2000", n)
+	}
+	for _, s := range c.series {
+		for i := range s.x {
+			if strconv.FormatBool(s.x[i] > s.y[i]) != s.name {
+				t.Fatalf("(%v, %v) is marked as %s", s.x[i], s.y[i], s.name)
+			}
+		}
+	}
+}
+
 func TestLongLineKeepsItsSpike(t *testing.T) {
 	x, y := make([]float64, 200000), make([]float64, 200000)
 	for i := range x {

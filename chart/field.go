@@ -6,6 +6,7 @@ import (
 	"image"
 	"image/color"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/backprop/backprop"
@@ -23,8 +24,8 @@ type Predictor interface {
 }
 
 // Boundary colours the plane of two inputs by the class that a model predicts,
-// paler where it is less sure, and marks the rows of data on it. The arguments
-// x, y and class name columns of data.
+// paler where it is less sure, and marks the rows of data on it, or a sample of
+// 2,000. The arguments x, y and class name columns of data.
 //
 // The model gives a probability for each of classes, which may be up to 20. With
 // two classes it may give that of the second alone.
@@ -80,7 +81,7 @@ func Boundary[P Predictor](predict P, classes []string, data *backprop.Table, x,
 // Surface colours the plane of two inputs by a model's one output, with contours
 // at the ticks of the colour key. The rows of data are marked in the colours of
 // their actual values, so those that stand out are those that the model misses.
-// The arguments x, y and target name columns of data.
+// Of many rows, 2,000 are marked. The arguments x, y and target name columns of data.
 func Surface[P Predictor](predict P, data *backprop.Table, x, y, target string) *Chart {
 	f, err := newField(predict, data, x, y)
 	if err != nil {
@@ -155,6 +156,7 @@ func newField[P Predictor](predict P, data *backprop.Table, x, y string) (*field
 	}
 	const margin = 0.08
 	f.x, f.y = spanning(slices.Min(f.xs), slices.Max(f.xs), margin), spanning(slices.Min(f.ys), slices.Max(f.ys), margin)
+	f.thin()
 
 	grid := mat.NewDense(gridSide*gridSide, 2, nil)
 	for i := range gridSide * gridSide {
@@ -184,6 +186,22 @@ func newField[P Predictor](predict P, data *backprop.Table, x, y string) (*field
 		}
 	}
 	return f, nil
+}
+
+// thin keeps a sample of many rows, which would otherwise hide the model and each other.
+func (f *field) thin() {
+	const most = 2000
+	r := rand.New(rand.NewPCG(0, 0))
+	n := len(f.rows)
+	if n <= most {
+		return
+	}
+	for i := range most {
+		j := i + r.IntN(n-i)
+		f.rows[i], f.rows[j] = f.rows[j], f.rows[i]
+		f.xs[i], f.ys[i], f.xs[j], f.ys[j] = f.xs[j], f.ys[j], f.xs[i], f.ys[i]
+	}
+	f.rows, f.xs, f.ys = f.rows[:most], f.xs[:most], f.ys[:most]
 }
 
 // gridPoint returns where point i of the grid lies in the unit square.
@@ -236,6 +254,8 @@ func (f *field) chart(xLabel, yLabel string, pen style, shade func(i int) color.
 			for i, step := range path {
 				path[i].Pos = area.Min.Add(vg.Point{X: step.Pos.X * area.Size().X, Y: step.Pos.Y * area.Size().Y})
 			}
-			p.outline(pen, path)
+			for piece := range slices.Chunk(path, 1000) { // whole segments; see strokeLong
+				p.outline(pen, piece)
+			}
 		}}
 }

@@ -127,7 +127,24 @@ func (p *painter) line(s series) {
 	if len(kept) == 1 && s.shape == nil {
 		p.fill(s.color, shapes[0].around(kept[0], 1.5*s.width)) // a line of one point would not show
 	}
-	p.stroke(s.style, p.ClipLinesXY(kept)...)
+	for _, line := range p.ClipLinesXY(kept) {
+		p.strokeLong(s.style, line)
+	}
+}
+
+// strokeLong strokes a line in pieces, since the time to rasterise a path grows
+// with the square of how often it crosses a row of pixels.
+func (p *painter) strokeLong(s style, line []vg.Point) {
+	pen := draw.LineStyle{Color: s.color, Width: s.width, Dashes: s.dashes}
+	start, length := 0, 0.0
+	for i := 1; i < len(line); i++ {
+		step := line[i].Sub(line[i-1])
+		if length += math.Sqrt(float64(step.Dot(step))); length < 1000 && i < len(line)-1 {
+			continue
+		}
+		p.StrokeLines(pen, line[start:i+1])
+		start, length = i, 0
+	}
 }
 
 // points marks a series' points, smaller if they are many, and leaves out those
