@@ -186,7 +186,8 @@ func fitSharedScale(group []*columnSurvey, scaler Scaler) error {
 }
 
 // layOutSlots gives each column its slots, and returns the encoding with its training values.
-func layOutSlots(columns []*columnSurvey, rows int) (inputEncoding, inputValues, error) {
+func layOutSlots(columns []*columnSurvey, y *mat.Dense) (inputEncoding, inputValues, error) {
+	rows, _ := y.Dims()
 	var e inputEncoding
 	newSlot := func() int {
 		e.Slots++
@@ -202,7 +203,7 @@ func layOutSlots(columns []*columnSurvey, rows int) (inputEncoding, inputValues,
 	var values inputValues
 	for _, s := range columns {
 		if s.isCategory() {
-			s.layOutLevels(most, newSlot)
+			s.layOutLevels(most, y, newSlot)
 		}
 		if s.HadMissing {
 			s.MissingSlot = newSlot()
@@ -214,31 +215,6 @@ func layOutSlots(columns []*columnSurvey, rows int) (inputEncoding, inputValues,
 			rows, e.Slots, maxWidth, maxEncodedCells)
 	}
 	return e, values, nil
-}
-
-// layOutLevels gives the commonest levels a slot each, using at most so many.
-// The rare ones share a slot, which then also suits values never seen.
-func (s *columnSurvey) layOutLevels(most int, newSlot func() int) {
-	own := len(s.Levels)
-	if once := s.levelsSeenOnce(); once > 1 && once < own {
-		own -= once
-	}
-	if own >= most {
-		own = most - 1
-	}
-	commonFirst := countingUpTo(len(s.Levels))
-	slices.SortStableFunc(commonFirst, func(a, b int) int { return cmp.Compare(s.counts[b], s.counts[a]) })
-	slices.Sort(commonFirst[:own])
-	s.LevelSlots, s.index = make([]int, len(s.Levels)), newLevelIndex(s.Levels)
-	for _, level := range commonFirst[:own] {
-		s.LevelSlots[level] = newSlot()
-	}
-	if own < len(s.Levels) {
-		s.UnseenSlot = newSlot()
-	}
-	for _, level := range commonFirst[own:] {
-		s.LevelSlots[level] = s.UnseenSlot
-	}
 }
 
 // fitProjection finds the first principal components of the numeric slots of x.

@@ -291,7 +291,7 @@ func (f *fitting) encodeInputs() error {
 		return err
 	}
 	var values inputValues
-	if m.Encoding, values, err = layOutSlots(used, m.Rows); err != nil {
+	if m.Encoding, values, err = layOutSlots(used, f.task.y); err != nil {
 		return err
 	}
 	if f.Components > 0 {

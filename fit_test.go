@@ -196,6 +196,30 @@ func TestFitLearnsFromGapsAndRareCategories(t *testing.T) {
 	wantInSummary(t, reg, "61 categories, pooled into 2, some missing")
 }
 
+func TestFitPoolsManyCategoriesHonestly(t *testing.T) {
+	// Each of 2,000 shops adds from −1 to 1, the noise has deviation 0.2, and tills mean nothing.
+	sales := func(seed uint64) *Table {
+		type sale struct {
+			Shop, Till string
+			Y          float64
+		}
+		r, rows := rand.New(rand.NewPCG(seed, 0)), make([]sale, 12_000)
+		for i := range rows {
+			rows[i] = sale{fmt.Sprint("s", i%2000), fmt.Sprint("t", r.IntN(4000)), math.Sin(float64(i%2000)) + 0.2*r.NormFloat64()}
+		}
+		return tableOfRows(rows...)
+	}
+	options := FitOptions{Layers: []Layer{}, Networks: 1, Training: &Training{Optimizer: Adam{Rate: 0.01}, BatchSize: 64, Epochs: 4}}
+	reg, test := regressorOf(sales(1), options, "Y"), sales(2)
+	wantRMSE(t, reg, test, 0.26) // 0.73 without the shops
+	wantInSummary(t, reg, "Shop: 2000 categories, pooled into 143")
+
+	// From the tills alone nothing can be learnt, unless a row's own target leaks into its pool.
+	options.Inputs = []string{"Till"}
+	reg = regressorOf(sales(1), options, "Y")
+	wantRMSE(t, reg, test, 0.77)
+}
+
 func TestFitTakesNumbersAsCategories(t *testing.T) {
 	options := quickFit()
 	options.Categories = []string{"code"}
