@@ -298,6 +298,8 @@ func (f *fitting) encodeInputs() error {
 		if m.Encoding.Projection, err = fitProjection(f.trainingMatrix(values), m.Encoding.Numbers, f.Components, f.Seed); err != nil {
 			return err
 		}
+	} else if f.Scaler == nil && !f.task.classify {
+		m.Encoding.liftLimits(values, f.task.y)
 	}
 	f.task.x, f.task.numeric = f.trainingMatrix(values), m.Encoding.numericWidth()
 	return nil

@@ -22,7 +22,7 @@ type FitOptions struct {
 	Validation *Table
 
 	// How numeric inputs are prepared.
-	Scaler        Scaler     // nil: RobustScaler, then a soft limit at ±3
+	Scaler        Scaler     // nil: RobustScaler, then a soft limit at ±3 unless a target follows the input beyond it
 	ScaleTogether [][]string // groups of like columns, each sharing one scale
 	Components    int        // replaces the scaled inputs by so many principal components; 0: no
 

@@ -34,10 +34,11 @@ func newSteps(x *mat.Dense, numeric, each int) inputScale {
 	for j := range inputs {
 		steps = append(steps, step{j, 0, 2})
 	}
-	column, edges := make([]float64, min(rows, enoughRows)), make([]float64, each+1)
+	sample := spacedRows(rows, enoughRows)
+	column, edges := make([]float64, len(sample)), make([]float64, each+1)
 	for j := range numeric {
-		for i := range column {
-			column[i] = x.At(int(int64(i)*int64(rows)/int64(len(column))), j)
+		for i, row := range sample {
+			column[i] = x.At(row, j)
 		}
 		slices.Sort(column)
 		for i := range edges {
