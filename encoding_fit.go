@@ -23,72 +23,101 @@ const (
 	levelCells    = 1 << 26
 )
 
+const leftOutConstant = "constant"
+
 // A columnSurvey is what the training rows show of a column that may be an input.
 type columnSurvey struct {
 	inputColumn
 	columnValues
-	leftOut  string // why it is no input, or ""
-	constant bool   // it is left out for having one value
-	counts   []int  // of each level
+	leftOut string // why it is no input, or ""
+	counts  []int  // of each level
 }
 
 // surveyColumn looks at the training rows of a column. Unless the caller named
 // it, it is left out if it seems to identify rows.
 func surveyColumn(c *Column, asCategory, named, mayCountRows bool) (s columnSurvey, err error) {
-	s.inputColumn = inputColumn{Name: c.name, MissingSlot: noSlot, UnseenSlot: noSlot, Numeric: !c.isText()}
-	if !asCategory && !c.isText() {
-		if s.numbers, err = c.floats(); err != nil {
-			return s, err
-		}
-		present := presentNumbers(s.numbers)
-		s.HadMissing = len(present) < len(s.numbers)
-		if len(present) == 0 {
-			s.leftOut = "empty"
+	s.inputColumn = inputColumn{Name: c.name, MissingSlot: noSlot, UnseenSlot: noSlot}
+	if c.isText() && !named {
+		if s.leftOut = identifyingText(c); s.leftOut != "" {
 			return s, nil
 		}
-		if s.Min, s.Max, err = finiteRange(present); err != nil {
-			return s, fmt.Errorf("%w (column %q)", err, c.name)
-		}
-		s.constant = equalButForRounding(s.Min, s.Max)
-		switch {
-		case s.constant && !s.HadMissing:
-			s.leftOut = "constant"
-		case !named && mayCountRows && distinctWholeNumbers(s.numbers):
-			s.leftOut = "row numbers"
-		}
-		if !s.constant || !s.HadMissing {
-			return s, nil
-		}
-		s.numbers = nil // only whether it is there can matter, as for a category
 	}
+	if asCategory || c.isText() {
+		err = s.surveyLevels(c)
+	} else if err = s.surveyNumbers(c); err == nil && !named && mayCountRows && s.leftOut == "" && !s.HadMissing && distinctWholeNumbers(s.numbers) {
+		s.leftOut = "row numbers"
+	}
+	return s, err
+}
+
+func (s *columnSurvey) surveyNumbers(c *Column) (err error) {
+	if s.numbers, err = c.floats(); err != nil {
+		return err
+	}
+	present := presentNumbers(s.numbers)
+	if len(present) == 0 {
+		s.leftOut = "empty"
+		return nil
+	}
+	if s.Min, s.Max, err = finiteRange(present); err != nil {
+		return fmt.Errorf("%w (column %q)", err, c.name)
+	}
+	s.HadMissing = len(present) < len(s.numbers)
+	if !equalButForRounding(s.Min, s.Max) {
+		return nil
+	}
+	if s.HadMissing { // only whether it is there can matter, as for a category
+		s.numbers = nil
+		return s.surveyLevels(c)
+	}
+	s.leftOut = leftOutConstant
+	return nil
+}
+
+func (s *columnSurvey) surveyLevels(c *Column) (err error) {
 	if s.codes, s.Levels, err = c.categories(); err != nil {
-		return s, err
+		return err
 	}
-	s.counts = make([]int, len(s.Levels))
-	present := 0
-	for _, code := range s.codes {
+	var present int
+	s.counts, present = countCodes(s.codes, len(s.Levels))
+	s.HadMissing = present < len(s.codes)
+	if present == 0 {
+		s.leftOut = "empty"
+	} else if len(s.Levels) == 1 && !s.HadMissing {
+		s.leftOut = leftOutConstant
+	}
+	return nil
+}
+
+// countCodes counts each of n codes, and all that are not missing.
+func countCodes(codes []int32, n int) (counts []int, present int) {
+	counts = make([]int, n)
+	for _, code := range codes {
 		if code >= 0 {
-			s.counts[code]++
+			counts[code]++
 			present++
 		}
 	}
-	s.HadMissing = present < len(s.codes)
-	s.constant = len(s.Levels) == 1 && !s.HadMissing
+	return counts, present
+}
+
+// identifyingText says how a text column identifies rows, or "" if it does not.
+func identifyingText(c *Column) string {
+	counts, present := countCodes(c.codes, len(c.words))
+	distinct, dates := 0, true
+	for word, count := range counts {
+		if count > 0 {
+			distinct, dates = distinct+1, dates && datePattern.MatchString(c.words[word])
+		}
+	}
 	switch {
-	case present == 0:
-		s.leftOut = "empty"
-	case s.constant:
-		s.leftOut = "constant"
-	case named || len(s.Levels) <= 2:
-	case !slices.ContainsFunc(s.Levels, func(level string) bool { return !datePattern.MatchString(level) }):
-		s.leftOut = "dates"
-	case 2*s.levelsSeenOnce() > present:
-		s.leftOut = "identifiers"
+	case distinct <= 2:
+	case dates:
+		return "dates"
+	case 2*seenOnce(counts) > present:
+		return "identifiers"
 	}
-	if s.leftOut != "" && !s.constant {
-		s.codes, s.Levels, s.counts = nil, nil, nil
-	}
-	return s, nil
+	return ""
 }
 
 var (
@@ -120,8 +149,8 @@ func presentNumbers(numbers []float64) []float64 {
 	return slices.DeleteFunc(slices.Clone(numbers), math.IsNaN)
 }
 
-func (s *columnSurvey) levelsSeenOnce() (n int) {
-	for _, count := range s.counts {
+func seenOnce(counts []int) (n int) {
+	for _, count := range counts {
 		if count == 1 {
 			n++
 		}
@@ -254,7 +283,7 @@ func fitProjection(x *mat.Dense, numbers, components int, seed uint64) (*project
 // leftOutColumns lists the columns that are no inputs, by reason.
 func leftOutColumns(surveys []columnSurvey) string {
 	var parts []string
-	for _, reason := range []string{"identifiers", "dates", "row numbers", "constant", "empty"} {
+	for _, reason := range []string{"identifiers", "dates", "row numbers", leftOutConstant, "empty"} {
 		var names []string
 		for i := range surveys {
 			if surveys[i].leftOut == reason {

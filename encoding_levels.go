@@ -13,7 +13,7 @@ import (
 // share one, which then also suits values never seen. The others get one each
 // or, if they are too many, all but the commonest are pooled by their targets y.
 func (s *columnSurvey) layOutLevels(most int, y *mat.Dense, newSlot func() int) {
-	repeated := len(s.Levels) - s.levelsSeenOnce()
+	repeated := len(s.Levels) - seenOnce(s.counts)
 	if repeated == 0 || repeated == len(s.Levels)-1 { // one slot for all, or for one, would say nothing
 		repeated = len(s.Levels)
 	}

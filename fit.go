@@ -276,7 +276,7 @@ func (f *fitting) encodeInputs() error {
 		if s := &surveys[j]; s.leftOut == "" {
 			used = append(used, s)
 			f.noteCase(s.Name, s.Levels)
-		} else if s.constant {
+		} else if s.leftOut == leftOutConstant {
 			s.index = newLevelIndex(s.Levels)
 			m.Constants = append(m.Constants, s.inputColumn)
 		}
