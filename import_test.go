@@ -22,7 +22,7 @@ func checkForeignModels(t *testing.T, dir string) {
 	}
 	noError(t, json.Unmarshal(contentsOf(t, filepath.Join(dir, "answers.json")), &answers))
 	x := mat.NewDense(len(answers.X), len(answers.X[0]), slices.Concat(answers.X...))
-	if len(answers.Y) < 15 {
+	if len(answers.Y) < 18 {
 		t.Fatalf("only %d models", len(answers.Y))
 	}
 	for name, want := range answers.Y {

@@ -89,5 +89,8 @@ func (m *match) fits(t term, name string) bool {
 // hasUsualAttributes reports whether the node means what its operator does in a term.
 func (n *node) hasUsualAttributes() bool {
 	near := func(name string, usual float64) bool { return math.Abs(n.attribute(name, usual)-usual) < 1e-6 }
+	if n.operator == "Shape" {
+		return near("start", 0)
+	}
 	return n.operator != "Selu" || near("alpha", kernel.SELUAlpha) && near("gamma", kernel.SELUScale)
 }

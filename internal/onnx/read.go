@@ -290,16 +290,35 @@ func (c *chain) flatten(n *node) error {
 
 func (c *chain) reshape(n *node) error {
 	shape := c.operand(n, 1)
+	if len(n.inputs) == 2 && shape == nil {
+		shape = c.shapeFromRows(n.inputs[1], n.inputs[0])
+	}
 	if shape == nil || len(shape.data) < 1 || len(shape.data) > 2 {
 		return errNotRows
 	}
 	rows, columns := shape.data[0], shape.data[len(shape.data)-1]
-	sameRows := rows == 0 || rows == float64(c.inputs[0].dims[0])
+	sameRows := c.rank > 1 && (rows == 0 || rows == float64(c.inputs[0].dims[0]))
 	if len(shape.data) == 2 && (columns == float64(c.value.Width) || columns == -1 && sameRows) {
 		c.rank = 2
 		return nil
 	}
 	return c.squeeze(n)
+}
+
+// shapeFromRows reads the two ways in which PyTorch joins the number of rows of x
+// to a constant. It gives 0 for that number, as Reshape does, and nil for any other shape.
+func (c *chain) shapeFromRows(name, x string) *tensor {
+	for _, rows := range []string{"Shape(x)", "Unsqueeze(Gather(Shape(x), 0), 0)"} {
+		m := match{graph: c.graph, x: x}
+		if !m.fits(parseTerm("Concat("+rows+", p)"), name) {
+			continue
+		}
+		// A Shape has all the sizes, unless it is told where to end.
+		if first := c.nodes[c.nodes[name].inputs[0]]; first.operator != "Shape" || first.attribute("end", 0) == 1 {
+			return &tensor{data: []float64{0, m.p}}
+		}
+	}
+	return nil
 }
 
 // squeeze lays the same numbers out otherwise, which is harmless if nothing but a function of each follows.

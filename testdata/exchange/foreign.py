@@ -33,6 +33,11 @@ class Standardize(nn.Module):
         return (x - x.new_tensor([0.0, 5.0, -3.0])) / x.new_tensor([1.0, 2.0, 4.0])
 
 
+class View(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.view(x.size(0), -1)
+
+
 def torch_networks() -> dict[str, nn.Module]:
     torch.manual_seed(1)
     return {
@@ -48,8 +53,10 @@ def torch_networks() -> dict[str, nn.Module]:
     }
 
 
-def torch_export(name: str, net: nn.Module, dtype: torch.dtype, **options: Any) -> Export:
-    x = torch.tensor(X, dtype=dtype)
+def torch_export(
+    name: str, net: nn.Module, dtype: torch.dtype, shape: tuple[int, ...] = (3,), **options: Any
+) -> Export:
+    x = torch.tensor(X, dtype=dtype).reshape(-1, *shape)
     net.to(dtype)(x)  # moves the running statistics
     name = f"torch-{name}-{str(dtype)[-2:]}"
     path = Path(sys.argv[1], name + ".onnx")
@@ -63,6 +70,10 @@ def torch_exports() -> Iterator[Export]:
             yield torch_export("script-" + name, net, dtype, dynamo=False)
     for name, net in torch_networks().items():
         yield torch_export("dynamo-" + name, net, torch.float32, external_data=False)
+    image = nn.Sequential(View(), nn.Linear(3, 1))
+    yield torch_export("dynamo-view", image, torch.float32, (1, 3), dynamic_shapes=[{0: "rows"}], external_data=False)
+    any_rows = {"input_names": ["x"], "dynamic_axes": {"x": {0: "rows"}}}
+    yield torch_export("script-view", image, torch.float32, (1, 3), dynamo=False, **any_rows)
     # By default, weights of any size go in a second file.
     yield torch_export("default", nn.Sequential(nn.Linear(3, 100), nn.ReLU(), nn.Linear(100, 1)), torch.float32)
 
