@@ -3,12 +3,14 @@ package backprop_test
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
@@ -25,6 +27,7 @@ func checkForeignModels(t *testing.T, dir string) {
 	if len(answers.Y) < 18 {
 		t.Fatalf("only %d models", len(answers.Y))
 	}
+	worst := map[float64]float64{}
 	for name, want := range answers.Y {
 		net, err := ReadONNXFile(filepath.Join(dir, name+".onnx"))
 		if err != nil {
@@ -35,8 +38,11 @@ func checkForeignModels(t *testing.T, dir string) {
 		if strings.HasSuffix(name, "32") {
 			tolerance = 1e-6
 		}
-		wantNear(t, name, numbersOf(netOutputs(t, net, x)), slices.Concat(want...), tolerance)
+		got := numbersOf(netOutputs(t, net, x))
+		wantNear(t, name, got, slices.Concat(want...), tolerance)
+		worst[tolerance] = max(worst[tolerance], floats.Distance(got, slices.Concat(want...), math.Inf(1)))
 	}
+	t.Logf("%d models; the largest difference for each tolerance: %.2g", len(answers.Y), worst)
 }
 
 func TestReadONNXMatchesPyTorchAndScikitLearn(t *testing.T) { checkForeignModels(t, "testdata/exchange") }

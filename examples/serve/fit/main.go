@@ -5,13 +5,17 @@ package main
 
 import (
 	"context"
+	"log"
 	"os"
 
 	"github.com/backprop/backprop"
-	"github.com/backprop/backprop/examples/internal/study"
 )
 
-func main() { study.Main(run) }
+func main() {
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
 func run(ctx context.Context) error {
 	table, err := backprop.ReadCSV(os.Stdin)
