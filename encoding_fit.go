@@ -36,7 +36,7 @@ type columnSurvey struct {
 // surveyColumn looks at the training rows of a column. Unless the caller named
 // it, it is left out if it seems to identify rows.
 func surveyColumn(c *Column, asCategory, named, mayCountRows bool) (s columnSurvey, err error) {
-	s.inputColumn = inputColumn{Name: c.name, MissingSlot: noSlot, UnseenSlot: noSlot}
+	s.inputColumn = inputColumn{Name: c.name, MissingSlot: noSlot, UnseenSlot: noSlot, Numeric: !c.isText()}
 	if c.isText() && !named {
 		if s.leftOut = identifyingText(c); s.leftOut != "" {
 			return s, nil
