@@ -6,43 +6,44 @@ func Example() {
 	study.Check(parts...)
 	// Output:
 	// As published, on the 150 training rows
-	// network                        epochs accuracy loss rose  the text says
-	// sigmoid, rate 0.1                1000    96.7%   0 times  oscillates
-	// sigmoid, rate 0.01               1000    67.3%   0 times  98% or more
-	// ReLU, rate 0.001                 1000    60.7%   0 times  2% better
-	// logistic regression, rate 0.1    1000    96.0%   0 times  about 92%
+	// network                         epochs accuracy loss rose  the text says
+	// sigmoid, rate 0.1                 1000    96.7%   0 times  oscillates
+	// sigmoid, rate 0.01                1000    67.3%   0 times  98% or more
+	// ReLU, rate 0.001                  1000    60.7%   0 times  2% better
+	// logistic regression, rate 0.1     1000    96.0%   0 times  about 92%
 	//
 	// From LeCun's weights, on the 150 training rows
-	// network                        epochs accuracy loss rose  the text says
-	// sigmoid, rate 0.1                5000    98.0%   0 times  -
-	// ReLU, rate 0.1                   1000    98.0%   0 times  -
-	// sigmoid, Levenberg-Marquardt       20   100.0%   0 times  -
+	// network                         epochs accuracy loss rose  the text says
+	// sigmoid, rate 0.1                 5000    98.0%   0 times  -
+	// sigmoid, the same with momentum    500    98.0%   0 times  -
+	// ReLU, rate 0.1                    1000    98.0%   0 times  -
+	// sigmoid, Levenberg-Marquardt        20   100.0%   0 times  -
 	//
 	// Levenberg-Marquardt, cross-validated
 	// accuracy 95%; log-loss 0.00 in training, but 0.90 held out
 	//
-	// Descent, cross-validated: how many hidden units does it need?
+	// Momentum, cross-validated: how many hidden units does it need?
 	// candidate  weights  training  held out      ±
-	// 1 unit          11    0.2189     0.225  0.017
-	// 2 units         19   0.05604   0.07597  0.022
-	// 3 units         27   0.05393   0.07146  0.021
-	// 4 units         35   0.04894   0.06781  0.022
-	// 8 units         67   0.05021   0.06704   0.02
-	// chosen: 2 units: log-loss 0.07597 ± 0.022
+	// 1 unit          11    0.2256    0.2316  0.017
+	// 2 units         19   0.05623   0.07638  0.022
+	// 3 units         27   0.05461    0.0723  0.021
+	// 4 units         35   0.04907   0.06787  0.022
+	// 8 units         67   0.05002   0.06706  0.021
+	// chosen: 2 units: log-loss 0.07638 ± 0.022
 	//
 	// With 8 units, 98% of the held-out flowers are named rightly.
 	//
 	// Which measurements does it need?
 	// input         log-loss without it  ratio
-	// petal_width                0.1107   1.65
-	// petal_length               0.1051   1.57
-	// sepal_width               0.07535   1.12
-	// sepal_length              0.06666   0.99
-	// with all inputs: log-loss 0.06704
+	// petal_width                0.1097   1.64
+	// petal_length               0.1047   1.56
+	// sepal_width               0.07598   1.13
+	// sepal_length              0.06667   0.99
+	// with all inputs: log-loss 0.06706
 	//
 	// Diagnosis
 	// 150 training rows for 67 weights; 4 inputs, 8 hidden units
-	// log-loss: training 0.05021, validation 0.06704, guessing the mean 1.099
+	// log-loss: training 0.05002, validation 0.06706, guessing the mean 1.099
 	// No problems found.
 	// figure: iris-confusion
 	// figure: iris-importance

@@ -57,8 +57,9 @@ var (
 	small, leCun  = backprop.Normal{Deviation: 0.01}, backprop.LeCun{}
 	noHidden      = []backprop.Layer{backprop.Dense{Units: 3, Activation: backprop.Softmax{}}}
 
-	byDescent = setup{"sigmoid, rate 0.1", layers(sigmoid, leCun), descent(0.1, 5000), "-"}
-	byLM      = setup{"sigmoid, Levenberg-Marquardt", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20}, "-"}
+	byDescent  = setup{"sigmoid, rate 0.1", layers(sigmoid, leCun), descent(0.1, 5000), "-"}
+	byMomentum = setup{"sigmoid, the same with momentum", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.Momentum{Rate: 0.1, Factor: 0.9}, Epochs: 500}, "-"}
+	byLM       = setup{"sigmoid, Levenberg-Marquardt", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20}, "-"}
 )
 
 // published runs the text's setups, which start from very small weights.
@@ -81,13 +82,13 @@ func published(ctx context.Context, figures study.Figures) error {
 // remedies starts from weights of variance 1/inputs instead.
 func remedies(ctx context.Context, _ study.Figures) error {
 	fmt.Println("From LeCun's weights, on the 150 training rows")
-	_, err := compare(ctx, byDescent, setup{"ReLU, rate 0.1", layers(relu, leCun), descent(0.1, 1000), "-"}, byLM)
+	_, err := compare(ctx, byDescent, byMomentum, setup{"ReLU, rate 0.1", layers(relu, leCun), descent(0.1, 1000), "-"}, byLM)
 	return err
 }
 
 // compare trains each setup on all the flowers, and prints a line about it.
 func compare(ctx context.Context, setups ...setup) (runs []chart.Run, err error) {
-	fmt.Printf("%-30s %6s %8s %9s  %s\n", "network", "epochs", "accuracy", "loss rose", "the text says")
+	fmt.Printf("%-31s %6s %8s %9s  %s\n", "network", "epochs", "accuracy", "loss rose", "the text says")
 	for _, s := range setups {
 		result, accuracy, err := s.train(ctx, 1)
 		if err != nil {
@@ -99,7 +100,7 @@ func compare(ctx context.Context, setups ...setup) (runs []chart.Run, err error)
 				rises++
 			}
 		}
-		fmt.Printf("%-30s %6d %7.1f%% %3d times  %s\n", s.name, result.Epochs, 100*accuracy, rises, s.claim)
+		fmt.Printf("%-31s %6d %7.1f%% %3d times  %s\n", s.name, result.Epochs, 100*accuracy, rises, s.claim)
 		runs = append(runs, chart.Run{Name: s.name, Result: result})
 	}
 	return runs, nil
@@ -148,14 +149,14 @@ func overfit(ctx context.Context, _ study.Figures) error {
 	return nil
 }
 
-// heldOut judges descent on rows that it has not trained on, and asks what it needs.
+// heldOut judges momentum on rows that it has not trained on, and asks what it needs.
 func heldOut(ctx context.Context, figures study.Figures) error {
-	e := byDescent.experiment()
+	e := byMomentum.experiment()
 	search, err := e.Grow(ctx, 1, 2, 3, 4, 8)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Descent, cross-validated: how many hidden units does it need?\n%v\n", search)
+	fmt.Printf("Momentum, cross-validated: how many hidden units does it need?\n%v\n", search)
 	figures["iris-sizes"] = chart.Search(search)
 
 	eight := search.Candidates[len(search.Candidates)-1]

@@ -11,20 +11,20 @@ func Example() {
 	//
 	// Diagnosis of 2-12-6-1, by leave-one-out
 	// 20 training rows for 121 weights; 2 inputs, 12 hidden units
-	// RMSE: training 0.6267, validation 4.667, guessing the mean 16.56
-	// - The validation error is 7.4 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
+	// RMSE: training 0.6458, validation 4.315, guessing the mean 16.56
+	// - The validation error is 6.7 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
 	// - There are 0.17 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
 	//
 	// RMSE, in percentage points of removal
 	// candidate          weights  training  held out     ±
 	// network 2-1-1            5     2.453     3.624  0.46
-	// network 2-2-1            9     1.838     4.517  0.56
-	// network 2-3-1           13    0.8041     5.712   1.1
-	// network 2-4-1           17    0.7141     4.964  0.94
-	// network 2-6-1           25    0.6368     7.695   2.3
-	// network 2-8-4-1         65    0.6516     5.097  0.75
-	// network 2-12-6-1       121    0.6267     4.667  0.74
-	// network 2-20-10-1      281    0.5512     5.543   1.1
+	// network 2-2-1            9     1.842      4.68  0.54
+	// network 2-3-1           13     1.481     6.598     1
+	// network 2-4-1           17    0.7585     5.669  0.89
+	// network 2-6-1           25    0.6627     5.023  0.95
+	// network 2-8-4-1         65    0.6723      5.04  0.87
+	// network 2-12-6-1       121    0.6458     4.315  0.73
+	// network 2-20-10-1      281    0.5763      4.68  0.73
 	// chosen: network 2-1-1: RMSE 3.624 ± 0.46
 	//
 	// Which inputs does the chosen network need?

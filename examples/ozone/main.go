@@ -91,9 +91,9 @@ func published(ctx context.Context, figures study.Figures) error {
 }
 
 // structures compares the text's four structures with smaller ones, each by how
-// well the best of five starts predicts a run that was left out.
+// well the best of three starts predicts a run that was left out.
 func structures(ctx context.Context, figures study.Figures) (err error) {
-	e := experiment(structure{12, 6}, lm, 5)
+	e := experiment(structure{12, 6}, lm, 3)
 	if e.Folds, err = (backprop.Splitter{}).LeaveOneOut(table.Len()); err != nil {
 		return err
 	}

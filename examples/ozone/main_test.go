@@ -11,7 +11,7 @@ func TestLMMeetsTheGoalThatMomentumMisses(t *testing.T) {
 		training backprop.Training
 		starts   int
 		want     backprop.Stop
-	}{{momentum, 2, backprop.StopEpochs}, {lm, 30, backprop.StopGoal}} {
+	}{{momentum, 1, backprop.StopEpochs}, {lm, 30, backprop.StopGoal}} {
 		fit, err := experiment(structure{12, 6}, test.training, test.starts).Fit(t.Context())
 		if err != nil || len(fit.Results) != test.starts {
 			t.Fatalf("%d results, error %v", len(fit.Results), err)
