@@ -1,8 +1,8 @@
-// Csv trains a model on your own CSV file, scores it on rows that it was not
+// Csv trains a model on your own CSV file, judges it on rows that it was not
 // trained on, saves it, and predicts the rows of another file:
 //
 //	go run ./examples/csv -regress mpg -save cars.bp cars.csv
-//	go run ./examples/csv -classify species -save birds.bp birds.csv
+//	go run ./examples/csv -classify species -figures out birds.csv
 //	go run ./examples/csv -load cars.bp new-cars.csv > predictions.csv
 package main
 
@@ -34,6 +34,8 @@ type job struct {
 	regress    []string
 	classify   string
 	save, load string
+	figures    string
+	font       []byte
 	test       float64
 	level      float64
 	fit        backprop.FitOptions
@@ -56,6 +58,11 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	flags.StringVar(&j.classify, "classify", "", "train to predict the labels in this `column`")
 	flags.StringVar(&j.save, "save", "", "save the trained model in this `file`")
 	flags.StringVar(&j.load, "load", "", "predict with the model in this `file`, and print CSV")
+	flags.StringVar(&j.figures, "figures", "", "write figures of the test rows into this `folder`")
+	flags.Func("font", "a font `file` for figures with other letters than Latin, Greek and Cyrillic", func(path string) (err error) {
+		j.font, err = os.ReadFile(path)
+		return err
+	})
 	list(&j.fit.Ignore, "ignore", "`columns` that are not inputs")
 	list(&j.fit.Categories, "categories", "numeric `columns` that are codes")
 	list(&j.csv.Missing, "missing", "further `spellings` of a missing value")
@@ -70,6 +77,9 @@ func run(ctx context.Context, args []string, out, log io.Writer) error {
 	if flags.NArg() != 1 || training == (j.load != "") || j.regress != nil && j.classify != "" || !training && j.save != "" {
 		flags.Usage()
 		return errors.New("give one of -regress, -classify and -load, and last of all one CSV file; -save is for training")
+	}
+	if j.figures != "" && (!training || j.test == 0) {
+		return errors.New("-figures draws the test rows, so it needs -regress or -classify, and a -test above 0")
 	}
 	table, err := j.read(flags.Arg(0))
 	if err != nil {

@@ -33,7 +33,8 @@ func TestTrainSaveAndPredict(t *testing.T) {
 		return out.String()
 	}
 
-	command("-regress y -ignore size -save y.bp data.csv", "1 row without a target", "On 8 test rows", "Saved in y.bp")
+	command("-regress y -ignore size -save y.bp -figures out data.csv", "1 row without a target", "On 8 test rows", "Saved in y.bp",
+		"90% intervals for y", "shuffled in turn", "Diagnosis:\n32 training rows")
 	predictions, err := backprop.ReadCSV(strings.NewReader(command("-load y.bp new.csv", "y,y low,y high", "row 1, column x: 400 is outside")))
 	if err != nil {
 		t.Fatal(err)
@@ -42,9 +43,16 @@ func TestTrainSaveAndPredict(t *testing.T) {
 		t.Errorf("predicted %v, %v for x = 10", y, err)
 	}
 	command("-load y.bp -level 0.99 new.csv", "need 99 held-out rows")
-	command("-classify size -ignore y -save size.bp data.csv", "On 8 test rows")
+	command("-classify size -ignore y -save size.bp -figures out data.csv", "On 8 test rows")
+	for _, name := range []string{"predicted-1.png", "residuals-1.svg", "confusion.png", "roc.svg", "importance.svg", "response.svg"} {
+		if _, err := os.Stat("out/" + name); err != nil {
+			t.Error(err)
+		}
+	}
 	command("-load size.bp new.csv", "size,P(large),P(small)", "\nsmall,")
 
+	command("-load y.bp -figures out new.csv", "-figures draws the test rows")
+	command("-font absent.ttf data.csv", "absent.ttf")
 	command("data.csv", "give one of")
 	command("-regress z data.csv", `no column "z"`)
 	command("-load data.csv new.csv", "cannot load")

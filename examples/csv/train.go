@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop"
+	"github.com/backprop/backprop/examples/internal/study"
 )
 
 // A model is a Regressor or a Classifier.
@@ -18,38 +18,52 @@ type model interface {
 	fmt.Stringer
 	Save(io.Writer) error
 	Outside(*backprop.Table) ([]backprop.Novelty, error)
+	Importance(t *backprop.Table, seed uint64) (backprop.Importance, error)
+	Response(t *backprop.Table, input string, values ...float64) (backprop.Response, error)
+	Diagnose(*backprop.Table, backprop.Split) (backprop.Diagnosis, error)
 }
 
-// train fits a model, saves it, and scores it on the test rows.
+// train fits a model, saves it, judges it and draws its figures.
 func (j *job) train(ctx context.Context, table *backprop.Table) error {
-	train, test, err := j.split(table)
+	split, err := j.split(table)
 	if err != nil {
 		return err
 	}
-	m, err := j.fitWithBar(ctx, train)
+	m, err := j.fitWithBar(ctx, table.Rows(split.Train))
 	if err != nil {
 		return err
 	}
-	report := m.String() + "\n"
+	r := &report{figures: study.Figures{}}
+	defer func() { _, _ = io.WriteString(j.out, r.String()) }() // also what was found before an error
+	r.printf("%v\n", m)
 	if j.save != "" {
 		if err := backprop.SaveFile(j.save, m); err != nil {
 			return err
 		}
-		report += "Saved in " + j.save + "\n"
+		r.printf("Saved in %s\n", j.save)
 	}
-	if test.Len() > 0 {
-		scores, err := score(m, test)
-		if err != nil {
+	if len(split.Test) > 0 {
+		if err := j.judge(r, m, table.Rows(split.Test)); err != nil {
 			return err
 		}
-		report += fmt.Sprintf("\nOn %d test rows, which played no part in fitting:\n%v\n", test.Len(), scores)
 	}
-	_, err = io.WriteString(j.out, report)
-	return err
+	diagnosis, err := m.Diagnose(table, split)
+	if err != nil {
+		return err
+	}
+	r.printf("\nDiagnosis:\n%v\n", diagnosis)
+
+	for _, figure := range r.figures {
+		figure.Font = j.font
+	}
+	if err := r.figures.Save(j.figures); err != nil {
+		j.warn(err) // the model and the other figures stand
+	}
+	return nil
 }
 
 // split draws the test rows from those that have their targets, keeping the classes' shares.
-func (j *job) split(table *backprop.Table) (train, test *backprop.Table, err error) {
+func (j *job) split(table *backprop.Table) (split backprop.Split, err error) {
 	targets, splitter := j.regress, backprop.Splitter{Seed: j.fit.Seed}
 	if j.classify != "" {
 		targets = []string{j.classify}
@@ -57,7 +71,7 @@ func (j *job) split(table *backprop.Table) (train, test *backprop.Table, err err
 	columns := make([][]string, len(targets))
 	for k, name := range targets {
 		if columns[k], err = table.Strings(name); err != nil {
-			return nil, nil, err
+			return split, err
 		}
 	}
 	var known, unknown []int
@@ -71,14 +85,17 @@ func (j *job) split(table *backprop.Table) (train, test *backprop.Table, err err
 		}
 	}
 	if j.test == 0 || known == nil {
-		return table, table.Rows(nil), nil
+		return backprop.Split{Train: append(known, unknown...)}, nil
 	}
-	split, err := splitter.Split(len(known), 0, j.test)
-	for k, row := range split.Train {
-		split.Train[k] = known[row]
+	split, err = splitter.Split(len(known), 0, j.test)
+	for _, part := range [][]int{split.Train, split.Test} {
+		for k, row := range part {
+			part[k] = known[row]
+		}
 	}
 	// Rows without a target go to the fit, which skips them and says so.
-	return table.Rows(append(split.Train, unknown...)), table.Rows(known).Rows(split.Test), err
+	split.Train = append(split.Train, unknown...)
+	return split, err
 }
 
 func (j *job) fitWithBar(ctx context.Context, table *backprop.Table) (model, error) {
@@ -91,39 +108,4 @@ func (j *job) fitWithBar(ctx context.Context, table *backprop.Table) (model, err
 		return backprop.FitClassifier(ctx, table, j.classify, j.fit)
 	}
 	return backprop.FitRegressor(ctx, table, j.regress, j.fit)
-}
-
-func score(m model, test *backprop.Table) (fmt.Stringer, error) {
-	if clf, ok := m.(*backprop.Classifier); ok {
-		return scoreClassifier(clf, test)
-	}
-	return scoreRegressor(m.(*backprop.Regressor), test)
-}
-
-func scoreClassifier(clf *backprop.Classifier, test *backprop.Table) (fmt.Stringer, error) {
-	actual, err := test.Strings(clf.Target())
-	if err != nil {
-		return nil, err
-	}
-	p, err := clf.Probabilities(test)
-	if err != nil {
-		return nil, err
-	}
-	return backprop.ScoreProbabilities(actual, p, clf.Classes())
-}
-
-func scoreRegressor(reg *backprop.Regressor, test *backprop.Table) (fmt.Stringer, error) {
-	actual := mat.NewDense(test.Len(), len(reg.Targets()), nil)
-	for k, name := range reg.Targets() {
-		values, err := test.Floats(name)
-		if err != nil {
-			return nil, err
-		}
-		actual.SetCol(k, values)
-	}
-	predicted, err := reg.Predict(test)
-	if err != nil {
-		return nil, err
-	}
-	return backprop.ScoreRegression(actual, predicted, reg.Targets()...)
 }

@@ -3,6 +3,7 @@ package study
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -17,13 +18,14 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// Folder is where the command line wants the figures, or "".
-var Folder = flag.String("figures", "", "write the figures into this `folder`")
+// folderFlag is where the command line wants the figures, or "".
+var folderFlag = flag.String("figures", "", "write the figures into this `folder`")
 
 // Figures are a study's charts, by file name without its ending.
 type Figures map[string]*chart.Chart
 
-// Save writes each figure into a folder as PNG and as SVG. Given "" it does nothing.
+// Save writes each figure into a folder as PNG and as SVG. Given "" it does
+// nothing. One that fails does not stop the others.
 func (f Figures) Save(folder string) error {
 	if folder == "" {
 		return nil
@@ -31,14 +33,18 @@ func (f Figures) Save(folder string) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
-	for _, format := range []string{".svg", ".png"} {
-		for name, figure := range f {
-			if err := figure.Save(filepath.Join(folder, name+format)); err != nil {
-				return err
-			}
+	var failures []error
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		path := filepath.Join(folder, name)
+		err := f[name].Save(path + ".svg")
+		if err == nil {
+			err = f[name].Save(path + ".png")
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("figure %s: %w", name, err))
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // A Part is one step of a study. It prints its findings and may add figures.
@@ -67,7 +73,7 @@ func Main(parts ...Part) {
 	}
 	figures, err := run(parts...)
 	if err == nil {
-		err = figures.Save(*Folder)
+		err = figures.Save(*folderFlag)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
