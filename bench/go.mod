@@ -1,6 +1,6 @@
 module github.com/backprop/backprop/bench
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/backprop/backprop v0.0.0

@@ -33,8 +33,8 @@ var packings = sync.Pool{New: func() any { return new(packing) }} // so large th
 // Run computes the product.
 func (p *Product) Run() { p.runOrNote(nil) }
 
-// Product notes a product, or computes it if program is nil.
-func (program *Program) Product(p *Product) { p.runOrNote(program) } //nolint:revive // p is the product
+// Product notes a product, or computes it if p is nil.
+func (p *Program) Product(product *Product) { product.runOrNote(p) }
 
 func (p *Product) runOrNote(program *Program) {
 	rows, cols := p.C.Rows, p.C.Cols
