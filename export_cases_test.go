@@ -219,5 +219,14 @@ func tableExports(t testing.TB) (cases []exportCase) {
 	regressor("components", targets[:2], quick(FitOptions{Ignore: targets[2:], Components: 2, Scaler: MinMaxScaler{}}))
 	regressor("one number", targets[:1], quick(FitOptions{Inputs: []string{"output"}}))
 	classifier("two classes from categories", "label", quick(FitOptions{Inputs: []string{"2nd gear", awkwardName}, Categories: gear}))
+
+	var codes []float64 // so many that they are pooled
+	var sites []string
+	for i := range 600 {
+		codes, sites = append(codes, 4-float64(i%300)/2), append(sites, fmt.Sprint("rare", i%300))
+	}
+	table, err := NewTable(FloatColumn(gear[0], codes), StringColumn(awkwardName, sites), FloatColumn("y", numbersOf(normalMatrix(600, 1, 6))))
+	noError(t, err)
+	regressor("pooled", targets[:1], quick(FitOptions{Categories: []string{gear[0], awkwardName}}))
 	return cases
 }
