@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"gonum.org/v1/gonum/mat"
@@ -51,7 +52,9 @@ func (j *job) judge(r *report, m model, test *backprop.Table) (err error) {
 		if err != nil {
 			return err
 		}
-		r.figures["response"] = chart.Response(response)
+		if len(response.Outputs) <= 12 && len(response.Levels) <= 50 { // more would not be readable
+			r.figures["response"] = chart.Response(response)
+		}
 	}
 	return nil
 }
@@ -70,7 +73,10 @@ func judgeClassifier(r *report, clf *backprop.Classifier, test *backprop.Table) 
 		return err
 	}
 	r.printf("%v\n", scores)
-	r.figures["confusion"], r.figures["roc"] = chart.Confusion(scores), chart.ROC(scores)
+	r.figures["confusion"] = chart.Confusion(scores)
+	if !math.IsNaN(scores.Macro.AUC) { // missing if all test rows are of one class
+		r.figures["roc"] = chart.ROC(scores)
+	}
 	return nil
 }
 

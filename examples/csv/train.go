@@ -56,10 +56,7 @@ func (j *job) train(ctx context.Context, table *backprop.Table) error {
 	for _, figure := range r.figures {
 		figure.Font = j.font
 	}
-	if err := r.figures.Save(j.figures); err != nil {
-		j.warn(err) // the model and the other figures stand
-	}
-	return nil
+	return r.figures.Save(j.figures)
 }
 
 // split draws the test rows from those that have their targets, keeping the classes' shares.
