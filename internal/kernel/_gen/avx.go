@@ -61,7 +61,6 @@ func (m avx) jumpIfAtLeast(a gpr, value int, label string) {
 
 func (m avx) broadcast(dst vector, from address) { m.emit("VBROADCASTSD %s, %s", m.at(from), m.v(dst)) }
 func (m avx) storeFirst(src vector, to address)  { m.emit("VMOVSD X%d, %s", src, m.at(to)) }
-func (m avx) prefetch(from address)              { m.emit("PREFETCHT0 %s", m.at(from)) }
 func (m avx) zero(dst vector)                    { m.emit("VXORPD %[1]s, %[1]s, %[1]s", m.v(dst)) }
 func (m avx) copy(dst, src vector)               { m.emit("VMOVAPD %s, %s", m.v(src), m.v(dst)) }
 func (m avx) addProduct(sum, a, b vector)        { m.three("VFMADD231PD", sum, a, b) }

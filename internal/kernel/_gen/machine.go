@@ -76,7 +76,6 @@ type machine interface {
 	broadcast(dst vector, from address)
 	broadcastField(dst vector, name string)
 	storeFirst(src vector, to address)
-	prefetch(from address)
 
 	zero(dst vector)
 	copy(dst, src vector)

@@ -92,7 +92,6 @@ func (m neon) broadcastField(dst vector, name string) {
 }
 
 func (m neon) storeFirst(src vector, to address) { m.store(src, to, true) }
-func (m neon) prefetch(from address)             { m.emit("PRFM %s, PLDL1KEEP", m.at(from)) }
 func (m neon) zero(dst vector)                   { m.emit("VEOR V%[1]d.B16, V%[1]d.B16, V%[1]d.B16", dst) }
 func (m neon) copy(dst, src vector)              { m.emit("VMOV V%d.B16, V%d.B16", src, dst) }
 func (m neon) addProduct(sum, a, b vector)       { m.three("VFMLA", "D2", sum, a, b) }
