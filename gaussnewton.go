@@ -23,8 +23,8 @@ func (o *Objective) Linearize(w []float64) error {
 		return errors.New("it must call RequireSteady before it can Linearize")
 	}
 	g := o.gaussNewton()
-	sameRows := g.built && g.samples == o.batch.samples && o.eval.stages[0].Params > 0
-	g.built, g.samples = false, o.batch.samples
+	sameRows := g.built && o.eval.stages[0].Params > 0
+	g.built = false
 	if err := g.prepare(); err != nil {
 		return err
 	}
@@ -53,10 +53,8 @@ type gaussNewton struct {
 	maxBytes int64
 	trace    bool
 
-	system      lsq.System
-	rows        int // that system was made for
+	system      lsq.System // for this call of Train
 	built       bool
-	samples     *samples // that it was built on; each call of Train makes its own
 	source      lsq.Source
 	w, gradient []float64
 	scratch     []*newtonScratch // by worker
@@ -75,24 +73,32 @@ func (o *Objective) gaussNewton() *gaussNewton {
 	return o.newton
 }
 
+// release ends a call of Train, as the next may bring other rows.
+func (g *gaussNewton) release() {
+	if g != nil && g.system != nil {
+		lsq.Release(g.system)
+		g.system, g.built = nil, false
+	}
+}
+
 // prepare picks the quickest form that fits in memory.
 func (g *gaussNewton) prepare() error {
 	e, b := g.o.eval, g.o.batch
-	if g.rows == b.size && len(g.scratch) == len(e.workspaces) {
+	if g.system != nil {
 		return nil
 	}
 	problem := lsq.Problem{Rows: b.size, Outputs: b.y.Cols, Trace: g.trace}
 	for _, s := range e.stages {
 		if d, ok := s.Layer.(Dense); ok {
-			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: s.Params / d.Units, Units: d.Units})
+			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: s.Params / d.Units, Units: d.Units, Bias: !d.NoBias})
 		} else if s.Params > 0 {
-			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: 1, Units: s.Params})
+			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: 1, Units: s.Params, Bias: true})
 		}
 	}
 	limit, least := float64(cmp.Or(g.maxBytes, 512<<20)), math.Inf(1)
 	for _, form := range lsq.Forms(problem) {
 		if least = min(least, form.Bytes); form.Bytes <= limit {
-			g.system, g.rows, g.scratch = form.New(&e.team, len(e.workspaces)), b.size, make([]*newtonScratch, len(e.workspaces))
+			g.system, g.scratch = form.New(&e.team, len(e.workspaces)), make([]*newtonScratch, len(e.workspaces))
 			return nil
 		}
 	}

@@ -45,7 +45,9 @@ func checkForeignModels(t *testing.T, dir string) {
 	t.Logf("%d models; the largest difference for each tolerance: %.2g", len(answers.Y), worst)
 }
 
-func TestReadONNXMatchesPyTorchAndScikitLearn(t *testing.T) { checkForeignModels(t, "testdata/exchange") }
+func TestReadONNXMatchesPyTorchAndScikitLearn(t *testing.T) {
+	checkForeignModels(t, "testdata/exchange")
+}
 
 func TestExportsImportAgain(t *testing.T) {
 	for _, c := range networkExports(t) {

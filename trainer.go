@@ -139,6 +139,7 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 	defer func() {
 		o.ctx = nil
 		o.eval.team.Close()
+		o.newton.release()
 	}()
 	return r.finish(ctx, r.loop(cmp.Or(t.settings.Epochs, 1)))
 }

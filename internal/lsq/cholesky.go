@@ -38,8 +38,8 @@ func choleskyBytes(n int, trace bool) float64 {
 
 func choleskyCost(n int) float64 { return math.Pow(float64(n), 3) / 4 } // n³/6, at two thirds of the speed
 
-func newCholesky(n int, trace bool, team *parallel.Team) *cholesky {
-	c := &cholesky{n: n, team: team, minusRecip: make([]float64, n)}
+func newCholesky(n int, trace bool) *cholesky {
+	c := &cholesky{n: n, minusRecip: make([]float64, n)}
 	c.h, c.multipliers = kernel.NewMatrix(n, choleskyColumns(n, trace)), kernel.NewMatrix(min(band, n), n)
 	c.update = c.updateColumns
 	return c
@@ -105,7 +105,8 @@ func (c *cholesky) updateBand() {
 	multipliers := c.multipliers.View(0, 0, height, c.top)
 	kernel.Transpose(multipliers, c.h.View(0, c.top, c.top, height))
 	kernel.Multiply(multipliers, multipliers, kernel.Repeated(c.minusRecip[:c.top], height))
-	spread(c.team, (c.end-c.top+band-1)/band, float64(band*c.top)*float64(c.end-c.top), c.update)
+	const traffic = 4 // sharing a band moves most of the matrix between cores, so it takes more work to repay
+	spread(c.team, (c.end-c.top+band-1)/band, float64(band*c.top)*float64(c.end-c.top)/traffic, c.update)
 }
 
 func (c *cholesky) updateColumns(_, i int) {

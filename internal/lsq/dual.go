@@ -1,30 +1,20 @@
 package lsq
 
-import (
-	"sync/atomic"
-
-	"github.com/backprop/backprop/internal/kernel"
-	"github.com/backprop/backprop/internal/parallel"
-)
+import "github.com/backprop/backprop/internal/kernel"
 
 // dual solves in the space of the residuals, when they are fewer than the
 // weights: (JJᵀ + λI)·u = −r and d = Jᵀu. JJᵀ is the sum over layers of the
 // slopes' dot products times the inputs' dot products, entry by entry.
 type dual struct {
-	Problem
-	factors   Factors
-	gram      kernel.Matrix // JJᵀ, output by output and within each row by row
-	first     kernel.Matrix // the dot products of the first layer's inputs, which seldom change
-	scratch   []kernel.Matrix
-	chol      *cholesky
-	team      *parallel.Team
-	source    Source
-	abandoned atomic.Bool
-	cost      float64
-	replay    kernel.Program // of multiply, for so few residuals that its calls cost more than its sums
-	noted     bool
+	*common
+	factors Factors
+	gram    kernel.Matrix // JJᵀ, output by output and within each row by row
+	first   kernel.Matrix // the dot products of the first layer's inputs, which seldom change
+	scratch []kernel.Matrix
+	cost    float64
+	replay  kernel.Program // of multiply, for so few residuals that its calls cost more than its sums
+	noted   bool
 
-	w      []float64
 	u      []float64
 	byUnit kernel.Matrix // a row for each unit of one layer
 	sums   []float64     // its columns'
@@ -42,11 +32,12 @@ func dualForm(p Problem) Form {
 		units = max(units, l.Units)
 	}
 	return Form{
-		Bytes: 8*(float64(n)*float64(n+2*gramRows)+float64(p.Rows)*float64(p.factorSize()+units+p.Rows)) + choleskyBytes(n, p.Trace),
-		cost:  cost + choleskyCost(n),
-		New: func(team *parallel.Team, workers int) System {
-			s := &dual{Problem: p, team: team, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, workers)}
-			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace, team)
+		design: design{Problem: p, dual: true},
+		Bytes:  8*(float64(n)*float64(n+2*gramRows)+float64(p.Rows)*float64(p.factorSize()+units+p.Rows)) + choleskyBytes(n, p.Trace),
+		cost:   cost + choleskyCost(n),
+		make: func(c *common) System {
+			s := &dual{common: c, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, c.workers)}
+			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace)
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
 			s.fillTask, s.gramTask = s.fill, func(worker, i int) { s.multiply(kernel.Now, worker, i) }
 			return s
@@ -55,9 +46,9 @@ func dualForm(p Problem) Form {
 }
 
 func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
-	s.source, s.w, s.factors.HasFirstInputs = source, w, sameRows
-	s.abandoned.Store(false)
-	spread(s.team, (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
+	s.begin(source, w, nil)
+	s.factors.HasFirstInputs = sameRows
+	spread(s.team(), (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
 	switch {
 	case s.abandoned.Load():
 		return false
@@ -68,7 +59,7 @@ func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
 		}
 		s.replay.Run()
 	default:
-		spread(s.team, (s.Rows+gramRows-1)/gramRows, s.cost, s.gramTask)
+		spread(s.team(), (s.Rows+gramRows-1)/gramRows, s.cost, s.gramTask)
 	}
 	return true
 }

@@ -6,14 +6,14 @@
 // built from these two small factors.
 package lsq
 
-import (
-	"github.com/backprop/backprop/internal/kernel"
-	"github.com/backprop/backprop/internal/parallel"
-)
+import "github.com/backprop/backprop/internal/kernel"
 
 // A Layer has Inputs × Units weights, row-major. A bias counts as an input that is 1.
 // Any other kind of layer fits as one such input and a unit for each weight.
-type Layer struct{ Inputs, Units int }
+type Layer struct {
+	Inputs, Units int
+	Bias          bool // the last input is that 1, and a Source leaves it alone
+}
 
 // A Problem is the size of a Jacobian: Rows × Outputs residuals by all the layers' weights.
 type Problem struct {
@@ -51,7 +51,7 @@ func newFactors(p Problem, rows int) Factors {
 	f := Factors{rows: rows, residuals: kernel.Shaped(make([]float64, p.Outputs*rows), p.Outputs, rows)}
 	for _, l := range p.Layers {
 		inputs := kernel.NewMatrix(l.Inputs, rows)
-		for i := range rows {
+		for i := 0; l.Bias && i < rows; i++ {
 			inputs.Row(l.Inputs - 1)[i] = 1
 		}
 		f.inputs, f.slopes = append(f.inputs, inputs), append(f.slopes, kernel.NewMatrix(l.Units, p.Outputs*rows))
@@ -66,7 +66,7 @@ func (f *Factors) window(from, to int) Factors {
 // Layers returns the number of layers.
 func (f *Factors) Layers() int { return len(f.inputs) }
 
-// Inputs has a row for each input of the layer. The last starts as ones.
+// Inputs has a row for each input of the layer.
 func (f *Factors) Inputs(layer int) kernel.Matrix {
 	return f.inputs[layer].View(0, f.from, f.inputs[layer].Rows, f.rows)
 }
@@ -87,35 +87,3 @@ const BlockRows = 128
 // A Source fills f for the rows from..to-1, or returns false to abandon the work.
 // Calls with different workers may overlap.
 type Source func(worker, from, to int, f Factors) bool
-
-// A System finds Levenberg-Marquardt steps.
-type System interface {
-	// Build takes in the Jacobian at the weights w, and reports whether source saw it through.
-	// The gradient is Jᵀr, for residuals r. Both slices must stay as they are until the next Build.
-	// With sameRows, the first layer's inputs are those of the last Build, which was seen through.
-	Build(source Source, w, gradient []float64, sameRows bool) bool
-	// Solve sets d so that (JᵀJ + (decay + damping)·I)·d = −(Jᵀr + decay·w).
-	// It reports false if rounding has left the matrix without a factorisation.
-	Solve(d []float64, decay, damping float64) bool
-	// Determined is Σ λ/(λ + decay) over the eigenvalues of JᵀJ: the number of weights that the data fixes.
-	Determined(decay float64) (float64, bool)
-}
-
-// A Form is a way to solve a Problem, and what it takes.
-type Form struct {
-	Bytes float64
-	cost  float64 // multiplications for one step
-	New   func(team *parallel.Team, workers int) System
-}
-
-// Forms returns the ways to solve p, the fastest first.
-func Forms(p Problem) []Form {
-	if p.Rows >= p.weights()/p.Outputs+1 { // more residuals than weights: JJᵀ is singular
-		return []Form{primalForm(p)}
-	}
-	primal, dual := primalForm(p), dualForm(p)
-	if primal.cost < dual.cost {
-		return []Form{primal, dual}
-	}
-	return []Form{dual, primal}
-}

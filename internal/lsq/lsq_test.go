@@ -51,12 +51,12 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 	workers := team.Open()
 	defer team.Close()
 	for _, p := range []Problem{
-		{Layers: []Layer{{1, 1}}, Rows: 1, Outputs: 1},
-		{Layers: []Layer{{5, 9}, {10, 2}}, Rows: 12, Outputs: 2},
-		{Layers: []Layer{{9, 20}, {21, 1}}, Rows: 530, Outputs: 1},
-		{Layers: []Layer{{3, 7}, {1, 37}, {8, 3}}, Rows: 131, Outputs: 3},
-		{Layers: []Layer{{24, 2}, {2, 24}, {23, 1}, {1, 23}}, Rows: 50, Outputs: 2},
-		{Layers: []Layer{{23, 12}, {1, 2}, {24, 3}}, Rows: 20, Outputs: 1},
+		{Layers: []Layer{{1, 1, false}}, Rows: 1, Outputs: 1},
+		{Layers: []Layer{{5, 9, false}, {10, 2, false}}, Rows: 12, Outputs: 2},
+		{Layers: []Layer{{9, 20, false}, {21, 1, false}}, Rows: 530, Outputs: 1},
+		{Layers: []Layer{{3, 7, false}, {1, 37, false}, {8, 3, false}}, Rows: 131, Outputs: 3},
+		{Layers: []Layer{{24, 2, false}, {2, 24, false}, {23, 1, false}, {1, 23, false}}, Rows: 50, Outputs: 2},
+		{Layers: []Layer{{23, 12, false}, {1, 2, false}, {24, 3, false}}, Rows: 20, Outputs: 1},
 	} {
 		p.Trace = true
 		source, j, residuals := randomJacobian(p, r)
@@ -97,6 +97,7 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 			if system.Build(func(int, int, int, Factors) bool { return false }, nil, nil, false) {
 				t.Errorf("%s %v: went on after being abandoned", name, p)
 			}
+			Release(system)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package lsq
 
 import (
-	"sync/atomic"
-
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
 )
@@ -12,15 +10,10 @@ import (
 // So the block of two layers is one matrix product, of input pairs by unit
 // pairs, whatever the number of outputs; and memory does not grow with rows.
 type primal struct {
-	Problem
-	blocks      []block
-	sums        [][]float64 // every block's product, for each shard of the rows
-	scratch     []*pairScratch
-	chol        *cholesky
-	team        *parallel.Team
-	source      Source
-	abandoned   atomic.Bool
-	w, gradient []float64
+	*common
+	blocks  []block
+	sums    [][]float64 // every block's product, for each shard of the rows
+	scratch []*pairScratch
 
 	sumTask, mergeTask, scatterTask func(worker, i int)
 }
@@ -70,10 +63,12 @@ func primalForm(p Problem) Form {
 	const sharedSums = 1 << 20 // numbers in all shards; beyond it merging them costs more than it gains
 	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, min(p.Rows/(8*BlockRows), sharedSums/size))))
 	return Form{
-		Bytes: 8*float64(shards)*(float64(size)+float64(p.factorSize()*BlockRows)) + choleskyBytes(n, p.Trace),
-		cost:  cost + choleskyCost(n),
-		New: func(team *parallel.Team, workers int) System {
-			s := &primal{Problem: p, blocks: blocks, team: team, chol: newCholesky(n, p.Trace, team), scratch: make([]*pairScratch, workers)}
+		design: design{Problem: p},
+		Bytes:  8*float64(shards)*(float64(size)+float64(p.factorSize()*BlockRows)) + choleskyBytes(n, p.Trace),
+		cost:   cost + choleskyCost(n),
+		make: func(c *common) System {
+			s := &primal{common: c, blocks: blocks, scratch: make([]*pairScratch, c.workers)}
+			s.chol = newCholesky(n, p.Trace)
 			for range shards {
 				s.sums = append(s.sums, kernel.Aligned(size))
 			}
@@ -83,14 +78,13 @@ func primalForm(p Problem) Form {
 	}
 }
 
-const slices = 8 // tasks that merging and scattering are cut into
+const shares = 8 // tasks that merging and scattering are cut into
 
 func (s *primal) Build(source Source, w, gradient []float64, _ bool) bool {
-	s.source, s.w, s.gradient = source, w, gradient
-	s.abandoned.Store(false)
-	s.team.Do(len(s.sums), s.sumTask)
+	s.begin(source, w, gradient)
+	s.team().Do(len(s.sums), s.sumTask)
 	if len(s.sums) > 1 {
-		s.team.Do(slices, s.mergeTask)
+		s.team().Do(shares, s.mergeTask)
 	}
 	return !s.abandoned.Load()
 }
@@ -115,7 +109,7 @@ func (s *primal) sumShard(worker, shard int) {
 }
 
 func (s *primal) merge(_, i int) {
-	from, to := parallel.Part(i, slices, len(s.sums[0]))
+	from, to := parallel.Part(i, shares, len(s.sums[0]))
 	total := s.sums[0][from:to]
 	for _, shard := range s.sums[1:] {
 		kernel.Combine(total, 1, total, 1, shard[from:to])
@@ -132,7 +126,7 @@ func (s *primal) scatter(_, share int) {
 			inputStep, unitStep = 1, b.inputs.count()
 		}
 		units := b.units.first
-		from, to := parallel.Part(share, slices, b.inputs.first*units)
+		from, to := parallel.Part(share, shares, b.inputs.first*units)
 		for weight := from; weight < to; weight++ {
 			i, u, j := weight/units, weight%units, 0
 			if b.l == b.m {
@@ -148,7 +142,7 @@ func (s *primal) scatter(_, share int) {
 
 func (s *primal) assemble() {
 	const perEntry = 5 // multiplications take as long, once the trip to the factorising core is paid
-	spread(s.team, slices, perEntry*float64(s.chol.n)*float64(s.chol.n), s.scatterTask)
+	spread(s.team(), shares, perEntry*float64(s.chol.n)*float64(s.chol.n), s.scatterTask)
 }
 
 func (s *primal) Solve(d []float64, decay, damping float64) bool {
