@@ -25,7 +25,7 @@ type family struct {
 
 // Work is counted in multiplications, never timed, so that results do not depend on the machine.
 const (
-	recipeBudget  = 3e12 // for a whole fit, unless one short run of each family takes more
+	recipeBudget  = 4e12 // for a whole fit, unless one short run of each family takes more
 	workPerSecond = 2e10 // of a core, roughly; only for planning under a time limit
 )
 
@@ -62,6 +62,8 @@ func (t *recipeTask) width() int {
 		return 32
 	case rows < 20_000:
 		return 64
+	case rows < 200_000:
+		return 96
 	}
 	return 128
 }
@@ -69,9 +71,9 @@ func (t *recipeTask) width() int {
 // regressorFamilies suit smooth relations, where some inputs may be useless, and abrupt ones.
 func (t *recipeTask) regressorFamilies() []*family {
 	layer := Dense{Units: t.width(), Activation: SiLU{}, WeightInit: LeCun{}, BiasInit: Normal{0.5}}
-	families := []*family{descentFamily("smooth", layerwiseAdam{0.1, 0.02, 6, 0.3}, inputScale{}, layer, layer, layer)}
+	families := []*family{descentFamily("smooth", layerwiseAdam{0.1, 0.02, 0.1 * t.chanceStep()}, inputScale{}, layer, layer, layer)}
 	if steps, ok := t.steps(64); ok {
-		families = append(families, descentFamily("stepped", layerwiseAdam{0.1, 0.02, 6, 0.02}, steps, layer, layer))
+		families = append(families, descentFamily("stepped", layerwiseAdam{0.1, 0.02, 0.07 * t.chanceStep()}, steps, layer, layer))
 	}
 	return families
 }
@@ -83,14 +85,20 @@ func (t *recipeTask) classifierFamilies() []*family {
 	wide.Units = min(2*layer.Units, 128)
 	// Losing one of a few inputs would leave too little to go on.
 	lost := min(0.1, float64(t.inputs()-1)/200)
-	families := []*family{descentFamily("deep", layerwiseAdam{0.07, 0.05, 6, 0.5}, inputScale{}, Dropout{lost}, wide, Dropout{0.1}, wide)}
+	families := []*family{descentFamily("deep", layerwiseAdam{0.07, 0.05, 0.1 * t.chanceStep()}, inputScale{}, Dropout{lost}, wide, Dropout{0.1}, wide)}
 	if steps, ok := t.steps(16); ok {
-		families = append(families, descentFamily("stepped", layerwiseAdam{0.07, 0.05, 3, 0.05}, steps, Dropout{0.2}, layer, layer))
+		families = append(families, descentFamily("stepped", layerwiseAdam{0.07, 0.05, 0.07 * t.chanceStep()}, steps, Dropout{0.2}, layer, layer))
 	}
 	for _, f := range families {
 		f.training.Loss = CrossEntropy{Smoothing: 0.05} // calibration restores the confidence
 	}
 	return families
+}
+
+// chanceStep is about how hard useless inputs pull on their scales, by luck, and
+// so how hard to pull back: more the more there are, and less the more rows.
+func (t *recipeTask) chanceStep() float64 {
+	return math.Sqrt(1.25*float64(t.batchSize())/float64(t.rows())) * math.Log(float64(t.inputs()))
 }
 
 // steps cuts the numbers more finely the more rows there are, unless the table is too wide for that.
@@ -107,22 +115,28 @@ func descentFamily(name string, optimizer layerwiseAdam, hidden ...Layer) *famil
 	return &family{name: name, hidden: hidden, training: Training{Optimizer: optimizer}, anneals: true, stopsEarly: true}
 }
 
-// bayesianFamilies are a linear model and a small network, where
+// bayesianFamilies are a small network and a linear model, where
 // Levenberg-Marquardt can afford them. They excel on few rows and on little noise.
 func (t *recipeTask) bayesianFamilies() (families []*family) {
-	const mostPerEpoch = 5e8
+	const mostWork, mostClassCells, enoughToStopOn = 6e10, 2000, 100
 	add := func(name string, weights, epochs int, hidden ...Layer) {
-		residuals := float64(t.rows() * t.outputs())
-		if size := min(residuals, float64(weights)); size*(residuals*(float64(weights)/2+20)+size*size) <= mostPerEpoch {
+		if t.curvatureCost(weights)*float64(epochs) <= mostWork {
 			training := Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: epochs}
-			families = append(families, &family{name: name, hidden: hidden, training: training, stopsEarly: hidden != nil && t.rows() >= 100})
+			families = append(families, &family{name: name, hidden: hidden, training: training, stopsEarly: hidden != nil && t.rows() >= enoughToStopOn})
 		}
 	}
-	if hidden, weights := t.smallLayers(); weights <= 2*mostSmallWeights && !t.classify {
+	if hidden, weights := t.smallLayers(); weights <= 2*mostSmallWeights && (!t.classify || t.rows()*t.outputs() <= mostClassCells) {
 		add("small", weights, 120, hidden...)
 	}
 	add("linear", (t.inputs()+1)*t.outputs(), 50)
 	return families
+}
+
+// curvatureCost estimates the work of an epoch of Levenberg-Marquardt on so many weights.
+func (t *recipeTask) curvatureCost(weights int) float64 {
+	residuals := float64(t.rows() * t.outputs())
+	size := min(residuals, float64(weights))
+	return size * (residuals*(float64(weights)/2+20) + size*size)
 }
 
 const mostSmallWeights = 250
@@ -174,37 +188,31 @@ func (t *recipeTask) plan(f *family, own Training) (err error) {
 	if f.design, err = New(t.inputs(), append(slices.Clone(f.hidden), output)...); err != nil {
 		return err
 	}
-	rows := float64(t.rows())
-	epochCost := 3 * rows * rowCost(f.design.stages)
+	epochCost := 3 * float64(t.rows()) * rowCost(f.design.stages)
 	if f.anneals {
 		f.training.Epochs, f.training.BatchSize = t.epochs(epochCost), t.batchSize()
 	}
 	// Calibration would undo what the caller's loss or class weights are for.
 	f.calibrates = t.classify && own.Loss == nil && own.ClassWeights == nil && !own.Balanced
 	f.anneals = f.anneals && own.Schedule == nil
-	own.Optimizer, own.Loss = f.training.Optimizer, firstLoss(own.Loss, f.training.Loss, f.calibrates)
+	if own.Optimizer = f.training.Optimizer; f.calibrates {
+		own.Loss = f.training.Loss
+	}
 	own.Epochs, own.BatchSize = cmp.Or(own.Epochs, f.training.Epochs), cmp.Or(own.BatchSize, f.training.BatchSize)
 	if f.anneals {
-		own.Validation.Patience = cmp.Or(own.Validation.Patience, max(10, int(float64(own.Epochs)*0.5)))
+		own.Validation.Patience = cmp.Or(own.Validation.Patience, max(10, own.Epochs/2))
 	}
 	own.Validation.Patience = cmp.Or(own.Validation.Patience, 30)
 	if _, lm := byValue(own.Optimizer).(LevenbergMarquardt); lm {
-		epochCost += rows * float64(t.outputs()) * math.Pow(float64(len(f.design.params)), 2) / 2
+		epochCost += t.curvatureCost(len(f.design.params))
 	}
 	f.training, f.cost = own, epochCost*float64(max(own.Epochs, 1))
 	return nil
 }
 
-func firstLoss(own, family Loss, calibrates bool) Loss {
-	if calibrates {
-		return family
-	}
-	return own
-}
-
-// epochs falls as the rows grow, and keeps a network within a quarter of the budget.
+// epochs falls as the rows grow, and keeps a network within two fifths of the budget.
 func (t *recipeTask) epochs(epochCost float64) int {
-	epochs := 200.0
+	epochs := 160.0
 	if t.classify {
 		epochs = 64
 	}
@@ -212,7 +220,7 @@ func (t *recipeTask) epochs(epochCost float64) int {
 		return 60 // nothing else stops it from overfitting
 	}
 	epochs *= min(1, math.Sqrt(2500/float64(t.rows())))
-	return int(max(2, min(max(epochs, 16), recipeBudget/4/epochCost)))
+	return int(max(2, min(max(epochs, 16), 0.4*recipeBudget/epochCost)))
 }
 
 // batchSize gives an epoch at least four steps, and grows for large tables.

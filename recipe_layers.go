@@ -1,7 +1,6 @@
 package backprop
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -18,7 +17,7 @@ import (
 // It serves in training only: see withPlainLayers.
 type inputScale struct {
 	units int
-	steps []float64 // the fixed parameters of a Tanh layer of so many units, or nil
+	steps []float64 // the parameters of a Tanh layer that gives the steps as they begin, or nil
 }
 
 // newSteps returns an inputScale that passes on each input, squashed, and cuts
@@ -51,51 +50,95 @@ func newSteps(x *mat.Dense, numeric, each int) inputScale {
 		}
 	}
 	s := inputScale{len(steps), make([]float64, (inputs+1)*len(steps))}
-	weights, biases := s.stepLayer().split(s.steps, inputs)
+	weights, biases := Dense{Units: s.units}.split(s.steps, inputs)
 	for u, step := range steps {
 		weights.Row(step.input)[u], biases[u] = 2/step.width, -2*step.middle/step.width
 	}
 	return s
 }
 
-func (s inputScale) stepLayer() Dense { return Dense{Units: s.units, Activation: Tanh{}} }
-
-// Shape implements [Layer].
+// Shape implements [Layer]. The parameters are the scales and then, with steps,
+// a stretch and a shift for each, so that it can grow steeper and find its place.
 func (s inputScale) Shape(inputs int) (Shape, error) {
 	if s.steps == nil {
 		return Shape{Outputs: inputs, Params: inputs}, nil
 	}
-	return Shape{Outputs: s.units, Params: s.units, Cache: s.units}, nil
+	return Shape{Outputs: s.units, Params: 3 * s.units, Cache: 2 * s.units}, nil
 }
 
 // Init implements [Layer]. The steps, being many, start at half strength.
-func (inputScale) Init(p *Pass) {
+func (s inputScale) Init(p *Pass) {
 	_, inputs := p.X.Dims()
-	floats.AddConst(0.5, p.Params[inputs:])
 	floats.AddConst(1, p.Params[:inputs])
+	if s.steps != nil {
+		scales, stretches, _ := s.split(p.Params)
+		floats.AddConst(0.5, scales[inputs:])
+		floats.AddConst(1, stretches)
+	}
 }
 
-// unscaled is what the weights multiply.
-func (s inputScale) unscaled(p *Pass) kernel.Matrix {
-	if s.steps == nil {
-		return kernel.Of(p.X)
-	}
-	return kernel.Of(p.Cache)
+func (s inputScale) split(params []float64) (scales, stretches, shifts []float64) {
+	return params[:s.units], params[s.units : 2*s.units], params[2*s.units:]
+}
+
+// cached views the cache as each input's distance from each step, and the steps' heights there.
+func (s inputScale) cached(p *Pass) (distances, heights kernel.Matrix) {
+	cache := kernel.Of(p.Cache)
+	return kernel.Shaped(cache.Data, cache.Rows, s.units), kernel.Shaped(cache.Data[cache.Rows*s.units:], cache.Rows, s.units)
 }
 
 // Forward implements [Layer].
 func (s inputScale) Forward(p *Pass) {
-	if s.steps != nil {
-		s.stepLayer().Forward(&Pass{X: p.X, Y: p.Cache, Params: s.steps})
+	x, y := kernel.Of(p.X), kernel.Of(p.Y)
+	if s.steps == nil {
+		kernel.Multiply(y, x, kernel.Repeated(p.Params, x.Rows))
+		return
 	}
-	x := s.unscaled(p)
-	kernel.Multiply(kernel.Of(p.Y), x, kernel.Repeated(p.Params, x.Rows))
+	scales, stretches, shifts := s.split(p.Params)
+	distances, heights := s.cached(p)
+	weights, biases := Dense{Units: s.units}.split(s.steps, x.Cols)
+	(&kernel.Product{C: distances, A: x, B: weights, D: kernel.Repeated(biases, x.Rows)}).Run()
+	kernel.MultiplyAdd(heights, distances, kernel.Repeated(stretches, x.Rows), kernel.Repeated(shifts, x.Rows))
+	flat, _ := heights.Flat()
+	kernel.Tanh(flat, flat)
+	kernel.Multiply(y, heights, kernel.Repeated(scales, x.Rows))
 }
 
-// Backward implements [Layer], but for the gradient at the inputs, which a first layer need not give.
+// Backward implements [Layer] as far as a first layer must: it gives no gradient
+// at the inputs, and overwrites p.Y.
 func (s inputScale) Backward(_ *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
-	kernel.Multiply(kernel.Of(dy), kernel.Of(dy), s.unscaled(p))
-	kernel.ColumnSums(dparams, kernel.Of(dy))
+	grad := kernel.Of(dy)
+	if s.steps == nil {
+		kernel.Multiply(grad, grad, kernel.Of(p.X))
+		kernel.ColumnSums(dparams, grad)
+		return
+	}
+	dscales, dstretches, dshifts := s.split(dparams)
+	distances, heights := s.cached(p)
+	product := kernel.Of(p.Y) // no later layer needs it now
+	kernel.Multiply(product, grad, heights)
+	kernel.ColumnSums(dscales, product)
+	flat, _ := heights.Flat()
+	kernel.TanhSlope(grad.Data, flat)
+	kernel.ColumnSums(dshifts, grad)
+	kernel.Multiply(product, grad, distances)
+	kernel.ColumnSums(dstretches, product)
+	floats.Mul(dshifts, p.Params[:s.units])
+	floats.Mul(dstretches, p.Params[:s.units])
+}
+
+// plainSteps returns the parameters of a Tanh layer that gives the steps' heights.
+func (s inputScale) plainSteps(params []float64) []float64 {
+	if s.steps == nil {
+		return nil
+	}
+	_, stretches, shifts := s.split(params[:3*s.units])
+	plain := slices.Clone(s.steps)
+	for row := range slices.Chunk(plain, s.units) {
+		floats.Mul(row, stretches)
+	}
+	floats.Add(plain[len(plain)-s.units:], shifts)
+	return plain
 }
 
 // withPlainLayers returns a network of Dense layers alone that predicts as n
@@ -106,60 +149,18 @@ func withPlainLayers(n *Network) (*Network, error) {
 		return n, nil
 	}
 	layers := slices.DeleteFunc(n.Layers()[1:], func(l Layer) bool { _, drops := l.(Dropout); return drops })
-	factors := n.params[:n.stages[0].Params]
-	params := slices.Concat(scale.steps, n.params[len(factors):])
+	factors := n.params[:n.stages[0].Outputs]
+	params := slices.Concat(scale.plainSteps(n.params), n.params[n.stages[0].Params:])
 	weights, _ := layers[0].(Dense).split(params[len(scale.steps):], len(factors))
 	for i, factor := range factors {
 		floats.Scale(factor, weights.Row(i))
 	}
 	if scale.steps != nil {
-		layers = slices.Insert(layers, 0, Layer(scale.stepLayer()))
+		layers = slices.Insert(layers, 0, Layer(Dense{Units: scale.units, Activation: Tanh{}}))
 	}
 	plain, err := New(n.Inputs(), layers...)
 	if err != nil {
 		return nil, err
 	}
 	return plain, plain.SetParams(params)
-}
-
-// layerwiseAdam is AdamW with a rate for each layer that falls with the root of
-// its inputs, so that one setting suits every width.
-type layerwiseAdam struct {
-	Rate       float64
-	Decay      float64 // of Dense weights, not biases
-	ScaleRate  float64 // for an inputScale, as a multiple of Rate
-	ScaleDecay float64
-}
-
-// Start implements [Optimizer].
-func (a layerwiseAdam) Start(o *Objective) (Step, error) {
-	const gain1, gain2, epsilon, otherRate = 0.1, 0.05, 1e-8, 0.1
-	type span struct {
-		end         int
-		rate, decay float64
-	}
-	var spans []span
-	for _, s := range o.eval.stages {
-		switch layer := s.Layer.(type) {
-		case inputScale:
-			spans = append(spans, span{s.params + s.Params, a.ScaleRate, a.ScaleDecay})
-		case Dense:
-			spans = append(spans, span{s.params + s.inputs*layer.Units, 1 / math.Sqrt(float64(s.inputs)), a.Decay})
-		}
-		spans = append(spans, span{s.params + s.Params, otherRate, 0})
-	}
-	m, v, filled := o.State(o.Len()), o.State(o.Len()), o.State(2)
-	begin := func() {
-		filled[0] += gain1 * (1 - filled[0])
-		filled[1] += gain2 * (1 - filled[1])
-	}
-	return o.descend(begin, func(w, g []float64, from int) {
-		rate, root := o.Rate(a.Rate), math.Sqrt(filled[1])
-		for _, s := range spans {
-			if n := min(len(w), s.end-from); n > 0 {
-				kernel.Adam(w[:n], m[from:], v[from:], g[:n], gain1, gain2, root*epsilon, -rate*s.rate*root/filled[0], 1-rate*s.decay)
-				w, g, from = w[n:], g[n:], from+n
-			}
-		}
-	}), nil
 }

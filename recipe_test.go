@@ -218,20 +218,22 @@ func TestPlainLayersPredictAlike(t *testing.T) {
 }
 
 func TestInputScaleGradient(t *testing.T) {
+	const h = 1e-5
 	x, y := normalMatrix(10, 3, 1), normalMatrix(10, 1, 2)
 	for _, first := range []inputScale{{}, newSteps(x, 2, 4)} {
 		net, _ := New(3, first, Dense{Units: 1})
+		Normal{}.Draw(net.params, 0, 0, rand.New(rand.NewPCG(1, 2)))
 		stepped := net.Clone()
 		if _, err := stepped.Train(t.Context(), x, y, Training{Optimizer: SGD{Rate: 1}, Epochs: 1}); err != nil {
 			t.Fatal(err)
 		}
 		for i, w := range net.Params() {
-			net.params[i] = w + 0.5 // the loss is quadratic in any one weight
+			net.params[i] = w + h
 			above, _ := net.Loss(x, y, nil)
-			net.params[i] = w - 0.5
+			net.params[i] = w - h
 			below, _ := net.Loss(x, y, nil)
-			if net.params[i] = w; math.Abs(w-stepped.params[i]-(above-below)) > 1e-12 {
-				t.Errorf("weight %d has gradient %v; want %v", i, w-stepped.params[i], above-below)
+			if net.params[i] = w; math.Abs(w-stepped.params[i]-(above-below)/(2*h)) > 1e-7 {
+				t.Errorf("weight %d has gradient %v; want %v", i, w-stepped.params[i], (above-below)/(2*h))
 			}
 		}
 	}
