@@ -43,7 +43,7 @@ func (p *pairs) gather(dst []float64, u int, values []float64, step int) {
 
 // Pairs are made a few at a time, so that they are still in the cache when multiplied.
 const (
-	downPairs   = 48
+	downPairs   = 3 * panelPairs
 	panelPairs  = 32
 	acrossPairs = 16 * panelPairs
 )
