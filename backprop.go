@@ -16,9 +16,10 @@ func (ws *workspace) forward() {
 // backward carries the gradient at the outputs back through the layers, by the
 // chain rule. On the way each layer writes its own weights' part of grad.
 func (ws *workspace) backward(grad []float64) {
-	for i := len(ws.stages) - 1; i >= 0; i-- {
+	for i, more := len(ws.stages)-1, true; more; i-- {
 		s := &ws.stages[i]
-		ws.backThrough(i, grad[s.params:][:s.Params], i > 0)
+		more = s.params > 0 // an earlier layer has weights
+		ws.backThrough(i, grad[s.params:][:s.Params], more)
 	}
 }
 

@@ -119,9 +119,9 @@ func diagnoseSplit(truth *yardstick, model fitted, split Split) (Diagnosis, erro
 // examine counts the weights of n, and the hidden units that are idle on the rows of x.
 func (d *Diagnosis) examine(n *Network, x *mat.Dense) error {
 	widest := 0
-	for i, s := range n.stages[:len(n.stages)-1] {
+	for i, s := range n.stages {
 		_, activation := withoutActivation(s.Layer)
-		if activation == nil {
+		if hidden := s.params+s.Params < len(n.params); !hidden || activation == nil {
 			continue
 		}
 		outputs, err := n.outputsOf(i, x)

@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/backprop/backprop/internal/kernel"
 )
 
 // A matrixLearner trains the networks of an Experiment on matrices.
@@ -216,60 +214,22 @@ func (f *fittedNetwork) addTo(s *Starts) error {
 	return err
 }
 
-// withScalings returns a network that takes and gives unscaled values. A scaling
-// is linear, so it can join the weights of a Dense layer: of the first or last
-// if that allows it, and otherwise of a new one.
+// withScalings returns a network that takes and gives unscaled values.
 func (n *Network) withScalings(inputs, targets Scaling) (*Network, error) {
-	layers, params := n.Layers(), n.Params()
-	identity := func(size int) []float64 {
-		p := make([]float64, size*size+size)
-		for i := range size {
-			p[i*size+i] = 1
+	layers := n.Layers()
+	if inputs.Scale != nil {
+		layers = slices.Insert(layers, 0, Layer(Rescale(inputs)))
+	}
+	if targets.Scale != nil {
+		var inverse Rescale
+		for j, scale := range targets.Scale {
+			inverse.Center, inverse.Scale = append(inverse.Center, -targets.Center[j]/scale), append(inverse.Scale, 1/scale)
 		}
-		return p
+		layers = append(layers, inverse)
 	}
-	first, ok := layers[0].(Dense)
-	before := inputs.Scale != nil && (!ok || first.NoBias)
-	last, ok := layers[len(layers)-1].(Dense)
-	after := targets.Scale != nil && (!ok || last.NoBias || last.Activation != nil)
-	if before {
-		first = Dense{Units: n.Inputs()}
-		layers = slices.Insert(layers, 0, Layer(first))
-	}
-	if after {
-		last = Dense{Units: n.Outputs()}
-		layers = append(layers, last)
-	}
-	whole, err := New(n.Inputs(), layers...)
+	stages, err := stack(n.Inputs(), layers)
 	if err != nil {
 		return nil, err
 	}
-	if before {
-		params = append(identity(first.Units), params...)
-	}
-	if after {
-		params = append(params, identity(last.Units)...)
-	}
-	for i, scale := range inputs.Scale {
-		weights, biases := first.split(params, n.Inputs())
-		row := weights.Row(i)
-		for j := range row {
-			row[j] /= scale
-			biases[j] -= row[j] * inputs.Center[i]
-		}
-	}
-	for j, scale := range targets.Scale {
-		s := whole.stages[len(layers)-1]
-		weights, biases := last.split(params[s.params:], s.inputs)
-		for i := range weights.Rows {
-			weights.Row(i)[j] *= scale
-		}
-		biases[j] = biases[j]*scale + targets.Center[j]
-	}
-	if !kernel.Finite(params) {
-		return nil, errors.New("backprop: in the data's units the weights are beyond float64; change those units")
-	}
-	copy(whole.params, params)
-	copy(whole.state, n.state)
-	return whole, nil
+	return &Network{stages: stages, params: n.params, state: n.state}, nil
 }

@@ -182,6 +182,24 @@ func TestFitBuildsTheScalingsIn(t *testing.T) {
 	}
 }
 
+func TestFittedNetworksKeepTheirPrecisionAndTrainOn(t *testing.T) {
+	x, y := noisyRows(6, 40, 2, 0.1, threeAPlusB)
+	x.Apply(func(_, _ int, v float64) float64 { return 1e15 + math.Round(8*v) }, x)
+	e := tanhExperiment(x, y, 2)
+	e.InputScaler, e.TargetScaler = ZScoreScaler{}, ZScoreScaler{}
+	e.Layers[1] = Dense{Units: 1, Activation: LeakyReLU{Slope: 0.5}}
+	starts := judged(e.Fit(t.Context()))
+	net := starts.Networks[0]
+	d := judged(net.Diagnose(x, y, Split{}))
+	checkWithin(t, "the returned network's RMSE", d.Train, starts.Errors[0], 1e-12)
+	if d.Weights != 9 {
+		t.Errorf("%v has %d weights, want 9", net, d.Weights)
+	}
+	if more := judged(net.Train(t.Context(), x, y, Training{Epochs: 5})); more.Loss > 2*d.Train*d.Train {
+		t.Errorf("training on raised the loss from %v to %v", d.Train*d.Train, more.Loss)
+	}
+}
+
 func TestFitRanksTheStarts(t *testing.T) {
 	x, y := noisyRows(7, 40, 2, 0.1, threeUnits)
 	e := tanhExperiment(x, y, 2)

@@ -102,6 +102,7 @@ func networkOf(stages []stage) *Network {
 	return &Network{stages: stages, params: kernel.Aligned(last.params + last.Params), state: make([]float64, last.state+last.State)}
 }
 
+// layerByValue returns a built-in layer in a form that shares no memory with the caller.
 func layerByValue(layer Layer) Layer {
 	switch l := byValue(layer).(type) {
 	case Dense:
@@ -110,6 +111,8 @@ func layerByValue(layer Layer) Layer {
 	case BatchNorm:
 		l.Activation = byValue(l.Activation)
 		return l
+	case Rescale:
+		return Rescale{slices.Clone(l.Center), slices.Clone(l.Scale)}
 	default:
 		return l
 	}
@@ -209,7 +212,7 @@ func (n *Network) Layers() []Layer {
 	}
 	layers := make([]Layer, len(n.stages))
 	for i, s := range n.stages {
-		layers[i] = s.Layer
+		layers[i] = layerByValue(s.Layer)
 	}
 	return layers
 }

@@ -11,8 +11,7 @@ import (
 
 // Rescale is a [Scaling] as a layer that training leaves alone: input j becomes
 // (x − Center[j]) / Scale[j]. A network that starts with Rescale(scaling) takes
-// raw inputs, and so do its saved and exported forms.
-// Do not change the slices once a network has them.
+// raw inputs, and so do its saved and exported forms. The network keeps a copy of it.
 type Rescale Scaling
 
 // Shape implements [Layer].

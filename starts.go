@@ -11,10 +11,9 @@ import (
 
 // Starts holds the models that were trained from different first weights, the best first.
 type Starts struct {
-	// From matrices. The scalings are built into the networks' weights, so they
-	// take and give values in the data's own units, and can be saved or exported
-	// as they are. That takes one more linear layer where the first layer is not
-	// a Dense with biases, or the last not a linear one.
+	// From matrices. The networks have the scalings as Rescale layers, first and
+	// last, so they take and give values in the data's own units, and can be saved
+	// or exported as they are.
 	// Use Networks[0], or all as Ensemble{Networks: Networks}.
 	Networks []*Network
 	Results  []Result // their losses are on the scaled targets
