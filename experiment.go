@@ -11,8 +11,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// maxTrainings bounds the bookkeeping of one call.
-const maxTrainings = 1 << 22
+const (
+	maxTrainings = 1 << 22            // bounds the bookkeeping of one call
+	startStride  = 0x9e3779b97f4a7c15 // between the starts' seeds, so that neighbouring seeds share none
+)
 
 var (
 	errNilContext           = errors.New("backprop: the context is nil; pass context.Background()")
@@ -190,8 +192,7 @@ func (p *plan) folds() ([]Fold, error) {
 // start trains one start and prunes it, and passes each model to use. It ends
 // early, with no error, if training diverges: other starts may do better.
 func (p *plan) start(ctx context.Context, begin starter, number int, use func(step int, f fitted) error) error {
-	const stride = 0x9e3779b97f4a7c15 // so that neighbouring seeds share no starts
-	f, err := begin(ctx, p.Seed+uint64(number)*stride)
+	f, err := begin(ctx, p.Seed+uint64(number)*startStride)
 	for step := 0; err == nil; step++ {
 		if err = use(step, f); err != nil || step+1 == p.steps {
 			break

@@ -1,10 +1,12 @@
 package backprop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -125,10 +127,27 @@ func (m *matrixLearner) prepare(train []int) (_ starter, err error) {
 	if fold.trainY, fold.targets, err = scaleRows(m.y, train, &v.Y, m.TargetScaler, nil); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context, seed uint64) (fitted, error) {
-		net := networkOf(m.stages)
-		net.Init(seed)
-		return fold.train(ctx, net, seed)
+	fold.training.Epochs = cmp.Or(fold.training.Epochs, defaultEpochs)
+	idle := make(chan *Trainer, runtime.GOMAXPROCS(0)) // those of earlier starts
+	return func(ctx context.Context, seed uint64) (f fitted, err error) {
+		var t *Trainer
+		select {
+		case t = <-idle:
+			err = t.restart(fold.trainingFor(seed).Seed)
+		default:
+			t, err = NewTrainer(networkOf(m.stages), fold.trainingFor(seed))
+		}
+		if err != nil {
+			return nil, err
+		}
+		t.net.Init(seed)
+		result, err := t.Train(ctx, fold.trainX, fold.trainY)
+		f = &fittedNetwork{fold, t.net.Clone(), seed, result}
+		select {
+		case idle <- t:
+		default:
+		}
+		return f, err
 	}, nil
 }
 
@@ -149,11 +168,10 @@ func scaleRows(m *mat.Dense, rows []int, validation *mat.Matrix, scaler Scaler, 
 	return scaled, s, err
 }
 
-func (m *matrixFold) train(ctx context.Context, net *Network, seed uint64) (fitted, error) {
+func (m *matrixFold) trainingFor(seed uint64) Training {
 	t := m.training
 	t.Seed += seed
-	result, err := net.Train(ctx, m.trainX, m.trainY, t)
-	return &fittedNetwork{m, net, seed, result}, err
+	return t
 }
 
 type fittedNetwork struct {
@@ -197,7 +215,8 @@ func (f *fittedNetwork) pruned(ctx context.Context) (fitted, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.train(ctx, net, f.seed)
+	result, err := net.Train(ctx, f.trainX, f.trainY, f.trainingFor(f.seed))
+	return &fittedNetwork{f.matrixFold, net, f.seed, result}, err
 }
 
 func (f *fittedNetwork) examine(d *Diagnosis, rows []int) error {

@@ -200,6 +200,26 @@ func TestFittedNetworksKeepTheirPrecisionAndTrainOn(t *testing.T) {
 	}
 }
 
+func TestAStartOwesNothingToThoseBeforeIt(t *testing.T) {
+	x, y := noisyRows(7, 12, 2, 0.1, threeUnits)
+	held := Validation{X: x.Slice(0, 4, 0, 2), Y: y.Slice(4, 8, 0, 1)}
+	for _, training := range []Training{
+		{Optimizer: LevenbergMarquardt{Bayesian: true}}, {Optimizer: LevenbergMarquardt{}, Validation: held},
+		{Optimizer: Genetic{}}, {BatchSize: 5, Seed: 3},
+	} {
+		e := tanhExperiment(x, y, 4)
+		training.Epochs, e.Starts = 15, 6
+		e.Training = training
+		all := judged(e.Fit(t.Context()))
+		for e.Starts = 1; e.Seed != 6*startStride%(1<<64); e.Seed += startStride {
+			alone := judged(e.Fit(t.Context())).Results[0]
+			if !slices.ContainsFunc(all.Results, func(r Result) bool { return reflect.DeepEqual(r, alone) }) {
+				t.Errorf("%s: no start went as that of seed %d does alone", describe(training), e.Seed)
+			}
+		}
+	}
+}
+
 func TestFitRanksTheStarts(t *testing.T) {
 	x, y := noisyRows(7, 40, 2, 0.1, threeUnits)
 	e := tanhExperiment(x, y, 2)

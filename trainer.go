@@ -67,21 +67,38 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 			return nil, err
 		}
 	}
-	e.seed = settings.Seed
-	t.objective = newObjective(e, &t.settings)
-	t.objective.restored = restored
-	t.step, err = settings.Optimizer.Start(t.objective)
-	t.objective.restored = nil
-	if err = firstError(t.objective.fault, err); err == nil && t.step == nil {
-		err = errors.New("its Start returned no Step")
-	}
-	if err != nil {
-		return nil, t.optimizerError(err)
-	}
-	if err := t.objective.checkBatches(0); err != nil {
+	if err := t.begin(newObjective(e, &t.settings), restored); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// begin starts the optimizer on o.
+func (t *Trainer) begin(o *Objective, restored [][]float64) (err error) {
+	t.objective, o.restored = o, restored
+	o.eval.seed, o.eval.steps = t.settings.Seed, 0
+	t.step, err = t.settings.Optimizer.Start(o)
+	o.restored = nil
+	if err = firstError(o.fault, err); err == nil && t.step == nil {
+		err = errors.New("its Start returned no Step")
+	}
+	if err != nil {
+		return t.optimizerError(err)
+	}
+	return o.checkBatches(0)
+}
+
+// restart makes t as a new Trainer with this seed would be, but for its scratch
+// memory. For a small network, allocating that is much of a training's cost.
+func (t *Trainer) restart(seed uint64) error {
+	old := t.objective
+	*t = Trainer{net: t.net, settings: t.settings, validation: t.validation}
+	t.settings.Seed = seed
+	o := newObjective(old.eval, &t.settings)
+	if o.newton = old.newton; o.newton != nil {
+		o.newton.o, o.newton.built = o, false
+	}
+	return t.begin(o, nil)
 }
 
 func (t *Trainer) optimizerError(err error) error {
@@ -118,7 +135,10 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 		return Result{}, err
 	}
 	if ctx == nil {
-		return Result{}, errors.New("backprop: the context is nil; pass context.Background()")
+		return Result{}, errNilContext
+	}
+	if t.objective.ctx != nil {
+		return Result{}, errors.New("backprop: the Trainer is in the middle of a call of Train; wait until that returns")
 	}
 	if len(weights) == 0 {
 		weights = t.settings.Weights

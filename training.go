@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 )
+
+const defaultEpochs = 1000
 
 // Training says how to train a network. Its zero value works.
 type Training struct {
@@ -62,9 +65,7 @@ type Schedule func(epochs float64) float64
 // If the loss runs away, it returns a [*DivergenceError]. Either way the network
 // holds finite weights, and can predict or train on.
 func (n *Network) Train(ctx context.Context, x, y mat.Matrix, t Training) (Result, error) {
-	if t.Epochs == 0 {
-		t.Epochs = 1000
-	}
+	t.Epochs = cmp.Or(t.Epochs, defaultEpochs)
 	trainer, err := NewTrainer(n, t)
 	if err != nil {
 		return Result{}, err
