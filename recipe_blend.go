@@ -26,7 +26,7 @@ func (t *recipeTask) blend(families []*family, rows []int) (*mat.Dense, error) {
 	}
 	predictions := make([]*mat.Dense, len(families))
 	for i, f := range families {
-		if predictions[i], err = t.predictHeldOut(f); err != nil {
+		if predictions[i], err = t.predictHeldOut(f, j); err != nil {
 			return nil, err
 		}
 		if f.calibrates {
@@ -66,13 +66,16 @@ func (t *recipeTask) jury(rows []int) (j jury, err error) {
 }
 
 // predictHeldOut returns what the members say of the rows that they did not train on, fold after fold.
-func (t *recipeTask) predictHeldOut(f *family) (*mat.Dense, error) {
+func (t *recipeTask) predictHeldOut(f *family, j jury) (*mat.Dense, error) {
 	if t.validationX != nil {
 		var all Ensemble
 		for _, m := range f.members {
 			all.Networks = append(all.Networks, m.net)
 		}
 		return all.Predict(t.validationX)
+	}
+	if !slices.ContainsFunc(f.members, func(m *member) bool { return m.trail == nil }) {
+		return j.bestCommonEpoch(f.members), nil
 	}
 	var stacked []float64
 	for _, m := range f.members {
@@ -87,6 +90,30 @@ func (t *recipeTask) predictHeldOut(f *family) (*mat.Dense, error) {
 		stacked = append(stacked, out.RawMatrix().Data...)
 	}
 	return mat.NewDense(len(stacked)/t.outputs(), t.outputs(), stacked), nil
+}
+
+// keepsTrails reports whether folds are so small that the epoch which suits one
+// best flatters it: on 70 rows, 90% intervals would cover about 82%.
+func (t *recipeTask) keepsTrails(epochs int) bool {
+	const enoughRows, mostNumbers = 500, 1 << 22
+	return t.rows() < enoughRows && epochs <= mostNumbers/(t.rows()*t.outputs())
+}
+
+// bestCommonEpoch returns the members' held-out predictions after the one epoch that suits them best together.
+func (j jury) bestCommonEpoch(members []*member) *mat.Dense {
+	best, stacked, highest := mat.DenseCopyOf(j.y), mat.DenseCopyOf(j.y), math.Inf(-1)
+	for epoch, more := 0, true; more; epoch++ {
+		rest := stacked.RawMatrix().Data
+		more = false
+		for _, m := range members {
+			last := len(m.trail) - 1
+			rest, more = rest[copy(rest, m.trail[min(epoch, last)].RawMatrix().Data):], more || epoch < last
+		}
+		if likelihood := j.logLikelihood(stacked); likelihood > highest {
+			best, stacked, highest = stacked, best, likelihood
+		}
+	}
+	return best
 }
 
 // leastProbability keeps logarithms finite.

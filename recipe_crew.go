@@ -19,6 +19,7 @@ type member struct {
 	number  int   // in its family
 	heldOut []int // the rows that it does not train on, ascending
 	net     *Network
+	trail   []*mat.Dense // if kept, its predictions for those rows after each epoch
 }
 
 // skipped reports, after training, whether time ran out before the member's turn.
@@ -88,23 +89,33 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 	if f.anneals {
 		t.Schedule = riseAndFall(t.Epochs, t.TimeLimit)
 	}
+	trails := m.heldOut != nil && t.Validation.given() && c.keepsTrails(t.Epochs)
 	t.Progress = func(e Epoch) {
-		c.lock.Lock()
-		defer c.lock.Unlock()
-		if f.training.Progress != nil {
-			f.training.Progress(e)
+		if trails {
+			if p, err := net.Predict(t.Validation.X); err == nil { // else Train tells of the divergence
+				m.trail = append(m.trail, p)
+			}
 		}
-		epochs := 1
-		if e.Stop != StopNone {
-			epochs += t.Epochs - e.Number
-		}
-		c.done += f.cost * float64(epochs) / float64(t.Epochs)
-		c.report(min(c.done/c.total, 0.99))
+		c.endEpoch(f, e)
 	}
 	if _, err := net.Train(ctx, x, y, t); err != nil {
 		return nil, err
 	}
 	return withPlainLayers(net)
+}
+
+func (c *recipeCrew) endEpoch(f *family, e Epoch) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if f.training.Progress != nil {
+		f.training.Progress(e)
+	}
+	epochs := 1
+	if e.Stop != StopNone {
+		epochs += f.training.Epochs - e.Number
+	}
+	c.done += f.cost * float64(epochs) / float64(f.training.Epochs)
+	c.report(min(c.done/c.total, 0.99))
 }
 
 // divide returns the rows to train on, and puts their weights and the rows to stop on in t.

@@ -292,3 +292,19 @@ func TestStraightLinesGoOnButStrayValuesDoNot(t *testing.T) {
 		t.Errorf("predicted %v, %v; want about 400 and 6", got.RawMatrix().Data, err)
 	}
 }
+
+func TestFoldsAreJudgedAtOneEpoch(t *testing.T) {
+	trail := func(predictions ...float64) *member {
+		m := new(member)
+		for _, p := range predictions {
+			m.trail = append(m.trail, mat.NewDense(1, 1, []float64{p}))
+		}
+		return m
+	}
+	// Each would be perfect at an epoch of its own. The last has stopped early.
+	members := []*member{trail(0, 1, 3), trail(4, 2, 0), trail(0.5)}
+	got := jury{mat.NewDense(3, 1, nil), []float64{1, 1, 1}, false}.bestCommonEpoch(members)
+	if want := []float64{1, 2, 0.5}; !slices.Equal(got.RawMatrix().Data, want) {
+		t.Errorf("predictions %v; want %v", got.RawMatrix().Data, want)
+	}
+}
