@@ -41,7 +41,8 @@ type CSVOptions struct {
 	// Encoding is that of a file without a byte-order mark, such as
 	// charmap.Windows1252. The default is UTF-8.
 	Encoding encoding.Encoding
-	// MaxBytes limits the length of the file. The default is 4 GiB.
+	// MaxBytes limits the length of the file. The default is 4 GiB, and for a
+	// stream of unknown length also a table of at most 512 MiB in memory.
 	MaxBytes int64
 }
 
@@ -54,12 +55,11 @@ type CSVOptions struct {
 // line, the column and the option that settles it. A stray word among numbers
 // is such an error only when its column is used.
 //
-// A file may have 100,000 columns, 16 MiB in a row, 30 million distinct texts
-// in a column, and [CSVOptions.MaxBytes] in all.
+// A file may have 100,000 columns, 16 MiB in a row, and [CSVOptions.MaxBytes] in all.
 func ReadCSV(r io.Reader, options ...CSVOptions) (*Table, error) {
 	var o CSVOptions
 	switch {
-	case isNilTableArgument(r):
+	case r == nil || checkNotNilPointer(r) != nil:
 		return nil, errors.New("backprop: the reader is nil; pass an open file")
 	case len(options) > 1:
 		return nil, errors.New("backprop: ReadCSV takes one CSVOptions; put all the settings in it")
@@ -90,7 +90,7 @@ func (t *Table) WriteCSV(w io.Writer) error {
 	if err := t.check(); err != nil {
 		return err
 	}
-	if isNilTableArgument(w) {
+	if w == nil || checkNotNilPointer(w) != nil {
 		return errors.New("backprop: the writer is nil; pass an open file")
 	}
 	out := csv.NewWriter(w)

@@ -5,7 +5,7 @@ import "strings"
 // Escape puts an apostrophe before text that a spreadsheet would run as a
 // formula, and before text that [Unescape] would otherwise change.
 func Escape(s string) string {
-	if _, _, n := Scan(s, '.'); n < len(s) && startsFormula(s) {
+	if _, _, n := Scan(s, '.'); n < len(s) && startsFormula(s) && !IsLongInteger(s) {
 		return "'" + s
 	}
 	return s

@@ -112,6 +112,15 @@ func Scan(s string, mark byte) (v float64, p Padding, n int) {
 	return v, p, n
 }
 
+// LongIntegers is the size from which an integer has more digits than a float64 always keeps.
+const LongIntegers = 1e15
+
+// IsLongInteger reports whether s is an integer of so many digits.
+func IsLongInteger(s string) bool {
+	digits, _ := cutAnyPrefix(s, "-", "+")
+	return len(digits) > exactDigits && isDigits(digits)
+}
+
 // powersOfTen are those that a uint64 holds.
 var powersOfTen = [...]float64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,

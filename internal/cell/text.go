@@ -3,9 +3,11 @@ package cell
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
@@ -16,18 +18,46 @@ import (
 // spaces, and with accents composed. It does not allocate for text that is
 // composed already.
 func Clean(s string) string {
+	s, composed := trim(s)
+	if composed {
+		return s
+	}
+	return norm.NFC.String(s)
+}
+
+// A Cleaner is [Clean] in memory of its own, so that it need not allocate.
+type Cleaner struct {
+	iter norm.Iter
+	text []byte
+}
+
+// Clean's result is valid until the next call.
+func (c *Cleaner) Clean(s string) string {
+	s, composed := trim(s)
+	if composed {
+		return s
+	}
+	if !utf8.ValidString(s) {
+		return Clean(s)
+	}
+	c.text = c.text[:0]
+	for c.iter.InitString(norm.NFC, s); !c.iter.Done(); {
+		c.text = append(c.text, c.iter.Next()...)
+	}
+	return unsafe.String(unsafe.SliceData(c.text), len(c.text))
+}
+
+// trim takes off outer spaces, and reports whether the rest is plainly composed.
+func trim(s string) (rest string, composed bool) {
 	var union byte
 	for i := range len(s) {
 		union |= s[i]
 	}
 	if union < utf8.RuneSelf {
-		return strings.TrimSpace(s)
+		return strings.TrimSpace(s), true
 	}
 	s = strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
-	if norm.NFC.QuickSpanString(s) == len(s) {
-		return s
-	}
-	return norm.NFC.String(s)
+	return s, norm.NFC.QuickSpanString(s) == len(s)
 }
 
 // Fold returns a key that is equal for texts that differ only in case, outer
@@ -80,27 +110,12 @@ func Value(label string) (float64, bool) {
 	return math.NaN(), IsNoNumber(label)
 }
 
-// A Dictionary numbers distinct words in order of appearance. Its zero value
-// is empty.
-type Dictionary struct {
-	Words []string
-	codes map[string]int32
-}
-
-// NewDictionary returns an empty dictionary with room for n words.
-func NewDictionary(n int) Dictionary {
-	return Dictionary{make([]string, 0, n), make(map[string]int32, n)}
-}
-
-// Code returns the index of word in Words, adding a copy of it if it is new.
-func (d *Dictionary) Code(word string) int32 {
-	code, ok := d.codes[word]
-	if !ok {
-		if d.codes == nil {
-			d.codes = map[string]int32{}
-		}
-		code, word = int32(len(d.Words)), strings.Clone(word)
-		d.codes[word], d.Words = code, append(d.Words, word)
+// Number is [Value] where a number is expected, so that it also takes the
+// spellings that could be codes: 12E3, and long integers.
+func Number(label string) (float64, bool) {
+	if v, ok := Value(label); ok || strings.Trim(label, "0123456789eE+-") != "" {
+		return v, ok
 	}
-	return code
+	v, err := strconv.ParseFloat(label, 64)
+	return v, err == nil
 }

@@ -31,6 +31,26 @@ type part struct {
 	lines   []int // where each word first stands
 }
 
+// identifies reports whether each of the part's first rows has a word of its own.
+func (p *part) identifies() bool {
+	return len(p.codes) > manyWords && p.codes[manyWords-1] == manyWords
+}
+
+const manyWords = 64
+
+// memory estimates the bytes that the block holds, and that its words will need.
+func (b *block) memory() (bytes int64) {
+	const perWord = 128
+	for j := range b.parts {
+		p := &b.parts[j]
+		bytes += int64(int(unsafe.Sizeof(*p)) + 8*len(p.numbers) + len(p.padding) + 4*len(p.codes))
+		for _, word := range p.words.Words {
+			bytes += int64(perWord + len(word))
+		}
+	}
+	return bytes
+}
+
 func (b *block) parse(c chunk) error {
 	// Blank lines must not reserve room; a row has a byte for each cell.
 	b.capacity = min(c.lines, len(c.text)/len(b.names)) + 1
@@ -151,7 +171,10 @@ func (b *block) setCell(j int, s string, line int) (bool, error) {
 	if len(p.lines) == len(p.words.Words) {
 		return true, nil
 	}
-	p.lines = append(p.lines, line)
+	if p.lines = append(p.lines, line); len(p.lines) == manyWords && p.identifies() {
+		p.words.Grow(b.capacity)
+		p.lines = slices.Grow(p.lines, b.capacity-manyWords)
+	}
 	return true, checkEncoding(s, line, j)
 }
 
@@ -175,7 +198,7 @@ func (l *layout) raggedRow(line int, what string) error {
 }
 
 func checkEncoding(s string, line, j int) error {
-	if utf8.ValidString(s) && !strings.Contains(s, "\x00") {
+	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
 		return nil
 	}
 	return fmt.Errorf("line %d, column %d: %.40q is not UTF-8 text; save the file as UTF-8, "+

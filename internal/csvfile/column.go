@@ -17,10 +17,10 @@ import (
 func assemble(blocks []*block, l *layout, o *Options) ([]Column, error) {
 	drafts := make([]draft, len(l.names))
 	rows := countRows(blocks)
-	err := forEachColumn(len(drafts), rows, func(j int) error { return drafts[j].join(blocks, l, j) })
-	if err != nil {
-		return nil, err
-	}
+	_ = forEachColumn(len(drafts), rows, func(j int) error { // no column fails
+		drafts[j].join(blocks, l, j)
+		return nil
+	})
 	fileMark := l.mark
 	if !l.markShown {
 		var votes markVotes
@@ -29,13 +29,19 @@ func assemble(blocks []*block, l *layout, o *Options) ([]Column, error) {
 		}
 		fileMark = votes.unanimous()
 	}
-	err = forEachColumn(len(drafts), rows, func(j int) error {
+	err := forEachColumn(len(drafts), rows, func(j int) error {
 		d := &drafts[j]
 		if l.asText[j] {
 			d.makeText(rows, l.mark, func(s string) bool { return slices.Contains(o.Missing, s) })
 			return nil
 		}
-		return d.interpret(rows, l.mark, cmp.Or(byte(o.Decimal), d.ownMark(l.mark), fileMark), o.Missing)
+		mark := cmp.Or(byte(o.Decimal), d.ownMark(l.mark), fileMark)
+		if o.Decimal == 0 && l.mark == ',' {
+			if err := d.refuseGrouped(); err != nil {
+				return err
+			}
+		}
+		return d.interpret(rows, l.mark, mark, o.Missing)
 	})
 	var columns []Column
 	for j, d := range drafts {
@@ -74,27 +80,30 @@ type draft struct {
 }
 
 // join moves column j out of the blocks.
-func (d *draft) join(blocks []*block, l *layout, j int) error {
+func (d *draft) join(blocks []*block, l *layout, j int) {
 	d.Name = l.names[j]
 	d.Numbers = joinParts(blocks, j, func(p *part) []float64 { return p.numbers })
 	d.Padding = joinParts(blocks, j, func(p *part) []cell.Padding { return p.padding })
 	d.Codes = joinParts(blocks, j, func(p *part) []int32 { return p.codes })
 	var dictionary cell.Dictionary
-	if d.Codes != nil && len(blocks[0].parts[j].lines) == blocks[0].rows && blocks[0].rows > 100 {
-		dictionary = cell.NewDictionary(min(len(d.Codes), maxWords)) // identifiers: a word for each row
+	if d.Codes != nil && blocks[0].parts[j].identifies() {
+		words := 0
+		for _, b := range blocks {
+			words += len(b.parts[j].lines)
+		}
+		dictionary.Grow(words + 1)
+		d.Lines = make([]int, 0, words)
 	}
-	row := 0
+	row, codes := 0, []int32{-1}
 	for _, b := range blocks {
 		p := &b.parts[j]
-		codes := []int32{-1}
+		codes = codes[:1]
 		for i, word := range p.words.Words {
-			if codes = append(codes, dictionary.Code(cell.Unescape(word))); len(dictionary.Words) > len(d.Lines) {
+			code, added := dictionary.Add(cell.Unescape(word))
+			if codes = append(codes, code); added {
 				d.Lines = append(d.Lines, p.lines[i])
 				d.votes.add(word)
 			}
-		}
-		if len(dictionary.Words) > maxWords {
-			return fmt.Errorf("column %q has more than the limit of %d distinct texts; remove it from the file", d.Name, maxWords)
 		}
 		if d.Codes != nil {
 			recode(d.Codes[row:row+b.rows], codes, 0)
@@ -104,7 +113,6 @@ func (d *draft) join(blocks []*block, l *layout, j int) error {
 	}
 	d.Words = dictionary.Words
 	d.blank = d.Words == nil && !slices.ContainsFunc(d.Numbers, func(v float64) bool { return !math.IsNaN(v) })
-	return nil
 }
 
 // recode replaces each code by to[code+offset].
@@ -120,6 +128,30 @@ func (d *draft) ownMark(plainMark byte) byte {
 		return plainMark
 	}
 	return d.votes.winner()
+}
+
+// refuseGrouped refuses a column read with decimal commas that more likely has
+// them between thousands, as in 1,230 beside 987. A program that meant decimals
+// would have written either 1,23 or 987,000.
+func (d *draft) refuseGrouped() error {
+	var bare, padded string
+	for i, padding := range d.Padding {
+		v := math.Abs(d.Numbers[i])
+		whole, decimals, marked := strings.Cut(padding.Format(v), ".")
+		switch {
+		case v >= 1000 || marked && (len(decimals) != 3 || whole == "0"):
+			return nil
+		case !marked && v >= 100:
+			bare = whole
+		case padded == "" && strings.HasSuffix(decimals, "0"):
+			padded = whole + "," + decimals
+		}
+	}
+	if bare == "" || padded == "" {
+		return nil
+	}
+	return fmt.Errorf("column %q has %s beside %s, so its commas may group thousands, though elsewhere they are decimal; "+
+		"save the column without them, or set CSVOptions.Decimal to ',' if they are decimal", d.Name, padded, bare)
 }
 
 // interpret makes the column numeric or text. Its words are read with mark,
@@ -222,7 +254,7 @@ func (d *draft) makeNumeric(rows int, kinds []kind, values []float64) {
 		}
 	}
 	d.keepWords(func(i int) bool {
-		return kinds[i] > blank && (kinds[i] != number || strings.Trim(d.Words[i], "0123456789eE") == "")
+		return kinds[i] > blank && (kinds[i] != number || strings.Trim(d.Words[i], "0123456789eE") == "" || cell.IsLongInteger(d.Words[i]))
 	})
 	d.Words, d.Lines = slices.Clone(d.Words), slices.Clone(d.Lines) // lets the dropped ones go
 	if len(d.Words) == 0 {

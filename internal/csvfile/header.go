@@ -2,6 +2,7 @@ package csvfile
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,7 +54,7 @@ func (s *sample) findStart(header int) (first int, headed bool, err error) {
 // The first row is then a header, unless most of its values come again.
 func (s *sample) findStartOfText() (first int, headed bool, err error) {
 	first = max(0, slices.IndexFunc(s.rows, func(r row) bool { return r.fits(s.width) && !s.isTitle(r) }))
-	if first+2 < len(s.rows) && s.afterGap(first+1) && !s.afterGap(first+2) {
+	if first+2 < len(s.rows) && (s.afterGap(first+1) && !s.afterGap(first+2) || s.namesCategories(first+1)) {
 		return 0, false, fmt.Errorf("line %d or line %d could hold the column names; set CSVOptions.Header to the one that does",
 			s.rows[first].line, s.rows[first+1].line)
 	}
@@ -64,6 +65,28 @@ func (s *sample) findStartOfText() (first int, headed bool, err error) {
 		}
 	}
 	return first, 2*repeats <= s.used, s.refuseLostRows(first)
+}
+
+// namesCategories reports whether row i stands out as names would: none of its
+// cells comes again, though in two or more columns every value below does.
+func (s *sample) namesCategories(i int) bool {
+	const enoughRows = 8
+	below, categorical := s.rows[i+1:], 0
+	for j := range s.rows[i].filled {
+		if s.recurs(i, j) {
+			return false
+		}
+		counts := map[string]int{}
+		for _, r := range below {
+			if j < len(r.cells) && r.kinds[j] != blank {
+				counts[r.cells[j]]++
+			}
+		}
+		if len(counts) > 0 && !slices.Contains(slices.Collect(maps.Values(counts)), 1) {
+			categorical++
+		}
+	}
+	return categorical >= 2 && len(below) >= enoughRows
 }
 
 // amongNumbers counts the words and numbers that r has in numeric columns,
@@ -160,33 +183,21 @@ func (s *sample) refuseUnits(header int) error {
 		"list it in CSVOptions.SkipLines, or set CSVOptions.Header to the line of the column names", r.line, j+1, r.cells[j])
 }
 
-// refuseNumericNames refuses a first row that could be a header of numbers,
-// such as years or wavelengths.
-func (s *sample) refuseNumericNames(first int) error {
-	r := s.rows[first]
-	words, _, j := s.amongNumbers(r)
-	if words == 0 {
-		below := s.rows[first+1:]
-		if j = r.filled - 1; len(below) < 5 || !evenlySpaced(r) || slices.ContainsFunc(below, evenlySpaced) || s.recurs(first, j) {
+// refuseSplitDecimals refuses two columns of integers that are more likely one
+// of decimal commas, as 3,05 and -0,5 show.
+func (s *sample) refuseSplitDecimals(first int) error {
+	if s.separator != ',' {
+		return nil
+	}
+	var err error
+	for _, r := range s.rows[first:] {
+		text := strings.Join(r.cells, ",")
+		if _, _, n := cell.Scan(text, ','); n < len(text) || len(r.cells) != 2 {
 			return nil
 		}
-	}
-	return fmt.Errorf("line %d, column %d: %.40q could be a column name or data; set CSVOptions.Header to %d if the line "+
-		"holds names, or to -1 if the file has none", r.line, j+1, r.cells[j], r.line)
-}
-
-// evenlySpaced reports whether r has three or more numbers, in equal steps.
-func evenlySpaced(r row) bool {
-	var values []float64
-	for _, c := range r.cells {
-		if v, ok := cell.Parse(c, '.'); ok {
-			values = append(values, v)
+		if err == nil && (r.cells[0] == "-0" || len(r.cells[1]) > 1 && r.cells[1][0] == '0') {
+			err = fmt.Errorf("line %d: %.40q could be one number or two; set CSVOptions.Decimal to ',' for one, or CSVOptions.Separator to ',' for two", r.line, text)
 		}
 	}
-	for i := 2; i < len(values); i++ {
-		if values[i]-values[i-1] != values[1]-values[0] {
-			return false
-		}
-	}
-	return len(values) >= 3 && values[0] != values[1]
+	return err
 }

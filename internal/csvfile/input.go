@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
@@ -25,6 +26,7 @@ type input struct {
 	r         io.Reader
 	bytesRead int64
 	maxBytes  int64
+	maxMemory int64 // for the table
 	eof       bool
 	afterCR   bool // the last byte read was \r
 
@@ -45,13 +47,15 @@ type chunk struct {
 
 func newInput(r io.Reader, o *Options) (*input, error) {
 	in := &input{
-		maxBytes: cmp.Or(o.MaxBytes, defaultMaxBytes), line: 1,
+		maxBytes: cmp.Or(o.MaxBytes, defaultMaxBytes), maxMemory: math.MaxInt64, line: 1,
 		header: o.Header, skipLines: slices.Sorted(slices.Values(o.SkipLines)),
 	}
-	if f, ok := r.(fs.File); ok {
-		if info, err := f.Stat(); err == nil && info.Size() > in.maxBytes {
-			return nil, in.tooLong()
-		}
+	length, known := lengthOf(r)
+	if length > in.maxBytes {
+		return nil, in.tooLong()
+	}
+	if !known && o.MaxBytes == 0 {
+		in.maxMemory = defaultStreamMemory
 	}
 	var decoder transform.Transformer = transform.Nop
 	if o.Encoding != nil {
@@ -59,6 +63,19 @@ func newInput(r io.Reader, o *Options) (*input, error) {
 	}
 	in.r = transform.NewReader(bufio.NewReaderSize(r, 32<<10), unicode.BOMOverride(decoder))
 	return in, nil
+}
+
+// lengthOf returns the length of a regular file, or of bytes in memory.
+func lengthOf(r io.Reader) (length int64, known bool) {
+	switch r := r.(type) {
+	case fs.File:
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() {
+			return info.Size(), true
+		}
+	case interface{ Len() int }:
+		return int64(r.Len()), true
+	}
+	return 0, false
 }
 
 func (in *input) tooLong() error {

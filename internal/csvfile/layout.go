@@ -30,16 +30,21 @@ type layout struct {
 
 func detectLayout(text []byte, o *Options) (*layout, error) {
 	s := chooseSeparator(text, o)
-	if len(s.rows) == 0 {
-		return nil, errors.New("the file has no rows; check that it is the right one and was saved in full")
-	}
 	if s.tooWide {
 		return nil, fmt.Errorf("the file has more than the limit of %d columns; check that each sample is on a line of its own", maxColumns)
+	}
+	if len(s.rows) == 0 {
+		return nil, errors.New("the file has no rows; check that it is the right one and was saved in full")
 	}
 	s.findNumericColumns()
 	first, headed, err := s.findStart(o.Header)
 	if err != nil {
 		return nil, err
+	}
+	if !headed && o.Separator == 0 && o.Decimal == 0 {
+		if err := s.refuseSplitDecimals(first); err != nil {
+			return nil, err
+		}
 	}
 	l := &layout{separator: s.separator, firstLine: s.rows[first].line}
 	if first > 0 {
@@ -130,7 +135,7 @@ func (l *layout) chooseMark(data []row, o *Options) {
 type markVotes struct{ point, comma int }
 
 func (v *markVotes) add(s string) {
-	if !strings.ContainsAny(s, ".,") {
+	if strings.IndexByte(s, '.') < 0 && strings.IndexByte(s, ',') < 0 { // faster than ContainsAny
 		return
 	}
 	_, point := cell.Parse(s, '.')

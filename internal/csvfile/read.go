@@ -26,7 +26,9 @@ const (
 	defaultMaxBytes = 4 << 30
 	maxRowBytes     = 16 << 20
 	maxColumns      = 100_000
-	maxWords        = 30_000_000 // distinct, in one column
+
+	// A stream may never end, and its table can take several times its bytes.
+	defaultStreamMemory = 512 << 20
 )
 
 // Options mirrors the CSVOptions that error messages name.
@@ -115,8 +117,9 @@ func parseChunks(in *input, l *layout) ([]*block, error) {
 		blocks []*block
 		wg     sync.WaitGroup
 		failed atomic.Bool
+		memory atomic.Int64
 	)
-	for !failed.Load() && !in.exhausted() {
+	for !failed.Load() && !in.exhausted() && memory.Load() <= in.maxMemory {
 		b := &block{layout: l}
 		blocks = append(blocks, b)
 		var c chunk
@@ -127,6 +130,7 @@ func parseChunks(in *input, l *layout) ([]*block, error) {
 			if b.err = b.parse(c); b.err != nil {
 				failed.Store(true)
 			}
+			memory.Add(b.memory())
 			buffers <- c.text
 		})
 	}
@@ -135,6 +139,10 @@ func parseChunks(in *input, l *layout) ([]*block, error) {
 		if b.err != nil {
 			return nil, b.err
 		}
+	}
+	if memory.Load() > in.maxMemory {
+		return nil, fmt.Errorf("the table passes the limit of %d MiB of memory for a stream of unknown length; "+
+			"set CSVOptions.MaxBytes to lift it, or pass the *os.File itself", in.maxMemory>>20)
 	}
 	return blocks, nil
 }

@@ -139,11 +139,29 @@ func lastQuote(text []byte) int {
 
 // tidy rewrites what encoding/csv would misread: padding around quotes, cells
 // that only start with a quotation, and tabs and line ends in runs of spaces.
+// It also joins a row's cells beyond the limit, as each would cost 80 bytes there.
 func (sep separator) tidy(text []byte) []byte {
 	out := make([]byte, 0, len(text))
-	from := 0
+	from, separators := 0, 0
+	addUnquoted := func(text []byte) {
+		for i, c := range text {
+			if sep == ' ' && sep.isPadding(c) {
+				if c = ' '; i+1 < len(text) && sep.endsCell(text[i+1]) {
+					continue
+				}
+			}
+			if c == '\n' {
+				separators = 0
+			} else if c == byte(sep) {
+				if separators++; separators > maxColumns+1 {
+					continue
+				}
+			}
+			out = append(out, c)
+		}
+	}
 	for q := range sep.quotations(text) {
-		out = sep.appendUnquoted(out, text[from:q.start])
+		addUnquoted(text[from:q.start])
 		if q.literal || q.shut < 0 {
 			// A zero-width space hides the quote, and is trimmed with the cell.
 			out, from = append(out, "\u200b"...), q.open
@@ -151,19 +169,6 @@ func (sep separator) tidy(text []byte) []byte {
 			out, from = append(out, text[q.open:q.shut]...), q.end
 		}
 	}
-	return sep.appendUnquoted(out, text[from:])
-}
-
-func (sep separator) appendUnquoted(out, text []byte) []byte {
-	if sep != ' ' {
-		return append(out, text...)
-	}
-	for i, c := range text {
-		if !sep.isPadding(c) {
-			out = append(out, c)
-		} else if i+1 == len(text) || !sep.endsCell(text[i+1]) {
-			out = append(out, ' ')
-		}
-	}
+	addUnquoted(text[from:])
 	return out
 }

@@ -59,6 +59,17 @@ func (r *row) count(k kind) (n int) {
 	return n
 }
 
+// number returns cell j, if it is a number with either decimal mark.
+func (r *row) number(j int) (float64, bool) {
+	if j >= len(r.cells) || r.kinds[j] != number {
+		return 0, false
+	}
+	if v, ok := cell.Parse(r.cells[j], '.'); ok {
+		return v, true
+	}
+	return cell.Parse(r.cells[j], ',')
+}
+
 // present returns the number of cells that are not blank.
 func (r *row) present() int { return len(r.cells) - r.count(blank) }
 
