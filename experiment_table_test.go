@@ -61,7 +61,7 @@ func TestAClassMayBeAbsentFromAFold(t *testing.T) {
 	table := plantTable(60)
 	grades := judged(table.Strings("grade"))
 	grades[7] = "broken"
-	table = judged(NewTable(append(judged(table.without("grade")).columns, StringColumn("grade", grades))...))
+	table = judged(table.With(StringColumn("grade", grades)))
 	cv := judged(gradeExperiment(table).CrossValidate(t.Context()))
 	checkWithin(t, "log-loss", cv.Error, cv.Classification.LogLoss, 1e-9)
 	if cv.Predicted.At(6, 0) != 0 || cv.Classification.Classes[0].Name != "broken" || cv.Classification.Accuracy < 0.75 {
@@ -187,7 +187,7 @@ func TestTableJudgingRefusals(t *testing.T) {
 		"FitRegressor":     errorFrom(none.Derivatives(table, 0)),
 		"no columns":       errorFrom(reg.Response(nil, "a")),
 		"no row has":       errorFrom(reg.Importance(table.Rows([]int{0, 0}), 0)),
-		`no column "y"`:    errorFrom(reg.Diagnose(judged(table.without("y")), Split{})),
+		`no column "y"`:    errorFrom(reg.Diagnose(judged(NewTable(slices.DeleteFunc(slices.Clone(table.columns), func(c Column) bool { return c.name == "y" })...)), Split{})),
 		`no column "d"`:    errorFrom(reg.Response(table, "d")),
 		"not an input":     errorFrom(reg.Response(table, "y")),
 		"give no values":   errorFrom(reg.Response(table, "site", 1)),

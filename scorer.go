@@ -15,8 +15,7 @@ import (
 )
 
 // A Scorer predicts for one struct at a time, as a service does. It is safe
-// for concurrent use, and allocates nothing unless a text has accents that are
-// not composed.
+// for concurrent use, and allocates nothing.
 type Scorer[T any] struct {
 	model   *tableModel
 	fields  []*structField // for each input
@@ -29,6 +28,7 @@ type scorerScratch[T any] struct {
 	row     T
 	value   reflect.Value // of row
 	outputs []float64
+	cleaner cell.Cleaner
 }
 
 // NewScorer binds the model's inputs to the fields of T, a struct or a pointer
@@ -118,7 +118,7 @@ func (s *Scorer[T]) score(row T) (*scorerScratch[T], error) {
 		scratch.value = reflect.ValueOf(&scratch.row).Elem()
 	}
 	scratch.row = row
-	err := encodeStruct(scratch.slotsFor(1).Data, s.model.Encoding.Columns, s.fields, reflect.Indirect(scratch.value))
+	err := scratch.encode(s.fields)
 	scratch.row = *new(T) // let go of the caller's memory
 	if err == nil {
 		err = scratch.answer(kernel.Shaped(scratch.outputs, 1, len(scratch.outputs)), 0)
@@ -130,21 +130,27 @@ func (s *Scorer[T]) score(row T) (*scorerScratch[T], error) {
 	return scratch, nil
 }
 
-// encodeStruct sets slots from the fields of row, one for each of columns.
-func encodeStruct(slots []float64, columns []inputColumn, fields []*structField, row reflect.Value) error {
+// encode sets the slots from the row's fields, one for each input.
+func (s *scorerScratch[T]) encode(fields []*structField) error {
+	row, slots := reflect.Indirect(s.value), s.slotsFor(1).Data
 	if !row.IsValid() {
 		return errors.New("backprop: the row is a nil pointer; pass a struct")
 	}
 	clear(slots)
 	for j, f := range fields {
-		switch c := &columns[j]; {
+		switch c := &s.Encoding.Columns[j]; {
 		case c.isCategory() && (f.isText() || f.kind == reflect.Bool):
-			c.putLevel(slots, c.index.text(f.text(row)))
+			c.putLevel(slots, c.index.cleanText(s.cleaner.Clean(f.text(row))))
 		case c.isCategory():
-			c.putLevel(slots, c.index.number(f.number(row)))
+			v := f.number(row)
+			code := c.index.number(v)
+			if digits := f.appendLongInteger(make([]byte, 0, 20), row, v); len(digits) > 0 {
+				code = c.index.digits(digits)
+			}
+			c.putLevel(slots, code)
 		case f.isText():
-			v, ok := cell.Value(cell.Clean(f.text(row)))
-			if !ok || math.IsInf(v, 0) {
+			v, ok := cell.Number(s.cleaner.Clean(f.text(row)))
+			if !ok {
 				return fmt.Errorf("backprop: field %s is %.60q, but the model needs a number there, or \"\" if it is missing", f.field.Name, f.text(row))
 			}
 			c.putNumber(slots, v)

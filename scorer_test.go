@@ -1,9 +1,11 @@
 package backprop_test
 
 import (
+	"fmt"
 	"math"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -72,15 +74,58 @@ func TestScorerBindsByNameAndAllocatesNothing(t *testing.T) {
 		"with NewScorer":       errorOf(new(Scorer[request]).Value(request{})),
 	})
 
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return // the race detector empties pools at random
-	}
 	late := surely(NewScorer[delivery](surely(FitClassifier(t.Context(), table, "Late", deliveryFit()))))
 	if n := testing.AllocsPerRun(100, func() {
 		surely(scorer.Value(request{Parcels: "2", Zone: "Zürich"}))
 		_, _, err := late.Label(delivery{Distance: 3, Zone: "farm"})
 		noError(t, err)
-	}); n > 0 {
+	}); n > 0 && !underRaceDetector() {
 		t.Errorf("%v allocations", n)
 	}
+}
+
+func TestCategoriesKeepTheirIdentityInEveryType(t *testing.T) {
+	type order struct {
+		Shop int64
+		Dose float32
+		Town string
+	}
+	const shop = -(1 << 53) // a float64 cannot tell it from the one below
+	text, orders := "shop,dose,town,y\n", make([]order, 40)
+	want := make([]float64, len(orders))
+	for i := range orders {
+		a, b, c := i%2, i/2%2, i/4%2
+		orders[i], want[i] = order{shop - int64(a), []float32{0.1, 0.2}[b], []string{"Zu\u0308rich", "Gene\u0300ve"}[c]}, float64(a+2*b+4*c)
+		text += fmt.Sprintf("%d,%v,%s,%v\n", orders[i].Shop, orders[i].Dose, []string{"Zürich", "Genève"}[c], want[i])
+	}
+	options := quickFit()
+	options.Categories, options.Layers = []string{"shop", "dose"}, []Layer{}
+	file, structs := tableOfText(text), surely(tableOfRows(orders...).With(FloatColumn("y", want)))
+	var written strings.Builder
+	noError(t, structs.WriteCSV(&written))
+	for _, train := range []*Table{file, structs} {
+		reg := regressorOf(train, options, "y")
+		for _, table := range []*Table{file, structs, tableOfText(written.String())} {
+			wantNear(t, "predictions", predictionsOf(reg, table), want, 1e-3)
+		}
+		scorer, got := surely(NewScorer[order](reg)), make([]float64, len(orders))
+		allocations := testing.AllocsPerRun(5, func() {
+			for i, o := range orders {
+				got[i] = surely(scorer.Value(o))
+			}
+		})
+		if wantNear(t, "scores", got, want, 1e-3); allocations > 0 && !underRaceDetector() {
+			t.Errorf("%v allocations", allocations)
+		}
+		classes := surely(FitClassifier(t.Context(), train, "shop", quickFit())).Classes()
+		if !slices.Equal(classes, []string{"-9007199254740993", "-9007199254740992"}) {
+			t.Errorf("classes %q", classes)
+		}
+	}
+}
+
+// underRaceDetector matters because the detector empties pools at random.
+func underRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -3,7 +3,6 @@ package backprop
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -61,7 +60,7 @@ func indexedTable(columns []Column) *Table {
 // TableFromMatrix returns a table that holds a copy of m, with one name for
 // each of its columns.
 func TableFromMatrix(m mat.Matrix, names []string) (*Table, error) {
-	if isNilTableArgument(m) {
+	if isNilMatrix(m) {
 		return nil, errors.New("backprop: the matrix is nil; pass one with a row for each sample")
 	}
 	if _, width := m.Dims(); width != len(names) {
@@ -72,12 +71,6 @@ func TableFromMatrix(m mat.Matrix, names []string) (*Table, error) {
 		columns[j] = Column{name: name, numbers: mat.Col(nil, j, m)}
 	}
 	return NewTable(columns...)
-}
-
-// isNilTableArgument reports whether x is nil or holds a nil pointer.
-func isNilTableArgument(x any) bool {
-	v := reflect.ValueOf(x)
-	return x == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Len returns the number of rows.
@@ -118,6 +111,23 @@ func (t *Table) Rows(indices []int) *Table {
 		columns[j] = t.columns[j].rows(indices)
 	}
 	return &Table{columns: columns, byName: t.byName}
+}
+
+// With returns a table that also has the given columns, such as predictions or
+// inputs worked out from others. Each replaces any column of exactly its name.
+func (t *Table) With(columns ...Column) (*Table, error) {
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	all := slices.Clone(t.columns)
+	for _, c := range columns {
+		if old, err := t.column(c.name); err == nil && old.name == cell.Clean(c.name) {
+			all[slices.IndexFunc(all, func(c Column) bool { return cell.Clean(c.name) == old.name })] = c
+		} else {
+			all = append(all, c)
+		}
+	}
+	return NewTable(all...)
 }
 
 // Floats returns a copy of the named column as numbers, with NaN where they
@@ -198,36 +208,6 @@ func quoteSomeNames(names []string) string {
 		list += fmt.Sprintf(" and %d more", len(names)-most)
 	}
 	return list
-}
-
-// only returns a table of the named columns, sharing their storage.
-func (t *Table) only(names ...string) (*Table, error) {
-	columns := make([]Column, len(names))
-	for i, name := range names {
-		c, err := t.column(name)
-		if err != nil {
-			return nil, err
-		}
-		columns[i] = *c
-	}
-	return NewTable(columns...)
-}
-
-// without returns a table of all but the named columns, sharing their storage.
-// It may have none.
-func (t *Table) without(names ...string) (*Table, error) {
-	if err := t.check(); err != nil {
-		return nil, err
-	}
-	dropped := map[string]bool{}
-	for _, name := range names {
-		c, err := t.column(name)
-		if err != nil {
-			return nil, err
-		}
-		dropped[c.name] = true
-	}
-	return indexedTable(slices.DeleteFunc(slices.Clone(t.columns), func(c Column) bool { return dropped[c.name] })), nil
 }
 
 // String describes the table: its size, each column's kind and missing values,

@@ -115,7 +115,7 @@ func (c *Column) parseWords() ([]float64, error) {
 	numbers := make([]float64, len(c.codes))
 	for i := range numbers {
 		var ok bool
-		if numbers[i], ok = cell.Value(c.word(i)); !ok {
+		if numbers[i], ok = cell.Number(c.word(i)); !ok {
 			return nil, fmt.Errorf("backprop: %s: %q is text where a number is needed; "+
 				"use the column as text, or add the word to CSVOptions.Missing if it means no value", c.place(i), c.word(i))
 		}
@@ -129,19 +129,36 @@ func (c *Column) parseWords() ([]float64, error) {
 // for a numeric column.
 func (c *Column) categories() (codes []int32, levels []string, err error) {
 	if c.isText() {
-		codes, levels = rankColumn(c, func(i int) (string, bool) { return c.word(i), c.codes[i] >= 0 })
+		codes, levels = rankColumn(c, func(i int) (string, bool) { return c.word(i), c.codes[i] >= 0 }, strings.Compare)
 		return codes, levels, nil
 	}
 	numbers, err := c.floats()
 	if err != nil {
 		return nil, nil, err
 	}
-	codes, levels = rankColumn(c, func(i int) (float64, bool) { return numbers[i], !math.IsNaN(numbers[i]) })
+	codes, levels = rankColumn(c, func(i int) (exactNumber, bool) {
+		n := exactNumber{value: numbers[i]}
+		if math.Abs(n.value) >= cell.LongIntegers {
+			n.digits = c.spelling(i)
+		}
+		return n, !math.IsNaN(n.value)
+	}, exactNumber.compare)
 	return codes, levels, nil
 }
 
+// An exactNumber has the digits of a long integer too, as a float64 may not tell it from the next.
+type exactNumber struct {
+	value  float64
+	digits string
+}
+
+func (a exactNumber) compare(b exactNumber) int {
+	bySize := cmp.Or(cmp.Compare(len(a.digits), len(b.digits)), strings.Compare(a.digits, b.digits))
+	return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.value, 0)*bySize)
+}
+
 // rankColumn is categories for the rows that have a key.
-func rankColumn[K cmp.Ordered](c *Column, key func(row int) (K, bool)) (codes []int32, levels []string) {
+func rankColumn[K comparable](c *Column, key func(row int) (K, bool), compare func(a, b K) int) (codes []int32, levels []string) {
 	var firstRows []int
 	seen := map[K]int32{}
 	codes = make([]int32, c.len())
@@ -159,7 +176,7 @@ func rankColumn[K cmp.Ordered](c *Column, key func(row int) (K, bool)) (codes []
 	slices.SortFunc(firstRows, func(i, j int) int {
 		a, _ := key(i)
 		b, _ := key(j)
-		return cmp.Compare(a, b)
+		return compare(a, b)
 	})
 	ranks := make([]int32, len(firstRows))
 	for rank, row := range firstRows {

@@ -104,3 +104,20 @@ func ExampleTable_WriteCSV() {
 	// -1.5,"wet, cold"
 	// ,'=A1
 }
+
+func ExampleTable_With() {
+	table, err := backprop.ReadCSV(strings.NewReader("site,dose\nnorth,1.5\nsouth,2\n"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if table, err = table.With(backprop.FloatColumn("predicted", []float64{31.5, 40})); err != nil {
+		log.Fatal(err)
+	}
+	if err := table.WriteCSV(os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// site,dose,predicted
+	// north,1.5,31.5
+	// south,2,40
+}

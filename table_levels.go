@@ -1,7 +1,10 @@
 package backprop
 
 import (
+	"maps"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/backprop/backprop/internal/cell"
@@ -27,11 +30,25 @@ func newLevelIndex(levels []string) levelIndex {
 	for i, level := range levels {
 		code := int32(i)
 		x.byText[level] = code
-		if v, ok := cell.Value(level); ok && !math.IsNaN(v) {
+		v, ok := cell.Value(level)
+		if cell.IsLongInteger(level) {
+			v, ok = cell.Number(level)
+		}
+		if ok && !math.IsNaN(v) {
 			if _, taken := x.byNumber[v]; taken {
 				code = unseenLevel // the number cannot tell "1.1" from "1.10"
 			}
 			x.byNumber[v] = code
+		}
+	}
+	// A fraction such as 0.1 is another number in a float32, but the same level.
+	for _, v := range slices.Sorted(maps.Keys(x.byNumber)) {
+		twin := float64(float32(v))
+		if twin == v {
+			twin, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', -1, 32), 64) // of a finite number
+		}
+		if _, taken := x.byNumber[twin]; !taken && twin != math.Trunc(twin) {
+			x.byNumber[twin] = x.byNumber[v]
 		}
 	}
 	return x
@@ -39,8 +56,10 @@ func newLevelIndex(levels []string) levelIndex {
 
 // text returns the code of the level spelt s or, failing that, of the one
 // that spells the same number.
-func (x levelIndex) text(s string) int32 {
-	if s = cell.Clean(s); s == "" {
+func (x levelIndex) text(s string) int32 { return x.cleanText(cell.Clean(s)) }
+
+func (x levelIndex) cleanText(s string) int32 {
+	if s == "" {
 		return missingLevel
 	}
 	if code, ok := x.byText[s]; ok {
@@ -58,6 +77,14 @@ func (x levelIndex) number(v float64) int32 {
 		return missingLevel
 	}
 	if code, ok := x.byNumber[v]; ok {
+		return code
+	}
+	return unseenLevel
+}
+
+// digits returns the code of the level that is a long integer.
+func (x levelIndex) digits(digits []byte) int32 {
+	if code, ok := x.byText[string(digits)]; ok {
 		return code
 	}
 	return unseenLevel
@@ -84,6 +111,9 @@ func (x levelIndex) column(c *Column) []int32 {
 		}
 		if codes[i] == unseenLevel {
 			codes[i] = x.text(c.spelling(i))
+		}
+		if codes[i] == unseenLevel && !c.isText() && math.Abs(c.numbers[i]) < cell.LongIntegers {
+			codes[i] = x.number(c.numbers[i]) // 12E3 is 12000
 		}
 	}
 	return codes

@@ -155,6 +155,18 @@ func (f *structField) number(row reflect.Value) float64 {
 	return 0
 }
 
+// appendLongInteger appends the digits of the field, whose number is v, if it is
+// an integer that v may not hold exactly.
+func (f *structField) appendLongInteger(digits []byte, row reflect.Value, v float64) []byte {
+	switch long := math.Abs(v) >= cell.LongIntegers; {
+	case long && f.kind == reflect.Int:
+		return strconv.AppendInt(digits, f.value(row).Int(), 10)
+	case long && f.kind == reflect.Uint:
+		return strconv.AppendUint(digits, f.value(row).Uint(), 10)
+	}
+	return digits
+}
+
 // text reads a string or bool field: "" if it is missing.
 func (f *structField) text(row reflect.Value) string {
 	switch v := f.value(row); {
@@ -169,19 +181,34 @@ func (f *structField) text(row reflect.Value) string {
 
 // column reads the field from each element of a slice.
 func (f *structField) column(rows reflect.Value) Column {
-	c := Column{name: f.name}
-	if f.isText() || f.kind == reflect.Bool {
-		texts := make([]string, rows.Len())
-		for i := range texts {
-			texts[i] = f.text(rows.Index(i))
+	var numbers []float64
+	var texts []string
+	if f.isText() {
+		texts = make([]string, rows.Len())
+	} else {
+		numbers = make([]float64, rows.Len())
+	}
+	for i := range rows.Len() {
+		row, text := rows.Index(i), ""
+		if numbers != nil {
+			numbers[i] = f.number(row)
+			text = string(f.appendLongInteger(nil, row, numbers[i]))
 		}
+		if f.isText() || f.kind == reflect.Bool {
+			text = f.text(row)
+		}
+		if text == "" {
+			continue
+		}
+		if texts == nil {
+			texts = make([]string, rows.Len())
+		}
+		texts[i] = text
+	}
+	c := Column{name: f.name}
+	if texts != nil {
 		c = StringColumn(f.name, texts)
 	}
-	if !f.isText() {
-		c.numbers = make([]float64, rows.Len())
-		for i := range c.numbers {
-			c.numbers[i] = f.number(rows.Index(i))
-		}
-	}
+	c.numbers = numbers
 	return c
 }

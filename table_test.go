@@ -56,9 +56,8 @@ func TestUnusableTablesReportWhy(t *testing.T) {
 	for message, table := range map[string]*Table{"nil": nil, "no columns": {}, "row 1 of": good.Rows([]int{1}), "row -1 of": good.Rows([]int{-1})} {
 		_, floats := table.Floats("x")
 		_, texts := table.Rows(nil).Strings("x")
-		_, only := table.only("x")
-		_, without := table.without()
-		for _, err := range []error{floats, texts, only, without, table.WriteCSV(&strings.Builder{})} {
+		_, with := table.With()
+		for _, err := range []error{floats, texts, with, table.WriteCSV(&strings.Builder{})} {
 			wantTableError(t, err, message)
 		}
 		if table.Len() != 0 || len(table.Names()) != 0 || !strings.Contains(table.String(), message) {
@@ -78,19 +77,20 @@ func TestTableFindsColumns(t *testing.T) {
 		_, err := table.Floats(name)
 		wantTableError(t, err, message)
 	}
-	_, err := readTestCSV(t, strings.Repeat("1,", 39)+"1").without("x")
+	_, err := readTestCSV(t, strings.Repeat("1,", 39)+"1").Floats("x")
 	wantTableError(t, err, "and 10 more")
 
-	only, _ := table.only("KIND", "temp")
-	without, _ := table.without("KIND", "temp")
-	if got := dumpTable(only) + "; " + dumpTable(without); got != `kind["a"] temp[2]; Temp[1] Größe[3]` {
+	more, _ := table.With(FloatColumn("TEMP", []float64{7}), StringColumn(" temp", []string{"hot"}))
+	if got := dumpTable(more) + "; " + dumpTable(table); got != `Temp[1] temp["hot"] Größe[3] kind["a"] TEMP[7]; Temp[1] temp[2] Größe[3] kind["a"]` {
 		t.Errorf("got %s", got)
 	}
+	_, err = table.With(FloatColumn("long", []float64{1, 2}))
+	wantTableError(t, err, `"long" has 2 rows`)
 }
 
 func TestTableConvertsBetweenKinds(t *testing.T) {
-	table, _ := NewTable(StringColumn("s", []string{"1.5", "None", "TRUE", "false"}), FloatColumn("x", []float64{1e6, math.NaN(), 0.1, math.Inf(1)}))
-	if got, err := table.Floats("s"); fmt.Sprint(got, err) != "[1.5 NaN 1 0] <nil>" {
+	table, _ := NewTable(StringColumn("s", []string{"1.5", "None", "TRUE", "1e3"}), FloatColumn("x", []float64{1e6, math.NaN(), 0.1, math.Inf(1)}))
+	if got, err := table.Floats("s"); fmt.Sprint(got, err) != "[1.5 NaN 1 1000] <nil>" {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if got, _ := table.Strings("x"); !slices.Equal(got, []string{"1000000", "", "0.1", "+Inf"}) {
