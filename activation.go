@@ -105,6 +105,7 @@ func (Softmax) Forward(y, z *mat.Dense) { kernel.Softmax(kernel.Of(y), kernel.Of
 
 // Backward implements [Activation]: grad becomes y∘(grad − grad·y).
 func (Softmax) Backward(grad, _, y *mat.Dense) {
+	mustMatch(grad, y)
 	for i := range y.RawMatrix().Rows {
 		grad, y := grad.RawRowView(i), y.RawRowView(i)
 		mean := kernel.Dot(grad, y)
@@ -139,6 +140,7 @@ func (LogSoftmax) Forward(y, z *mat.Dense) {
 
 // Backward implements [Activation]: grad becomes grad − eʸ·Σgrad.
 func (LogSoftmax) Backward(grad, _, y *mat.Dense) {
+	mustMatch(grad, y)
 	for i := range y.RawMatrix().Rows {
 		grad, y := grad.RawRowView(i), y.RawRowView(i)
 		sum := kernel.Sum(grad)

@@ -121,6 +121,9 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 	if ctx == nil {
 		return nil, errNilContext
 	}
+	if err := checkTrainings(plans); err != nil {
+		return nil, err
+	}
 	rounds, tasks := make([][]*round, len(plans)), 0
 	for i, p := range plans {
 		folds, err := p.folds()
@@ -137,9 +140,6 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 			}
 			if len(r.test) > 0 {
 				rounds[i], tasks = append(rounds[i], r), tasks+p.Starts
-			}
-			if tasks > maxTrainings {
-				return nil, fmt.Errorf("backprop: that would be over %d trainings; use fewer starts, folds or candidates", maxTrainings)
 			}
 		}
 		if rounds[i] == nil {
@@ -165,6 +165,17 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 		}
 	}
 	return results, nil
+}
+
+func checkTrainings(plans []*plan) error {
+	count := 0.0
+	for _, p := range plans {
+		count += float64(cmp.Or(len(p.Folds), defaultFolds)) * float64(p.Starts) * float64(p.steps)
+	}
+	if count > maxTrainings {
+		return fmt.Errorf("backprop: that would be over %d trainings; use fewer starts, folds or candidates", maxTrainings)
+	}
+	return nil
 }
 
 func (r *round) run(ctx context.Context, start int) error {

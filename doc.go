@@ -22,9 +22,9 @@
 // # Matrices
 //
 // A row is a sample. Any [gonum.org/v1/gonum/mat.Matrix] will do; a *mat.Dense
-// is read in place, whatever its stride. Arguments are never changed, but for a
-// destination named dst, which is sized on first use if it is empty and may
-// overlap the input.
+// is read in place, whatever its stride, and another kind may have up to 2²⁸ cells.
+// Arguments are never changed, but for a destination named dst, which is sized on
+// first use if it is empty and may overlap the input.
 //
 // # Errors
 //

@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	maxTrainings = 1 << 22            // bounds the bookkeeping of one call
+	maxTrainings = 1 << 22 // bounds the bookkeeping of one call
+	defaultFolds = 5
+	maxPruned    = 4096               // units in a layer: each step inverts their covariance
 	startStride  = 0x9e3779b97f4a7c15 // between the starts' seeds, so that neighbouring seeds share none
 )
 
@@ -131,6 +133,9 @@ func (e Experiment) plan() (p *plan, err error) {
 		if e.PruneTo < 1 || e.PruneTo > units {
 			return nil, fmt.Errorf("backprop: PruneTo is %d, but the last hidden layer has %d units; it must be from 0 to that", e.PruneTo, units)
 		}
+		if units > maxPruned {
+			return nil, fmt.Errorf("backprop: cannot prune a layer of %d units; the limit is %d, so use Grow with a few sizes", units, maxPruned)
+		}
 		p.steps += units - e.PruneTo
 	}
 	return p, nil
@@ -178,7 +183,7 @@ func (p *plan) folds() ([]Fold, error) {
 	rows := p.rows()
 	if p.Folds == nil {
 		strata, _ := p.labels()
-		return Splitter{Strata: strata, Seed: p.Seed}.Folds(rows, max(2, min(5, rows)))
+		return Splitter{Strata: strata, Seed: p.Seed}.Folds(rows, max(2, min(defaultFolds, rows)))
 	}
 	if len(p.Folds) == 0 || slices.ContainsFunc(p.Folds, func(f Fold) bool { return f.test == nil }) {
 		return nil, errors.New("backprop: the Experiment's Folds are empty; get them from a Splitter, or leave them nil")

@@ -185,9 +185,9 @@ func (f *fitting) learnClasses(c *Column) error {
 		return err
 	case len(classes) < 2:
 		return fmt.Errorf("backprop: column %q holds only the class %q; a classifier needs rows of two or more", c.name, classes[0])
-	case len(classes) > min(maxClasses, maxOneHotCells/c.len()):
+	case len(classes) > min(maxClasses, maxCells/c.len()):
 		return fmt.Errorf("backprop: column %q has %d classes, and the limit for %d rows is %d; if it is a measurement, use FitRegressor",
-			c.name, len(classes), c.len(), min(maxClasses, maxOneHotCells/c.len()))
+			c.name, len(classes), c.len(), min(maxClasses, maxCells/c.len()))
 	}
 	f.model.Classes = classes
 	f.noteCase(c.name, classes)

@@ -104,7 +104,10 @@ func (d Dense) Init(p *Pass) {
 		widrow.spread(biases, inputs)
 		floats.Scale(steepRange(d.Activation), p.Params)
 	}
-	if d.BiasInit != nil {
+	if widrow, ok := d.BiasInit.(NguyenWidrow); ok { // with one input, Draw would take them for weights
+		widrow.spread(biases, inputs)
+		floats.Scale(steepRange(d.Activation), biases)
+	} else if d.BiasInit != nil {
 		d.BiasInit.Draw(biases, inputs, d.Units, p.Rand)
 	}
 }

@@ -21,6 +21,7 @@ type run struct {
 	mini         batch // the present one
 	order        []int // of the rows in this epoch; nil for a full batch
 	result       Result
+	thinned      int      // times that the history has been halved
 	start        snapshot // of the present epoch
 	earlier      snapshot // the start of the one before
 	bestLoss     float64
@@ -60,12 +61,30 @@ func (r *run) loop(epochs int) error {
 		}
 		record.Stop = cmp.Or(r.reached(record), stop)
 		r.result.Stop = record.Stop
-		r.result.History = append(r.result.History, record)
+		r.remember(record)
 		if r.settings.Progress != nil {
 			r.settings.Progress(record)
 		}
 	}
 	return nil
+}
+
+// maxHistory keeps a small network that trains for a long time from filling the memory.
+const maxHistory = 1 << 20
+
+// remember adds to the history, which loses every other record when it is full.
+func (r *run) remember(record Epoch) {
+	history := r.result.History
+	if len(history) == maxHistory {
+		for i := range maxHistory / 2 {
+			history[i] = history[2*i]
+		}
+		history, r.thinned = history[:maxHistory/2], r.thinned+1
+	}
+	if (r.result.Epochs-1)%(1<<r.thinned) == 0 || record.Stop != StopNone {
+		history = append(history, record)
+	}
+	r.result.History = history
 }
 
 // epoch takes a step on each batch of the rows.
@@ -115,7 +134,7 @@ func (r *run) stepOn(b *batch, from int, record *Epoch) (Stop, error) {
 	}
 	if schedule := r.settings.Schedule; schedule != nil {
 		o.rateFactor = schedule(float64(r.epochs) + float64(from)/float64(r.all.x.Rows))
-		if err := checkNotNegative("the Schedule's factor", o.rateFactor); err != nil {
+		if err := checkScheduleFactor(o.rateFactor); err != nil {
 			return StopNone, fmt.Errorf("backprop: in epoch %d %w", r.epochs+1, err)
 		}
 	}
@@ -131,7 +150,7 @@ func (r *run) stepOn(b *batch, from int, record *Epoch) (Stop, error) {
 	if !o.measured {
 		o.Loss(r.net.params)
 	}
-	record.Loss += o.firstLoss * b.total / r.all.total
+	record.Loss += o.firstLoss * (b.total / r.all.total)
 	return stop, r.checkLoss(o.firstLoss)
 }
 

@@ -99,6 +99,8 @@ func (NegativeLogLikelihood) Eval(loss []float64, grad, out, target *mat.Dense) 
 
 // meanOverOutputs is Eval for a loss that treats each output alike.
 func meanOverOutputs(losses []float64, grad, out, target *mat.Dense, f func(out, target float64) (loss, slope float64)) {
+	mustMatch(grad, out)
+	mustMatch(target, out)
 	rows, outputs := out.Dims()
 	share := 1 / float64(outputs)
 	for i := range rows {

@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -10,6 +11,30 @@ import (
 
 	"github.com/backprop/backprop/internal/kernel"
 )
+
+// maxCells bounds to 2 GiB a matrix that is made from something much smaller.
+const maxCells = 1 << 28
+
+// TakeRows returns a copy of the given rows of m, in the given order.
+// A row may be taken more than once.
+func TakeRows(m mat.Matrix, rows []int) (*mat.Dense, error) {
+	d, err := denseOf("the matrix", m)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, errors.New("backprop: there are no rows to take; a matrix needs at least one")
+	}
+	n, cols := d.Dims()
+	taken := mat.NewDense(len(rows), cols, nil)
+	for i, row := range rows {
+		if row < 0 || row >= n {
+			return nil, fmt.Errorf("backprop: cannot take row %d; the matrix has rows 0 to %d", row, n-1)
+		}
+		copy(taken.RawRowView(i), d.RawRowView(row))
+	}
+	return taken, nil
+}
 
 // denseOf returns m as a *mat.Dense with at least one row and one column.
 // The result may be m itself, with any stride, so it must only be read.
@@ -32,6 +57,9 @@ func denseOf(name string, m mat.Matrix) (*mat.Dense, error) {
 			kernel.Transpose(kernel.Of(d).View(from, 0, n, cols), source.View(0, from, cols, n))
 		}
 		return d, nil
+	}
+	if cols > maxCells/rows {
+		return nil, fmt.Errorf("backprop: %s is %d×%d, but a %T is copied, and may have %d cells; pass a *mat.Dense, or fewer rows at a time", name, rows, cols, m, maxCells)
 	}
 	return mat.DenseCopyOf(m), nil
 }
@@ -109,8 +137,17 @@ func copyRows(dst, src kernel.Matrix) {
 	kernel.Copy(dst, src)
 }
 
+// mustMatch panics as gonum does unless a and b have the same size.
+func mustMatch(a, b *mat.Dense) {
+	rows, cols := a.Dims()
+	if r, c := b.Dims(); r != rows || c != cols {
+		panic(mat.ErrShape)
+	}
+}
+
 // byRuns calls f on matching stretches of a and b: all at once if neither has gaps between its rows.
 func byRuns(a, b *mat.Dense, f func(a, b []float64)) {
+	mustMatch(a, b)
 	first, second := kernel.Of(a), kernel.Of(b)
 	if first.Stride == first.Cols && second.Stride == first.Cols {
 		n := first.Rows * first.Cols

@@ -242,6 +242,9 @@ func (n *Network) SetParams(params []float64) error {
 
 // String prints the network as the call that built it.
 func (n *Network) String() string {
+	if n.check() != nil {
+		return "no network"
+	}
 	parts := []string{fmt.Sprint(n.Inputs())}
 	for _, layer := range n.Layers() {
 		parts = append(parts, describe(layer))

@@ -81,6 +81,17 @@ func (o *Objective) usable(vectors ...[]float64) bool {
 	return o.fault == nil
 }
 
+// starting reports whether the named method may be called, as no step is under way.
+func (o *Objective) starting(method string) bool {
+	if o.check() != nil {
+		return false
+	}
+	if o.ctx != nil {
+		o.fault = fmt.Errorf("the optimizer called %s in its Step; call it in Start", method)
+	}
+	return o.ctx == nil
+}
+
 // Len returns the number of weights.
 func (o *Objective) Len() int {
 	if o.check() != nil {
@@ -93,7 +104,7 @@ func (o *Objective) Len() int {
 // checkpoint saves them, and on resuming they come back filled in. Zeros must
 // mean a fresh start: they begin so, and are cleared after divergence.
 func (o *Objective) State(n int) []float64 {
-	if o.check() != nil {
+	if !o.starting("State") {
 		return nil
 	}
 	if n < 0 || n > 4*maxWeights {
@@ -112,7 +123,7 @@ func (o *Objective) State(n int) []float64 {
 // and has no learning rate. Training then refuses whatever would mislead it:
 // mini-batches, dropout, BatchNorm, clipping and schedules.
 func (o *Objective) RequireSteady() {
-	if o.check() == nil {
+	if o.starting("RequireSteady") {
 		o.steadyFor = true
 	}
 }

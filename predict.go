@@ -191,6 +191,9 @@ func (n *Network) Derivatives(row []float64) (*mat.Dense, error) {
 	if err := n.checkRow(row); err != nil {
 		return nil, err
 	}
+	if n.Inputs() > maxCells/n.Outputs() {
+		return nil, fmt.Errorf("backprop: the derivatives of %d outputs by %d inputs pass the limit of %d cells", n.Outputs(), n.Inputs(), maxCells)
+	}
 	ws := newWorkspace(n.stages, n.state, backToInputs)
 	ws.use(n.params, false)
 	ws.resize(1)

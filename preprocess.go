@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -111,7 +110,7 @@ type Scaling struct {
 // Each of groups lists columns, counted from 0, that share one map, fitted on
 // all their values together. That keeps like measurements comparable.
 func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
-	if v := reflect.ValueOf(scaler); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+	if scaler == nil || checkNotNilPointer(scaler) != nil {
 		return Scaling{}, errors.New("backprop: the scaler is nil; pass one such as ZScoreScaler{}")
 	}
 	d, err := finiteDenseOf("x", x)
@@ -229,11 +228,8 @@ func (s Scaling) check() error {
 }
 
 func invertibleScale(center, scale float64) bool {
-	return math.Abs(center) <= math.MaxFloat64 && math.Abs(scale) <= math.MaxFloat64 && scale != 0
+	return isFinite(center) && isFinite(scale) && scale != 0
 }
-
-// maxOneHotCells bounds the result of OneHot to 2 GiB.
-const maxOneHotCells = 1 << 28
 
 // OneHot returns a matrix with a row for each label and a column for each
 // class, holding 1 where they match and 0 elsewhere, and the classes in column
@@ -249,8 +245,8 @@ func OneHot[L cmp.Ordered](labels []L, classes ...L) (*mat.Dense, []L, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(classes) > maxOneHotCells/len(labels) {
-		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; check that the labels are not identifiers or measurements", len(labels), len(classes), maxOneHotCells)
+	if len(classes) > maxCells/len(labels) {
+		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; check that the labels are not identifiers or measurements", len(labels), len(classes), maxCells)
 	}
 	y := mat.NewDense(len(labels), len(classes), nil)
 	for i, class := range codes[0] {
@@ -297,55 +293,4 @@ func classColumns(name string, m mat.Matrix, classes int) (*mat.Dense, error) {
 		return nil, fmt.Errorf("backprop: %s is %d×%d, but there are %d classes; it needs a row per sample and a column per class", name, rows, cols, classes)
 	}
 	return d, nil
-}
-
-// encodeLabels returns the known classes followed by all other labels in
-// lists, sorted, and each list as indices into those classes.
-func encodeLabels[L cmp.Ordered](known []L, lists ...[]L) (classes []L, codes [][]int, err error) {
-	classes, all := numberDistinct(append([][]L{known}, lists...)...)
-	if slices.ContainsFunc(classes, func(class L) bool { return class != class }) { //nolint:staticcheck // true of NaN
-		return nil, nil, errors.New("backprop: a label or class is NaN; drop the rows that have no label")
-	}
-	for i, code := range all[0] {
-		if code != i {
-			return nil, nil, fmt.Errorf("backprop: class %#v is listed twice; list each class once", known[i])
-		}
-	}
-	found := slices.Clone(classes)
-	others := classes[len(known):]
-	slices.Sort(others)
-	place := make([]int, len(found))
-	for code, class := range found {
-		place[code] = code
-		if code >= len(known) {
-			i, _ := slices.BinarySearch(others, class)
-			place[code] = len(known) + i
-		}
-	}
-	for _, list := range all[1:] {
-		for i, code := range list {
-			list[i] = place[code]
-		}
-	}
-	return classes, all[1:], nil
-}
-
-// numberDistinct returns the distinct values of lists in order of first
-// appearance, and each list as indices into them.
-func numberDistinct[L comparable](lists ...[]L) (distinct []L, codes [][]int) {
-	index := make(map[L]int)
-	for _, list := range lists {
-		coded := make([]int, len(list))
-		for i, v := range list {
-			code, ok := index[v]
-			if !ok {
-				code = len(distinct)
-				index[v] = code
-				distinct = append(distinct, v)
-			}
-			coded[i] = code
-		}
-		codes = append(codes, coded)
-	}
-	return distinct, codes
 }

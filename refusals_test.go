@@ -90,7 +90,7 @@ func TestEmptyNetworksAndTrainersAreRefused(t *testing.T) {
 		} {
 			wantErrors(t, map[string]error{"make one with New": err})
 		}
-		if net.Init(1); net.Clone() != nil || net.Params() != nil || net.Outputs() != 0 || net.String() != "New(0)" {
+		if net.Init(1); net.Clone() != nil || net.Params() != nil || net.Outputs() != 0 || net.String() != "no network" {
 			t.Errorf("%v is not empty", net)
 		}
 	}

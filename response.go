@@ -26,9 +26,13 @@ func (r Response) String() string {
 	for _, v := range r.Values {
 		labels = append(labels, fmt.Sprintf("%.6g", v))
 	}
-	for i, label := range labels {
+	var rows, cols int
+	if r.Mean != nil {
+		rows, cols = r.Mean.Dims()
+	}
+	for i, label := range labels[:min(len(labels), rows)] {
 		line := []string{label}
-		for j := range r.Outputs {
+		for j := range min(len(r.Outputs), cols) {
 			line = append(line, fmt.Sprintf("%.4g", r.Mean.At(i, j)))
 		}
 		lines = append(lines, line)

@@ -7,7 +7,7 @@ type Result struct {
 	Epochs  int     // completed in this call
 	Loss    float64 // of the returned weights, over all training rows
 	Stop    Stop
-	History []Epoch // one for each epoch
+	History []Epoch // one for each epoch; of over 2²⁰ epochs, evenly spaced ones
 
 	// With validation rows: the epoch whose weights were returned (0: those
 	// that training began with), and their loss on those rows.
@@ -21,7 +21,7 @@ type Result struct {
 
 // String sums up the run in a line.
 func (r Result) String() string {
-	s := fmt.Sprintf("%v after %d epochs: loss %.4g", r.Stop, r.Epochs, r.Loss)
+	s := fmt.Sprintf("%v after %s: loss %.4g", r.Stop, counted(r.Epochs, "epoch"), r.Loss)
 	if r.ValidationLoss != 0 {
 		s += fmt.Sprintf(", validation loss %.4g at epoch %d", r.ValidationLoss, r.BestEpoch)
 	}

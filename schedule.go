@@ -1,6 +1,13 @@
 package backprop
 
-import "math"
+import (
+	"errors"
+	"math"
+)
+
+// A Schedule gives the factor on an optimizer's learning rate after so many
+// epochs. It is asked before each step, so the count has a fraction.
+type Schedule func(epochs float64) float64
 
 // StepSchedule multiplies the rate by factor after every so many epochs, as
 // PyTorch's StepLR does. Training refuses it unless every is positive and factor is not negative.
@@ -34,4 +41,12 @@ func scheduleIf(possible bool, s Schedule) Schedule {
 		return func(float64) float64 { return math.NaN() }
 	}
 	return s
+}
+
+func checkScheduleFactor(factor float64) error {
+	if math.IsNaN(factor) {
+		return errors.New("the Schedule's factor is NaN; if it is a StepSchedule, CosineSchedule or CyclicSchedule, " +
+			"give it 1 or more epochs, a factor of 0 or more, and a lowest from 0 to 1")
+	}
+	return checkNotNegative("the Schedule's factor", factor)
 }

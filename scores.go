@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -136,40 +133,4 @@ func (s Scores) String() string {
 		add("mean", s)
 	}
 	return alignColumns(lines)
-}
-
-// formatScore formats a score that is usually near 1, and may be missing.
-func formatScore(v float64) string {
-	switch {
-	case math.IsNaN(v):
-		return "-"
-	case math.Abs(v) >= 1000:
-		return fmt.Sprintf("%.4g", v)
-	}
-	return fmt.Sprintf("%.4f", v)
-}
-
-// alignColumns lays out lines of cells as a table, the first column to the left
-// and the others to the right. Cells that would break the layout are quoted.
-func alignColumns(lines [][]string) string {
-	widths := make([]int, len(lines[0]))
-	for _, line := range lines {
-		for j, cell := range line {
-			if strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-				line[j] = strconv.Quote(cell)
-			}
-			widths[j] = max(widths[j], utf8.RuneCountInString(line[j]))
-		}
-	}
-	var text strings.Builder
-	for i, line := range lines {
-		if i > 0 {
-			text.WriteByte('\n')
-		}
-		fmt.Fprintf(&text, "%-*s", widths[0], line[0])
-		for j := 1; j < len(line); j++ {
-			fmt.Fprintf(&text, "  %*s", widths[j], line[j])
-		}
-	}
-	return text.String()
 }

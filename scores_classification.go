@@ -265,7 +265,8 @@ func (s ClassificationScores) String() string {
 		})
 	}
 	text += alignColumns(lines)
-	if len(s.Classes) > maxPrintedClasses || len(s.Confusion) != len(s.Classes) {
+	if len(s.Classes) > maxPrintedClasses || len(s.Confusion) != len(s.Classes) ||
+		slices.ContainsFunc(s.Confusion, func(row []int) bool { return len(row) != len(s.Classes) }) {
 		return text
 	}
 	lines = [][]string{{`actual \ predicted`}}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gonum.org/v1/gonum/mat"
 )
 
 const maxCandidates = 1 << 16
@@ -74,9 +76,9 @@ func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
 }
 
 // Prune cross-validates the last hidden Dense layer at each size from its own
-// Units down to one, or to PruneTo. At each step it removes the unit that the
-// next layer misses least once the other units stand in for it as well as they
-// can, and trains on from the weights that remain.
+// Units, at most 4,096, down to one or to PruneTo. At each step it removes the unit
+// that the next layer misses least once the other units stand in for it as well as
+// they can, and trains on from the weights that remain.
 //
 // On a table that further training uses all the rows, with Options.Training or
 // else Bayesian LevenbergMarquardt. A pruned Regressor therefore has no held-out
@@ -134,8 +136,19 @@ func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, erro
 		}
 		count *= len(s.choices)
 	}
+	if ctx == nil {
+		return Search{}, errNilContext
+	}
+	for _, m := range []*mat.Matrix{&e.X, &e.Y} { // one copy, if any, serves all candidates
+		if d, err := denseOf("", *m); err == nil {
+			*m = d
+		}
+	}
 	candidates, plans := make([]Candidate, count), make([]*plan, count)
 	for i := range candidates {
+		if err := ctx.Err(); err != nil {
+			return Search{}, fmt.Errorf("backprop: the search stopped before any training: %w", err)
+		}
 		c, span, names := &candidates[i], count, []string(nil)
 		c.Experiment = e.clone()
 		for _, s := range settings {

@@ -36,6 +36,9 @@ func describeStarts(measure string, errors []float64, diverged int) string {
 	}
 	sorted, n := slices.Sorted(slices.Values(errors)), len(errors)
 	s := fmt.Sprintf("%d starts: %s from %.4g to %.4g, median %.4g", n, measure, sorted[0], sorted[n-1], sorted[(n-1)/2]/2+sorted[n/2]/2)
+	if n == 1 {
+		s = fmt.Sprintf("1 start: %s %.4g", measure, errors[0])
+	}
 	if diverged > 0 {
 		s += fmt.Sprintf("; %d trainings diverged", diverged)
 	}

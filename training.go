@@ -54,10 +54,6 @@ type Validation struct {
 	Patience int       // epochs without a new lowest loss before stopping; 0: 10
 }
 
-// A Schedule gives the factor on an optimizer's learning rate after so many
-// epochs. It is asked before each step, so the count has a fraction.
-type Schedule func(epochs float64) float64
-
 // Train adjusts the weights, starting from the present ones, so that the
 // outputs for the rows of x come near those of y.
 //
