@@ -76,7 +76,7 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 	net := f.design.Clone()
 	net.Init(seeds.Uint64())
 	t.Seed = seeds.Uint64()
-	x, y, err := c.divide(&t, m.heldOut)
+	x, y, err := c.divide(&t, m.heldOut, c.affordableRows(f, allowed))
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +98,28 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 		}
 		c.endEpoch(f, e)
 	}
-	if _, err := net.Train(ctx, x, y, t); err != nil {
+	trainer, err := NewTrainer(net, t)
+	if err != nil {
 		return nil, err
 	}
+	result, err := trainer.Train(ctx, x, y)
+	if err != nil {
+		return nil, err
+	}
+	if result.Stop == StopTime && result.BestEpoch == result.Epochs && t.Validation.given() {
+		trainer.latest.restore(net) // it was still improving, so the unfinished epoch counts
+	}
 	return withPlainLayers(net)
+}
+
+// affordableRows is how many rows a network can pass over a few times in the time allowed.
+func (c *recipeCrew) affordableRows(f *family, allowed time.Duration) int {
+	const fewEpochs, fewestRows = 3, 1000
+	if allowed == 0 {
+		return c.rows()
+	}
+	epochs := allowed.Seconds() * workPerSecond / f.cost * float64(f.training.Epochs)
+	return max(fewestRows, int(min(1, epochs/fewEpochs)*float64(c.rows())))
 }
 
 func (c *recipeCrew) endEpoch(f *family, e Epoch) {
@@ -118,18 +136,25 @@ func (c *recipeCrew) endEpoch(f *family, e Epoch) {
 	c.report(min(c.done/c.total, 0.99))
 }
 
-// divide returns the rows to train on, and puts their weights and the rows to stop on in t.
-func (c *recipeCrew) divide(t *Training, heldOut []int) (x, y *mat.Dense, err error) {
+// divide returns at most so many rows to train on, and puts their weights and the rows to stop on in t.
+func (c *recipeCrew) divide(t *Training, heldOut []int, most int) (x, y *mat.Dense, err error) {
 	if c.validationX != nil {
 		t.Validation.X, t.Validation.Y = c.validationX, c.validationY
 	}
-	if heldOut == nil {
+	if heldOut != nil {
+		if t.Validation.X, t.Validation.Y, t.Validation.Weights, err = c.take(heldOut); err != nil {
+			return nil, nil, err
+		}
+	} else if most >= c.rows() {
 		t.Weights = c.weights
 		return c.x, c.y, nil
 	}
-	if t.Validation.X, t.Validation.Y, t.Validation.Weights, err = c.take(heldOut); err == nil {
-		x, y, t.Weights, err = c.take(Fold{test: heldOut, end: c.rows()}.Train())
+	rows := Fold{test: heldOut, end: c.rows()}.Train()
+	if most < len(rows) {
+		shuffleSlice(Splitter{Seed: t.Seed}.rand(), rows)
+		rows = rows[:most]
 	}
+	x, y, t.Weights, err = c.take(rows)
 	return x, y, err
 }
 

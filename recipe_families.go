@@ -26,7 +26,7 @@ type family struct {
 // Work is counted in multiplications, never timed, so that results do not depend on the machine.
 const (
 	recipeBudget  = 4e12 // for a whole fit, unless one short run of each family takes more
-	workPerSecond = 2e10 // of a core, roughly; only for planning under a time limit
+	workPerSecond = 3e10 // of a core, roughly; only for planning under a time limit
 )
 
 // families returns the kinds of network to try, with what the caller has chosen filled in.

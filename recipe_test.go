@@ -198,6 +198,20 @@ func TestRecipeEndsInTime(t *testing.T) {
 	}
 }
 
+func TestShortTimeTrainsOnFewerRows(t *testing.T) {
+	task := taskOf(3000, 1, 0, 1, floats.Sum)
+	crew, f := newRecipeCrew(&task, nil, 0), &family{cost: 10 * workPerSecond, training: Training{Epochs: 10}} // a second an epoch
+	for allowed, want := range map[time.Duration]int{0: 2999, time.Minute: 2999, 1500 * time.Millisecond: 1500, 1: 1000} {
+		x, _, err := crew.divide(new(Training), []int{7}, crew.affordableRows(f, allowed))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := x.RawMatrix().Data; len(got) != want || slices.Contains(got, task.x.At(7, 0)) {
+			t.Errorf("in %v: %d rows; want %d, without the one held out", allowed, len(got), want)
+		}
+	}
+}
+
 func TestPlainLayersPredictAlike(t *testing.T) {
 	x := normalMatrix(40, 3, 1)
 	for _, first := range []inputScale{{}, newSteps(x, 2, 4)} {
