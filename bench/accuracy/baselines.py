@@ -3,7 +3,7 @@
 Usage: baselines.py FOLDER > baselines.tsv
 
 The folds and metrics are those of the Go command beside this file. A time is the
-mean wall time of one fold's fit on one thread. Nothing is written to the folder.
+mean CPU time of one fold's fit on one thread. Nothing is written to the folder.
 """
 
 import sys
@@ -46,9 +46,7 @@ def contenders(classify: bool, rows: int, targets: int) -> dict[str, Any]:
         if classify:
             return on_numbers(neural_network.MLPClassifier(**settings))
         regressor = neural_network.MLPRegressor(**settings)
-        return on_numbers(
-            compose.TransformedTargetRegressor(regressor, transformer=StandardScaler())
-        )
+        return on_numbers(compose.TransformedTargetRegressor(regressor, transformer=StandardScaler()))
 
     found = {"mlp_adam": network("adam")}
     if classify:
@@ -80,9 +78,9 @@ def report(path: Path, classify: bool, targets: list[str]) -> None:
         error = seconds = 0.0
         for fold in range(FOLDS):
             held = np.arange(len(x)) % FOLDS == fold
-            start = time.perf_counter()
+            start = time.process_time()
             model.fit(x[~held], y[~held])
-            seconds += time.perf_counter() - start
+            seconds += time.process_time() - start
             if classify:
                 p = model.predict_proba(x[held])
                 error += metrics.log_loss(y[held], p, labels=model.classes_)

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func TestTable(t *testing.T) {
+	// Each fold of the line has one row that is off by 1 and three that are not, so its RMSE is from 0.5 to 1.
+	line, sides := "x,y\n", "x,side\n"
+	for i := range 20 {
+		off := 0
+		if i >= 5 && i < 10 {
+			off = 1 - 2*(i%2)
+		}
+		line += fmt.Sprintf("%d,%d\n", i*7%20, 3*(i*7%20)+off)
+		sides += fmt.Sprintf("%d,%s\n", i+100*(i%2), []string{"left", "right"}[i%2])
+	}
+	folder := t.TempDir()
+	for name, text := range map[string]string{
+		"line.csv": line, "sides.csv": sides,
+		"index.tsv": "name\ttask\ttargets\nline\tregression\ty\nsides\tclassification\tside\n",
+		"baselines.tsv": "name\tmodel\tmetric\tvalue\tfit_seconds\n" +
+			"line\tmlp_adam\trmse\t2\t1\nline\tlinear\trmse\t0.5\t0.2\nline\tconstant\trmse\t17\t9\n" +
+			"sides\tmlp_adam\terror_rate\t0\t3\nsides\tmlp_adam\tlog_loss\t0.25\t3\n",
+	} {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var out strings.Builder
+	if err := run(&out, folder, filepath.Join(folder, "baselines.tsv"), ".*", 0); err != nil {
+		t.Fatal(err)
+	}
+	lines := strings.Split(out.String(), "\n")
+	cell := func(line, column int) float64 {
+		v, err := strconv.ParseFloat(strings.Trim(strings.Split(lines[line], "|")[column], " *"), 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+	const errorColumn, toAdam, toBest, theirSeconds = 4, 5, 6, 10
+	for name, c := range map[string]struct{ got, want, within float64 }{
+		"RMSE":               {cell(2, errorColumn), 0.75, 0.25},
+		"log-loss":           {cell(3, errorColumn), 0, 0.1},
+		"ratio to mlp_adam":  {cell(2, toAdam), cell(2, errorColumn) / 2, 0.001},
+		"ratio to the best":  {cell(2, toBest), cell(2, errorColumn) / 0.5, 0.001},
+		"geometric mean":     {cell(4, toBest), math.Sqrt(cell(2, toBest) * cell(3, errorColumn) / 0.25), 0.002},
+		"baselines' seconds": {cell(4, theirSeconds), 21, 0},
+	} {
+		if math.Abs(c.got-c.want) > c.within {
+			t.Errorf("%s is %v; want %v in\n%s", name, c.got, c.want, &out)
+		}
+	}
+}
