@@ -89,12 +89,6 @@ func (c *inputColumn) slotOf(code int32) int {
 	return c.UnseenSlot
 }
 
-// A projection takes numbers to their principal components: numbers·Matrix + Offset.
-type projection struct {
-	Matrix []float64 // numbers × components, row by row
-	Offset []float64 // one for each component
-}
-
 // width returns the number of inputs that the networks get.
 func (e *inputEncoding) width() int { return e.Slots - e.Numbers + e.numericWidth() }
 
@@ -104,19 +98,6 @@ func (e *inputEncoding) numericWidth() int {
 		return e.Numbers
 	}
 	return len(e.Projection.Offset)
-}
-
-// project sets x to slots with the Projection, which must exist, applied.
-func (e *inputEncoding) project(x, slots kernel.Matrix) {
-	p, components := e.Projection, e.numericWidth()
-	product := kernel.Product{
-		C: x.View(0, 0, x.Rows, components), A: slots.View(0, 0, x.Rows, e.Numbers),
-		B: kernel.Shaped(p.Matrix, e.Numbers, components), D: kernel.Repeated(p.Offset, x.Rows),
-	}
-	product.Run()
-	for i := range x.Rows {
-		copy(x.Row(i)[components:], slots.Row(i)[e.Numbers:])
-	}
 }
 
 func (e *inputEncoding) names() []string {
@@ -146,6 +127,14 @@ func (c *inputColumn) read(source *Column) (v columnValues, err error) {
 type inputValues []columnValues
 
 func (v inputValues) rows() int { return max(len(v[0].numbers), len(v[0].codes)) }
+
+func (v inputValues) pickRows(rows []int) inputValues {
+	picked := make(inputValues, len(v))
+	for j := range v {
+		picked[j] = v[j].pick(rows)
+	}
+	return picked
+}
 
 // read finds and checks the input columns of t, which must have rows.
 func (e *inputEncoding) read(t *Table) (inputValues, error) {

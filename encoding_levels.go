@@ -2,9 +2,11 @@ package backprop
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -18,11 +20,14 @@ func (s *columnSurvey) layOutLevels(most int, y *mat.Dense, newSlot func() int) 
 		repeated = len(s.Levels)
 	}
 	own, pools := repeated, min(16, most/2)
-	if own >= most {
-		own = most/2 - 1
-	}
 	commonFirst := countingUpTo(len(s.Levels))
 	slices.SortStableFunc(commonFirst, func(a, b int) int { return cmp.Compare(s.counts[b], s.counts[a]) })
+	if own >= most {
+		// A slot is paid for in every row, so a level that is in hardly any does without.
+		for own = most/2 - 1; own > 0 && s.counts[commonFirst[own-1]] < len(s.codes)/(4*maxLevelSlots); {
+			own--
+		}
+	}
 	slices.Sort(commonFirst[:own])
 	s.LevelSlots, s.index = make([]int, len(s.Levels)), newLevelIndex(s.Levels)
 	for _, level := range commonFirst[:own] {
@@ -76,23 +81,27 @@ func (s *columnSurvey) poolLevels(levels []int, pools int, y *mat.Dense, newSlot
 			}
 		}
 	}
-	var effects []levelEffect // of the target, or class, that differs most between levels
-	var means []float64
-	widest := -1.0
-	for j := range y.RawMatrix().Cols {
-		target, theseEffects, theseMeans := mat.Col(nil, j, y), make([]levelEffect, len(levels)), make([]float64, len(levels))
-		mean := stat.Mean(target, nil)
+	effects, means, target := make([]levelEffect, len(levels)), make([]float64, len(levels)), make([]float64, len(s.codes))
+	// measure sets the effects and means for one target or class, and returns how much the levels differ.
+	measure := func(j int) float64 {
+		clear(effects)
+		mean := stat.Mean(presentNumbers(mat.Col(target, j, y)), nil)
 		eachRow(func(row, i, fold int) {
-			theseEffects[i][fold].sum += target[row] - mean
-			theseEffects[i][fold].rows++
+			if !math.IsNaN(target[row]) {
+				effects[i][fold].sum += target[row] - mean
+				effects[i][fold].rows++
+			}
 		})
-		for i := range theseMeans {
-			theseMeans[i], _ = theseEffects[i].without(-1)
+		for i := range means {
+			means[i], _ = effects[i].without(-1)
 		}
-		if spread := stat.PopVariance(theseMeans, nil); spread > widest {
-			effects, means, widest = theseEffects, theseMeans, spread
-		}
+		return stat.PopVariance(means, nil)
 	}
+	spreads := make([]float64, y.RawMatrix().Cols)
+	for j := range spreads {
+		spreads[j] = measure(j)
+	}
+	measure(floats.MaxIdx(spreads))
 
 	sorted, tops := slices.Sorted(slices.Values(means)), make([]float64, pools)
 	for pool := range tops {

@@ -182,11 +182,12 @@ func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
 	if task.training != nil {
 		t = *task.training
 	}
-	t.Weights, t.Seed = task.weights, t.Seed+task.seed
+	t.Seed += task.seed
 	for part, e := range f.model.ensembles {
 		if len(f.model.ensembles) > 1 {
-			task.y, task.validationY = columnOf(f.task.y, part), columnOf(f.task.validationY, part)
+			task = f.task.forTarget(part)
 		}
+		t.Weights = task.weights
 		if task.validationX == nil {
 			t.Validation = Validation{}
 		} else {

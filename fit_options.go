@@ -30,7 +30,7 @@ type FitOptions struct {
 	Layers    []Layer   // the hidden layers; the output layer is added
 	Training  *Training // without Weights or Validation rows, which are given above
 	Networks  int       // how many are averaged
-	PerTarget bool      // each of a Regressor's targets gets networks of its own
+	PerTarget bool      // each of a Regressor's targets gets networks of its own, and all the rows that have it
 
 	// TimeLimit cuts training short, and the result then depends on the machine. 0 means none.
 	TimeLimit time.Duration

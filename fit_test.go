@@ -109,6 +109,28 @@ func TestFitRegressorAnswersInEachTargetsUnits(t *testing.T) {
 	}
 }
 
+func TestPerTargetUsesEachTargetsOwnRows(t *testing.T) {
+	halved := func(seed uint64) *Table {
+		rows := deliveries(200, 0, seed)
+		for i := range rows {
+			*[]*float64{&rows[i].Minutes, &rows[i].Fuel}[i%2] = math.NaN()
+		}
+		return tableOfRows(rows...)
+	}
+	options, targets := deliveryFit(), []string{"Fuel", "Minutes"}
+	shared := errorOf(FitRegressor(t.Context(), halved(1), targets, options))
+	options.PerTarget = true
+	for _, options.Validation = range []*Table{nil, halved(3)} {
+		wantRMSE(t, regressorOf(halved(1), options, targets...), tableOfRows(deliveries(600, 0, 2)...), 0.004, 1)
+	}
+	options.Validation = halved(3).Rows([]int{0, 2})
+	wantErrors(t, map[string]error{
+		"with PerTarget":                   shared,
+		`no row has a value for "Minutes"`: errorOf(FitRegressor(t.Context(), halved(1), targets, options)),
+		`a value for "Minutes", not 1`:     errorOf(FitRegressor(t.Context(), halved(1).Rows([]int{0, 1, 2}), targets, options)),
+	})
+}
+
 func TestFitClassifier(t *testing.T) {
 	test := tableOfRows(deliveries(300, 0, 2)...)
 	clf := surely(FitClassifier(t.Context(), tableOfRows(deliveries(300, 0, 1)...), "late", deliveryFit()))
@@ -212,7 +234,7 @@ func TestFitPoolsManyCategoriesHonestly(t *testing.T) {
 	options := FitOptions{Layers: []Layer{}, Networks: 1, Training: &Training{Optimizer: Adam{Rate: 0.01}, BatchSize: 64, Epochs: 4}}
 	reg, test := regressorOf(sales(1), options, "Y"), sales(2)
 	wantRMSE(t, reg, test, 0.26) // 0.73 without the shops
-	wantInSummary(t, reg, "Shop: 2000 categories, pooled into 143")
+	wantInSummary(t, reg, "Shop: 2000 categories, pooled into 16")
 
 	// From the tills alone nothing can be learnt, unless a row's own target leaks into its pool.
 	options.Inputs = []string{"Till"}

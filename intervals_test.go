@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -97,4 +98,20 @@ func TestOutside(t *testing.T) {
 		"have 0 minima":       errorOf(Ranges{}.Outside(x)),
 		"column 0 is 1 to 0":  errorOf(Ranges{Min: []float64{1, 1}, Max: []float64{0, 0}}.Outside(x)),
 	})
+}
+
+func TestIntervalsWeighRows(t *testing.T) {
+	// Half of the rows miss by 1 and half by 10, but the first have 95% of the weight.
+	text := "x,w,y\n" + strings.Repeat("0,19,1\n0,19,-1\n0,1,10\n0,1,-10\n1,19,1\n1,19,-1\n1,1,10\n1,1,-10\n", 100)
+	options := quickFit("x")
+	options.Weights, options.Networks = "w", 5
+	reg := regressorOf(tableOfText(text), options, "y")
+	for level, want := range map[float64]float64{0.9: 1, 0.97: 10} {
+		lo, hi, err := reg.Intervals(tableOfText("x\n0\n"), level)
+		noError(t, err)
+		wantNear(t, fmt.Sprint("half-width at ", level), []float64{(hi.At(0, 0) - lo.At(0, 0)) / 2}, []float64{want}, 0.4)
+	}
+	wantInSummary(t, reg, "RMSE 2.4") // √(0.95 + 0.05·100)
+	_, _, err := reg.Intervals(tableOfText("x\n0\n"), 0.998)
+	wantErrors(t, map[string]error{"had 800, worth 442": err}) // 8000² / (400·19² + 400)
 }

@@ -15,7 +15,7 @@ type Regressor struct{ model *tableModel }
 // FitRegressor learns to predict the target columns of t from its other columns.
 //
 // It scales numbers, encodes text as categories, fills in missing inputs, and
-// chooses and trains the networks. It skips rows that lack a target, and leaves
+// chooses and trains the networks. It skips rows that lack a target (see PerTarget), and leaves
 // out columns that are constant or that identify rows; [Regressor.String] says which.
 // If ctx ends first, it returns that error and no model.
 func FitRegressor(ctx context.Context, t *Table, targets []string, options FitOptions) (*Regressor, error) {

@@ -168,6 +168,13 @@ func (t *Table) check() error {
 	return nil
 }
 
+func checkHasRows(t *Table) error {
+	if err := t.check(); err != nil || t.Len() > 0 {
+		return err
+	}
+	return errors.New("backprop: the table has no rows; it needs a row for each sample")
+}
+
 // column finds a column by name.
 func (t *Table) column(name string) (*Column, error) {
 	if err := t.check(); err != nil {

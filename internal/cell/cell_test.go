@@ -60,3 +60,27 @@ func TestEscape(t *testing.T) {
 		}
 	}
 }
+
+func TestCleanerAgreesWithClean(t *testing.T) {
+	r, pieces := rand.New(rand.NewPCG(1, 2)), []string{"e", " ", "\u0301", "\u0323", "é", "\u1100", "\u1161", "\u11a8", "\u212b", "\u0958", "\u0344", "\ufb2c", "\xf3"}
+	var cleaner Cleaner
+	for range 20_000 {
+		text := ""
+		for range r.IntN(7) {
+			text += pieces[r.IntN(len(pieces))]
+		}
+		if got, want := cleaner.Clean(text), Clean(text); got != want {
+			t.Fatalf("%+q: got %+q, want %+q", text, got, want)
+		}
+	}
+}
+
+func TestDictionaryNumbersWordsInOrder(t *testing.T) {
+	var d Dictionary
+	for i := range 3000 {
+		word := strconv.Itoa(i % 1000)
+		if code := d.Code(word); int(code) != i%1000 || d.Words[code] != word {
+			t.Fatalf("%q has code %d", word, code)
+		}
+	}
+}
