@@ -53,6 +53,35 @@ func ExampleFitClassifier() {
 	// Output: [center suburb] <nil>
 }
 
+func ExampleFitOptions() {
+	reg, err := backprop.FitRegressor(context.Background(), flats(), []string{"rent"}, backprop.FitOptions{
+		Ignore:   []string{"district"},
+		Layers:   []backprop.Layer{backprop.Dense{Units: 2, Activation: backprop.Tanh{}}},
+		Training: &backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20},
+		Networks: 3,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(reg.Inputs(), reg.Targets())
+	// Output: [area m2] [Rent]
+}
+
+func ExampleLoadRegressor() {
+	var file bytes.Buffer
+	if err := rentModel().Save(&file); err != nil {
+		log.Fatal(err)
+	}
+	reg, err := backprop.LoadRegressor(&file)
+	if err != nil {
+		log.Fatal(err)
+	}
+	offers, _ := backprop.TableFromStructs([]Flat{{Area: 50, District: "center"}})
+	rents, _ := reg.Predict(offers)
+	fmt.Printf("%.0f\n", rents.At(0, 0))
+	// Output: 8
+}
+
 // rentModel has a network of its own choosing.
 func rentModel() *backprop.Regressor {
 	reg, err := backprop.FitRegressor(context.Background(), flats(), []string{"rent"}, backprop.FitOptions{

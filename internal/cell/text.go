@@ -31,7 +31,7 @@ type Cleaner struct {
 	text []byte
 }
 
-// Clean's result is valid until the next call.
+// Clean returns what [Clean] does, valid until the next call.
 func (c *Cleaner) Clean(s string) string {
 	s, composed := trim(s)
 	if composed {

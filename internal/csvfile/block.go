@@ -38,12 +38,24 @@ func (p *part) identifies() bool {
 
 const manyWords = 64
 
-// memory estimates the bytes that the block holds, and that its words will need.
-func (b *block) memory() (bytes int64) {
+// reserve sizes the block for c, and returns the bytes that its parts and numbers will take.
+func (b *block) reserve(c chunk) (bytes int64) {
+	// Blank lines must not reserve room; a row has a byte for each cell.
+	b.capacity = min(c.lines, len(c.text)/len(b.names)) + 1
+	for _, asWords := range b.asWords {
+		if bytes += int64(unsafe.Sizeof(part{})); !asWords {
+			bytes += 8 * int64(b.capacity)
+		}
+	}
+	return bytes
+}
+
+// textMemory estimates the other bytes that the parsed block holds, and that its words will need.
+func (b *block) textMemory() (bytes int64) {
 	const perWord = 128
 	for j := range b.parts {
 		p := &b.parts[j]
-		bytes += int64(int(unsafe.Sizeof(*p)) + 8*len(p.numbers) + len(p.padding) + 4*len(p.codes))
+		bytes += int64(len(p.padding) + 4*len(p.codes))
 		for _, word := range p.words.Words {
 			bytes += int64(perWord + len(word))
 		}
@@ -52,8 +64,6 @@ func (b *block) memory() (bytes int64) {
 }
 
 func (b *block) parse(c chunk) error {
-	// Blank lines must not reserve room; a row has a byte for each cell.
-	b.capacity = min(c.lines, len(c.text)/len(b.names)) + 1
 	b.parts = make([]part, len(b.names))
 	for j := range b.parts {
 		if !b.asWords[j] {

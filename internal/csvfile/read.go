@@ -119,18 +119,18 @@ func parseChunks(in *input, l *layout) ([]*block, error) {
 		failed atomic.Bool
 		memory atomic.Int64
 	)
-	for !failed.Load() && !in.exhausted() && memory.Load() <= in.maxMemory {
+	for !failed.Load() && !in.exhausted() {
 		b := &block{layout: l}
 		blocks = append(blocks, b)
 		var c chunk
-		if c, b.err = in.next(<-buffers, size, l.separator); b.err != nil {
+		if c, b.err = in.next(<-buffers, size, l.separator); b.err != nil || memory.Add(b.reserve(c)) > in.maxMemory {
 			break
 		}
 		wg.Go(func() {
 			if b.err = b.parse(c); b.err != nil {
 				failed.Store(true)
 			}
-			memory.Add(b.memory())
+			memory.Add(b.textMemory())
 			buffers <- c.text
 		})
 	}
