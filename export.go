@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 func (n *Network) WriteONNX(w io.Writer) error { return exportONNX(w, n, false) }
 
 // WriteONNXFloat32 is WriteONNX in float32, for runtimes that have nothing else.
+// A model that needs more range or more digits than float32 has is an error.
 func (n *Network) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, n, true) }
 
 // WriteGo writes the network as one Go file of package pkg, which imports only
@@ -85,7 +87,7 @@ func exportAs(language string, w io.Writer, model exportable, encode func(formul
 	}
 	file, err := encode(m)
 	if err == nil {
-		_, err = w.Write(file)
+		_, err = bytes.NewReader(file).WriteTo(w) // which notices a short write
 	}
 	if err != nil {
 		return fmt.Errorf("backprop: cannot write the model as %s: %w", language, err)

@@ -161,7 +161,7 @@ func tableExport(t testing.TB, name string, training *Table, model interface {
 		"dose mg":   []float64{0, nan, 1, -2, 0.5, nan, 1, 0, -1},
 		"output":    []float64{1, 0, -1, 2, nan, 0, 1, 0.25, 3},
 		"2nd gear":  []float64{1, 2.5, 4, nan, 3, -7, 1, 4, 2.5},
-		"label":     []string{"on", "off", "", "unseen", "on", "NA", "off", "ON", "on"},
+		"label":     []string{"on", "off", "", "unseen", " on", "NA", " off", "ON", " NA"},
 		awkwardName: []string{"north", "cafe\u0301", awkwardName, "", "None", "1.5", "rare7", "unseen", "N/A"},
 	}
 	c := exportCase{name: name, model: model, columns: model.Inputs(), rows: make([][]any, 9)}

@@ -2,6 +2,7 @@ package backprop_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,15 @@ type (
 	embeddedDense struct{ Dense }
 )
 
+var briefFit = FitOptions{Layers: []Layer{Dense{Units: 2, Activation: Tanh{}}}, Training: &Training{Epochs: 1}, Networks: 1}
+
+func briefRegressor(t *testing.T, table *Table, target string) *Regressor {
+	t.Helper()
+	reg, err := FitRegressor(t.Context(), table, []string{target}, briefFit)
+	noError(t, err)
+	return reg
+}
+
 func TestExportRefusals(t *testing.T) {
 	var written bytes.Buffer
 	ownActivation := newNet(t, 2, Dense{Units: 2}, BatchNorm{Activation: embeddedTanh{}})
@@ -29,7 +39,13 @@ func TestExportRefusals(t *testing.T) {
 	noError(t, err)
 	plain, err := FitRegressor(t.Context(), codes, []string{"y"}, FitOptions{Categories: []string{"code"}, Layers: []Layer{Dense{Units: 1}}, Training: &Training{Epochs: 1}})
 	noError(t, err)
+	times := []float64{1.7e9, 1.7e9 + 60, 1.7e9 + 120, 1.7e9 + 180}
+	clock, err := NewTable(FloatColumn("time", times), FloatColumn("y", []float64{1, 2, 3, 4}))
+	noError(t, err)
+	fromTime, toTime := briefRegressor(t, clock, "y"), briefRegressor(t, clock, "time")
 	wantErrors(t, map[string]error{
+		"values of 1.70000009e+09 ±":              fromTime.WriteONNXFloat32(&written),
+		"float32 has too few digits":              toTime.WriteONNXFloat32(&written),
 		"layer 1 uses backprop_test.embeddedTanh": ownActivation.WriteONNX(&written),
 		"backprop_test.embeddedTanh, which":       Ensemble{Networks: []*Network{ownActivation}}.WriteGo(&written, "p", "F"),
 		"uses backprop_test.embeddedDense":        coded.WriteONNX(&written),
@@ -52,6 +68,24 @@ func TestExportRefusals(t *testing.T) {
 	if err := huge.WriteONNX(closed); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("writing to a closed pipe gave %v", err)
 	}
+}
+
+func ExampleClassifier_WriteGo() {
+	table, _ := ReadCSV(strings.NewReader("dose (mg),site,outcome\n1,north,ill\n2,south,ill\n8,north,well\n9,south,well\n"))
+	clf, _ := FitClassifier(context.Background(), table, "outcome", FitOptions{})
+	var source strings.Builder
+	if err := clf.WriteGo(&source, "model", "Predict"); err != nil {
+		fmt.Println(err)
+	}
+	fmt.Println(strings.Join(strings.Split(source.String(), "\n\n")[3:5], "\n"))
+	// Output:
+	// // A PredictInput is one row. A missing number is NaN, and a missing text is empty.
+	// type PredictInput struct {
+	// 	DoseMg float64 `backprop:"dose (mg)"`
+	// 	Site   string  `backprop:"site"`
+	// }
+	// // PredictClasses names the numbers that Predict returns.
+	// var PredictClasses = [...]string{"ill", "well"}
 }
 
 func ExampleNetwork_WriteGo() {

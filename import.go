@@ -21,7 +21,7 @@ import (
 // package's activations, batch normalisation and scalers, which become [Rescale].
 // The network can predict or go on training. Of a classifier it gives the probabilities.
 //
-// Any other graph is an error that names the operator. The limit is 1 GiB, and
+// Any other graph is an error that names the operator. The limit is 256 MiB, and
 // memory stays in proportion to the bytes read.
 func ReadONNX(r io.Reader) (*Network, error) {
 	if r == nil || checkNotNilPointer(r) != nil {
@@ -63,7 +63,7 @@ func importNetwork(r io.Reader, beside fs.FS) (*Network, error) {
 	}
 	n, err := savedNetwork(imported).network()
 	if err != nil {
-		return nil, importError(errors.New(strings.TrimPrefix(err.Error(), "backprop: ")))
+		return nil, importError(errors.New(strings.ReplaceAll(err.Error(), "backprop: ", "")))
 	}
 	return n.Clone(), nil // whose weights are aligned for the kernels
 }

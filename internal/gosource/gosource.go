@@ -51,7 +51,7 @@ func Encode(m formula.Model, pkg, name string) ([]byte, error) {
 	methods := strings.Join(slices.Sorted(maps.Values(w.methods)), "")
 	code.WriteString(strings.ReplaceAll(methods, "VECTOR", w.prefix+"Vector"))
 	imports := ""
-	for _, path := range []string{"math", "slices", "strings"} {
+	for _, path := range []string{"math", "slices", "strings", "unicode"} {
 		if strings.Contains(methods, path+".") {
 			imports += strconv.Quote(path) + "\n"
 		}

@@ -34,7 +34,7 @@ var methods = map[string]string{
 			}
 		}`),
 	"textCategory": method("textCategory", "text string, levels map[string]int, missingTexts []string, missing, unseen int",
-		"text = strings.TrimSpace(text)\n"+setIndex("text", "slices.Contains(missingTexts, text)")),
+		`text = strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })`+"\n"+setIndex("text", "slices.Contains(missingTexts, text)")),
 	"numberCategory": method("numberCategory", "x float64, levels map[float64]int, missing, unseen int", setIndex("x", "math.IsNaN(x)")),
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/backprop/backprop/internal/formula"
 )
@@ -31,8 +32,13 @@ func (w *writer) textIndex(c formula.Category) string {
 		indices[text] = c.Missing
 	}
 	maps.Copy(indices, c.Texts)
+	// No operator trims text, so each key comes again as files have it after a comma.
+	for text, index := range maps.Clone(indices) {
+		indices[" "+text] = index
+	}
 	keys, values := attribute("keys_strings", stringsKind), attribute("values_int64s", intsKind)
 	for _, text := range slices.Sorted(maps.Keys(indices)) {
+		w.checkTexts(strings.TrimPrefix(text, " "))
 		keys, values = keys.withText(attributeStrings, text), values.withInt(attributeInts, indices[text])
 	}
 	return w.asFloats(w.node("LabelEncoder", []string{c.Column.Name}, keys, values, intAttribute("default_int64", c.Unseen)))

@@ -17,10 +17,11 @@ import (
 
 // Limits on what is read.
 const (
-	maxBytes = 1 << 30 // in a file and those that hold its weights
-	maxItems = 500_000 // nodes, their inputs, outputs and attributes, and initializers
+	maxBytes = 256 << 20 // in a file and those that hold its weights
+	maxItems = 500_000   // nodes, their inputs, outputs and attributes, and initializers
 	maxLinks = 10_000
 	maxRank  = 8
+	minOpset = 7 // before it, operators broadcast otherwise, and train unless told not to
 )
 
 // A graph is the decoded parts of a file.
@@ -38,6 +39,7 @@ type graph struct {
 type node struct {
 	operator   string // after its domain and a dot, unless that is the default
 	inputs     []string
+	outputs    int
 	attributes map[string]*tensor // nil for those that are not numbers
 }
 
@@ -63,12 +65,22 @@ type port struct {
 }
 
 func (g *graph) readAll(r io.Reader) []byte {
-	data, err := io.ReadAll(io.LimitReader(r, int64(maxBytes-g.bytes)+1))
-	g.fail(err)
-	if g.bytes += len(data); g.bytes > maxBytes {
-		g.fail(errors.New("it passes the limit of 1 GiB"))
+	// In pieces, so that what passes the limit is never copied.
+	var pieces [][]byte
+	for g.err == nil {
+		piece := make([]byte, 32<<10)
+		n, err := io.ReadFull(r, piece)
+		pieces, g.bytes = append(pieces, piece[:n]), g.bytes+n
+		switch {
+		case g.bytes > maxBytes:
+			g.fail(fmt.Errorf("it passes the limit of %d MiB", maxBytes>>20))
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF): // what is cut short fails to decode
+			return slices.Concat(pieces...)
+		default:
+			g.fail(err)
+		}
 	}
-	return data
+	return nil
 }
 
 func (g *graph) countItem() {
@@ -94,6 +106,11 @@ func (g *graph) decode(file message) {
 	if m == nil || g.integer(file, modelIRVersion) == 0 {
 		g.fail(errDamaged)
 	}
+	for set := range g.each(file, modelOpset) {
+		if version := g.integer(set, opsetVersion); isDefaultDomain(g.text(set, opsetDomain)) && version < minOpset {
+			g.fail(fmt.Errorf("its opset is %d; export it with %d or later", version, minOpset))
+		}
+	}
 	for t := range g.each(m, graphInitializer) {
 		g.countItem()
 		g.tensors[g.text(t, tensorName)] = g.decodeTensor(t)
@@ -101,7 +118,7 @@ func (g *graph) decode(file message) {
 	for n := range g.each(m, graphNode) {
 		g.countItem()
 		if outputs := g.texts(n, nodeOutput); len(outputs) > 0 {
-			g.nodes[outputs[0]] = g.decodeNode(n)
+			g.nodes[outputs[0]] = g.decodeNode(n, len(withoutOmitted(outputs)))
 		}
 	}
 	for info := range g.each(m, graphInput) {
@@ -133,13 +150,20 @@ func (g *graph) decodePort(info message) port {
 	return p
 }
 
-func (g *graph) decodeNode(m message) *node {
-	n := &node{operator: g.text(m, nodeOperator), inputs: g.texts(m, nodeInput), attributes: map[string]*tensor{}}
-	if domain := g.text(m, nodeDomain); domain != "" && domain != "ai.onnx" {
-		n.operator = domain + "." + n.operator
+func isDefaultDomain(domain string) bool { return domain == "" || domain == "ai.onnx" }
+
+// withoutOmitted drops the empty names that stand for optional values at the end of a list.
+func withoutOmitted(names []string) []string {
+	for len(names) > 0 && names[len(names)-1] == "" {
+		names = names[:len(names)-1]
 	}
-	for len(n.inputs) > 0 && n.inputs[len(n.inputs)-1] == "" { // optional, and left out
-		n.inputs = n.inputs[:len(n.inputs)-1]
+	return names
+}
+
+func (g *graph) decodeNode(m message, outputs int) *node {
+	n := &node{operator: g.text(m, nodeOperator), inputs: withoutOmitted(g.texts(m, nodeInput)), outputs: outputs, attributes: map[string]*tensor{}}
+	if domain := g.text(m, nodeDomain); !isDefaultDomain(domain) {
+		n.operator = domain + "." + n.operator
 	}
 	for a := range g.each(m, nodeAttribute) {
 		g.countItem()
@@ -232,13 +256,13 @@ func (g *graph) appendRaw(list []float64, raw []byte, element int64) []float64 {
 
 // rawData returns a tensor's bytes, which may lie in another file.
 func (g *graph) rawData(m message) []byte {
+	if g.integer(m, tensorLocation) == 0 { // whatever other file it names
+		return g.field(m, tensorRaw)
+	}
 	external := map[string]string{}
 	for entry := range g.each(m, tensorExternal) {
 		g.countItem()
 		external[g.text(entry, entryKey)] = g.text(entry, entryValue)
-	}
-	if len(external) == 0 {
-		return g.field(m, tensorRaw)
 	}
 	data := g.fileBeside(path.Clean(external["location"]))
 	offset, err1 := strconv.Atoi(cmp.Or(external["offset"], "0"))
@@ -256,6 +280,10 @@ func (g *graph) fileBeside(name string) []byte {
 	}
 	if data, ok := g.files[name]; ok || g.err != nil {
 		return data
+	}
+	if info, err := fs.Stat(g.beside, name); err == nil && !info.Mode().IsRegular() { // opening a pipe would wait for ever
+		g.fail(fmt.Errorf("its weights must lie in a plain file, and %.200q is none", name))
+		return nil
 	}
 	file, err := g.beside.Open(name)
 	if err != nil {

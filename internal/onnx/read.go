@@ -94,9 +94,10 @@ func commutes(operator string) bool { return operator == "Add" || operator == "M
 // A chain is the part of a perceptron that has been read.
 type chain struct {
 	*graph
-	value *formula.Value
-	rank  int  // of the tensor that value stands for: 2 for a batch of rows
-	mixed bool // its rows may have been run together
+	value    *formula.Value
+	rank     int  // of the tensor that value stands for: 2 for a batch of rows
+	mixed    bool // its rows may have been run together
+	integers bool // it has not been made floating-point yet
 }
 
 // maxWidth keeps products of sizes in range. No network is as wide.
@@ -113,7 +114,8 @@ func (g *graph) newChain(input port) (*chain, error) {
 	if len(dims) == 0 || !(width >= 1 && width <= maxWidth) {
 		return nil, fmt.Errorf("its input has the shape %v; all sizes but the first must be stated, and make at most %d numbers", input.dims[:min(len(input.dims), maxRank)], maxWidth)
 	}
-	return &chain{g, formula.NewInput(int(width)), len(input.dims), false}, nil
+	integers := input.element != float32Type && input.element != float64Type
+	return &chain{graph: g, value: formula.NewInput(int(width)), rank: len(input.dims), integers: integers}, nil
 }
 
 var (
@@ -122,9 +124,12 @@ var (
 )
 
 func (c *chain) add(l link) error {
+	c.integers = c.integers && l.operator != "Cast" && l.operator != mlDomain+".Scaler"
 	switch f, axis := l.call.Function, l.attribute("axis", -1); {
 	case l.keepsValues():
 		return nil
+	case c.integers && l.operator == "Div":
+		return errors.New("divides whole numbers, and rounds; cast the input to float first")
 	case c.mixed && (f == nil || f.Whole):
 		return errNotRows
 	case f != nil && f.Whole && (c.rank > 2 || axis != -1 && axis != float64(c.rank-1)):
@@ -179,9 +184,12 @@ func (c *chain) vector(t *tensor, width int, factor float64) ([]float64, error) 
 		return nil, errNotConstant
 	case len(t.dims) > max(c.rank, 2) || len(t.data) != 1 && (len(t.data) != width || t.dims[len(t.dims)-1] != width):
 		return nil, fmt.Errorf("has a constant of the shape %v, for rows of %d numbers", t.dims, width)
+	case len(t.data) != 1 && c.rank > 2 && c.inputs[0].dims[c.rank-1] != int64(width):
+		return nil, errNotRows // broadcasting would lengthen the last axis
 	case !c.afford(int64(width)):
 		return nil, c.err
 	}
+	c.rank = max(c.rank, len(t.dims))
 	vector := make([]float64, width)
 	for j := range vector {
 		vector[j] = factor * t.data[j%len(t.data)]
@@ -260,7 +268,7 @@ func (c *chain) batchNorm(n *node) (err error) {
 	if c.rank != 2 || len(n.inputs) != 5 {
 		return errNotRows
 	}
-	if n.attribute("training_mode", 0) != 0 {
+	if n.attribute("training_mode", 0) != 0 || n.outputs > 1 { // before opset 14, only the outputs tell
 		return errors.New("is in training mode; call eval() before exporting")
 	}
 	b := formula.BatchNorm{Epsilon: n.attribute("epsilon", 1e-5)}
@@ -297,7 +305,7 @@ func (c *chain) reshape(n *node) error {
 		return errNotRows
 	}
 	rows, columns := shape.data[0], shape.data[len(shape.data)-1]
-	sameRows := c.rank > 1 && (rows == 0 || rows == float64(c.inputs[0].dims[0]))
+	sameRows := len(c.inputs[0].dims) > 1 && (rows == 0 || rows == float64(c.inputs[0].dims[0]))
 	if len(shape.data) == 2 && (columns == float64(c.value.Width) || columns == -1 && sameRows) {
 		c.rank = 2
 		return nil

@@ -3,7 +3,9 @@ package onnx
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"math"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -39,11 +41,14 @@ func (s *sketch) norm(x, variances string, attributes ...message) string {
 	return s.node("BatchNormalization", []string{x, s.row(1, 2), s.row(3, 4), s.row(5, 6), variances}, attributes...)
 }
 
-// external is a matrix that lies in the file "data".
-func (s *sketch) external(offset string) string {
-	entry := func(key, value string) message { return message{}.withText(entryKey, key).withText(entryValue, value) }
-	tensor := message{}.with(tensorExternal, entry("location", "./data")).with(tensorExternal, entry("offset", offset))
-	return s.initializer("w", tensor, float32Type, 2, 1)
+func entry(key, value string) message {
+	return message{}.withText(entryKey, key).withText(entryValue, value)
+}
+
+// external is a matrix that lies in another file.
+func (s *sketch) external(location, offset string) string {
+	tensor := message{}.with(tensorExternal, entry("location", location)).with(tensorExternal, entry("offset", offset))
+	return s.initializer("w", tensor.withInt(tensorLocation, 1), float32Type, 2, 1)
 }
 
 // readSketch reads the graph that build makes from the input "x", and prints its operations.
@@ -55,7 +60,10 @@ func readSketch(build func(*sketch) string, dims ...int) (string, error) {
 	s.declare(graphInput, "x", float64Type, dims...)
 	s.declare(graphOutput, build(s), float64Type)
 	file := message{}.withInt(modelIRVersion, irVersion).with(modelGraph, s.graph)
-	v, err := Read(bytes.NewReader(file), fstest.MapFS{"data": {Data: []byte("skip\x00\x00\x80\x3f\x00\x00\x00\x40")}})
+	v, err := Read(bytes.NewReader(file), fstest.MapFS{
+		"data": {Data: []byte("skip\x00\x00\x80\x3f\x00\x00\x00\x40")},
+		"pipe": {Mode: fs.ModeNamedPipe},
+	})
 	if err != nil {
 		return "", err
 	}
@@ -87,7 +95,11 @@ func TestReadFollowsTheSpecification(t *testing.T) {
 			return s.op("Tanh", s.op("Mul", s.op("Sigmoid", z), z))
 		},
 		"{[1 2] []} sigmoid": func(s *sketch) string {
-			return s.op("Sigmoid", s.op("Squeeze", s.op("Gemm", "x", s.external("4"))))
+			return s.op("Sigmoid", s.op("Squeeze", s.op("Gemm", "x", s.external("./data", "4"))))
+		},
+		"{[3 4] []}": func(s *sketch) string { // weights that were once external
+			tensor := message{}.with(tensorExternal, entry("location", "data")).with(tensorRaw, []byte("\x00\x00\x40\x40\x00\x00\x80\x40"))
+			return s.op("Gemm", "x", s.initializer("w", tensor, float32Type, 2, 1))
 		},
 		"{Mul [7 7]} {[1 2] [3 4] [5 6] [7 8] 1e-05}": func(s *sketch) string {
 			return s.norm(s.op("Mul", s.with("Constant", s.floatAttribute("value_float", 7)), "x"), s.row(7, 8))
@@ -146,7 +158,14 @@ func TestReadRefusesWhatItWouldGetWrong(t *testing.T) {
 		"2 inputs, but is given": {func(s *sketch) string { return s.op("Gemm", "x", s.matrix()) }, []int{3}},
 		"must be stated":         {func(*sketch) string { return "x" }, []int{-2, -2}},
 		"claims the shape":       {build: func(s *sketch) string { return s.floats("w", []float64{1}, 1<<30, 1<<30) }},
-		"lacks some":             {build: func(s *sketch) string { return s.external("13") }},
+		"lacks some":             {build: func(s *sketch) string { return s.external("data", "13") }},
+		`"pipe" is none`:         {build: func(s *sketch) string { return s.external("pipe", "0") }},
+		"Mul does not":           {func(s *sketch) string { return s.op("Mul", "x", s.row(1, 2)) }, []int{2, 1}},
+		"call eval()": {build: func(s *sketch) string {
+			node := message{}.withText(nodeInput, "x", s.row(1, 2), s.row(3, 4), s.row(5, 6), s.row(7, 8))
+			s.graph = s.graph.with(graphNode, node.withText(nodeOutput, "y", "mean", "variance").withText(nodeOperator, "BatchNormalization"))
+			return "y"
+		}},
 		"far more weights":       {func(s *sketch) string { return s.op("Relu", "x") }, []int{1 << 20}},
 		"more weights than":      {repeat(100, "Add", one), []int{1 << 20}},
 		"operators in a row":     {build: repeat(maxLinks+1, "Add", one)},
@@ -167,5 +186,53 @@ func TestReadRefusesWhatItWouldGetWrong(t *testing.T) {
 		if got, err := readSketch(r.build, r.dims...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.80s and the error %v, want one with %s", got, err, want)
 		}
+	}
+}
+
+func TestReadHeedsTheInputAndTheOpset(t *testing.T) {
+	read := func(version, element int, dims []int, build func(*sketch) string) error {
+		s := &sketch{newWriter(formula.Model{})}
+		var shape message
+		for _, size := range dims {
+			shape = shape.with(shapeDim, message{}.withInt(dimValue, size))
+		}
+		tensor := message{}.withInt(typeElement, element).with(typeShape, shape)
+		s.graph = s.graph.with(graphInput, message{}.withText(infoName, "x").with(infoType, message{}.with(typeTensor, tensor)))
+		s.declare(graphOutput, build(s), float64Type)
+		file := message{}.withInt(modelIRVersion, irVersion).with(modelGraph, s.graph).with(modelOpset, message{}.withInt(opsetVersion, version))
+		_, err := Read(bytes.NewReader(file), nil)
+		return err
+	}
+	divide := func(s *sketch) string { return s.op("Div", "x", s.integers("two", []int{2})) }
+	for want, err := range map[string]error{
+		"opset is 6":            read(6, float64Type, []int{1, 2}, divide),
+		"divides whole numbers": read(7, int64Type, []int{1, 2}, divide),
+		"<nil>": read(7, int64Type, []int{1, 2}, func(s *sketch) string {
+			return s.op("Div", s.with("Cast", intAttribute("to", float64Type), "x"), s.scalar(2))
+		}),
+		"LogSoftmax does not": read(opset, float64Type, []int{2}, func(s *sketch) string { // one row has become two
+			return s.op("LogSoftmax", s.op("Reshape", s.op("Reshape", "x", s.integers("row", []int{1, 2})), s.integers("column", []int{2, -1})))
+		}),
+		"operator Softmax": read(opset, float64Type, []int{2}, func(s *sketch) string { // the sum has gained an axis
+			return s.with("Softmax", intAttribute("axis", 0), s.op("Add", "x", s.floats("v", []float64{1, 2}, 1, 2)))
+		}),
+	} {
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got the error %v, want %s", err, want)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestReadStopsAtTheLimit(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Read(endless{}, nil)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(err), "limit of 256 MiB") || used > maxBytes*5/4 {
+		t.Errorf("got the error %v, after using %d bytes", err, used)
 	}
 }

@@ -22,6 +22,7 @@ const (
 	tensorName, tensorRaw, tensorDoubles, tensorExternal             = 8, 9, 10, 13
 	infoName, infoType, typeTensor, typeElement, typeShape, shapeDim = 1, 2, 1, 1, 2, 1
 	dimValue, dimName                                                = 1, 2
+	tensorLocation                                                   = 14
 )
 
 // Types of a tensor's elements, and kinds of attribute.

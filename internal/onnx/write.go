@@ -28,7 +28,7 @@ type writer struct {
 	scalars map[float64]string
 	scope   string // the milestone that is being computed, which starts each name
 	usesML  bool
-	err     error
+	err     error // the first thing that the file cannot hold
 }
 
 func newWriter(m formula.Model) writer {
@@ -44,7 +44,9 @@ func Encode(m formula.Model, single bool) ([]byte, error) {
 	if single {
 		w.element = float32Type
 	}
+	w.checkTexts(slices.Concat(m.Targets, m.Classes)...)
 	for _, c := range m.Columns {
+		w.checkTexts(c.Name)
 		element := w.element
 		if c.Text {
 			element = stringType
@@ -140,10 +142,7 @@ func (w *writer) operation(v *formula.Value, args []string) string {
 		}
 		return w.node("Gemm", args)
 	case formula.Arithmetic:
-		if op.Operator == formula.Div {
-			w.checkDivisors(op.Operands)
-		}
-		return w.node(string(op.Operator), append(args, w.floats("operands", op.Operands, v.Width)))
+		return w.arithmetic(op, v.Args[0], args[0])
 	case formula.BatchNorm:
 		return w.batchNorm(op, args[0])
 	case formula.Call:
@@ -163,8 +162,29 @@ func (w *writer) operation(v *formula.Value, args []string) string {
 	panic(fmt.Sprintf("onnx: no case for %T", v.Op))
 }
 
+// arithmetic writes a for the value of, whose name is x.
+func (w *writer) arithmetic(a formula.Arithmetic, of *formula.Value, x string) string {
+	if a.Operator == formula.Div {
+		w.checkDivisors(a.Operands)
+	}
+	if before, ok := of.Op.(formula.Arithmetic); ok {
+		for j, v := range a.Operands {
+			switch {
+			case before.Operator == formula.Sub && a.Operator == formula.Div: // an input is scaled
+				w.checkDigits(before.Operands[j], v)
+			case before.Operator == formula.Mul && a.Operator == formula.Add: // a target is restored
+				w.checkDigits(v, before.Operands[j])
+			}
+		}
+	}
+	return w.node(string(a.Operator), []string{x, w.floats("operands", a.Operands, of.Width)})
+}
+
 func (w *writer) batchNorm(b formula.BatchNorm, x string) string {
 	n := len(b.Means)
+	for j, mean := range b.Means {
+		w.checkDigits(mean, math.Sqrt(b.Variances[j]+b.Epsilon))
+	}
 	args := []string{x, w.floats("scales", b.Scales, n), w.floats("shifts", b.Shifts, n), w.floats("means", b.Means, n), w.floats("variances", b.Variances, n)}
 	if w.element == float64Type { // but an attribute is always a float32
 		args[4], b.Epsilon = w.node("Add", []string{args[4], w.scalar(b.Epsilon)}), 0
@@ -250,24 +270,4 @@ func (w *writer) scalar(v float64) string {
 		w.scalars[v] = w.floats("constant", []float64{v})
 	}
 	return w.scalars[v]
-}
-
-func (w *writer) checkRange(v float64) {
-	if w.element == float32Type && math.Abs(v) > math.MaxFloat32 {
-		w.beyondFloat32(v)
-	}
-}
-
-func (w *writer) checkDivisors(divisors []float64) {
-	const leastNormal = 0x1p-126
-	i := slices.IndexFunc(divisors, func(v float64) bool { return math.Abs(v) < leastNormal })
-	if w.element == float32Type && i >= 0 {
-		w.beyondFloat32(divisors[i])
-	}
-}
-
-func (w *writer) beyondFloat32(v float64) {
-	if w.err == nil {
-		w.err = fmt.Errorf("it holds the number %v, which is beyond float32; use WriteONNX", v)
-	}
 }
