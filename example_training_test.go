@@ -198,3 +198,47 @@ func ExampleLogProgress() {
 	// level=INFO msg=training epoch=20 loss=0.30
 	// level=INFO msg=training epoch=25 loss=0.27 stop="epoch limit reached"
 }
+
+// The network takes degrees Celsius as they are, and its derivative is by degree.
+func ExampleRescale() {
+	celsius, fahrenheit := mat.NewDense(3, 1, []float64{1000, 1100, 1200}), mat.NewDense(3, 1, []float64{1832, 2012, 2192})
+	scaling, err := backprop.FitScaling(celsius, backprop.ZScoreScaler{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	net, err := backprop.New(1, backprop.Rescale(scaling), backprop.Dense{Units: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := net.Train(context.Background(), celsius, fahrenheit, backprop.Training{Optimizer: backprop.LevenbergMarquardt{}}); err != nil {
+		log.Fatal(err)
+	}
+	slope, err := net.Derivatives([]float64{1050})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.3f\n", slope.At(0, 0))
+	// Output: 1.800
+}
+
+// The weight climbs from 0 towards the training row's 2, and is taken back to
+// where it came nearest the validation row's 1.
+func ExampleValidation() {
+	one, two := mat.NewDense(1, 1, []float64{1}), mat.NewDense(1, 1, []float64{2})
+	net, err := backprop.New(1, backprop.Dense{Units: 1, NoBias: true, WeightInit: backprop.Uniform{}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := net.Train(context.Background(), one, two, backprop.Training{
+		Optimizer:  backprop.SGD{Rate: 0.1},
+		Validation: backprop.Validation{X: one, Y: one, Patience: 5},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result)
+	fmt.Printf("%.3f\n", net.Params())
+	// Output:
+	// validation loss ceased to fall after 8 epochs: loss 1.049, validation loss 0.000576 at epoch 3
+	// [0.976]
+}

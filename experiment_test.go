@@ -353,6 +353,7 @@ func TestExperimentRefusals(t *testing.T) {
 		"y is nil":            func(e *Experiment) { e.Y = nil },
 		"0 layers":            func(e *Experiment) { e.Layers = nil },
 		"-1 Starts":           func(e *Experiment) { e.Starts = -1 },
+		"the limit is 4096":   func(e *Experiment) { e.Layers, e.PruneTo = []Layer{Dense{Units: 5000}, Dense{Units: 1}}, 1 },
 		"trainings":           func(e *Experiment) { e.Starts = maxTrainings },
 		"3 names":             func(e *Experiment) { e.Names = []string{"a", "b", "c"} },
 		"no Progress":         func(e *Experiment) { e.Training.Progress = func(Epoch) {} },

@@ -60,7 +60,9 @@ func (r *run) loop(epochs int) error {
 			stop = cmp.Or(stop, StopEpochs)
 		}
 		record.Stop = cmp.Or(r.reached(record), stop)
-		r.result.Stop = record.Stop
+		if r.result.Stop = record.Stop; record.Stop == StopEpochs && r.settings.Epochs == 0 {
+			record.Stop = StopNone // a stream goes on with the next call
+		}
 		r.remember(record)
 		if r.settings.Progress != nil {
 			r.settings.Progress(record)
@@ -178,7 +180,9 @@ func (r *run) measure(record *Epoch) error {
 		kernel.Combine(grad, 1, grad, o.decay, w)
 	}
 	if grad != nil {
-		record.Gradient = length(grad)
+		if record.Gradient = length(grad); !isFinite(record.Gradient) {
+			return r.divergence()
+		}
 	}
 	r.result.Loss, r.exact = record.Loss, true
 	return r.checkLoss(record.Loss)

@@ -276,3 +276,74 @@ func TestBatchNormSurvivesALastBatchOfOneRow(t *testing.T) {
 		t.Errorf("%v, against 0.5 for a constant", result)
 	}
 }
+
+func TestNetworkOwnsItsRescale(t *testing.T) {
+	given := Rescale{Center: []float64{1}, Scale: []float64{2}}
+	net := newNet(t, 1, given)
+	given.Center[0], net.Layers()[0].(Rescale).Scale[0] = 7, 7
+	wantNear(t, "the output", numbersOf(netOutputs(t, net, mat.NewDense(1, 1, []float64{5}))), []float64{2}, 0)
+}
+
+func TestNguyenWidrowSpreadsTheBiasesOfOneInput(t *testing.T) {
+	net := newNet(t, 1, Dense{Units: 5, BiasInit: NguyenWidrow{}})
+	wantNear(t, "the biases", net.Params()[5:], []float64{-3.5, -1.75, 0, 1.75, 3.5}, 1e-15)
+}
+
+// A user's type may call a built-in one on views of its matrices.
+func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
+	methods := map[string]func(dst, a, b *mat.Dense) []float64{}
+	for _, a := range append(builtInActivations, Sign{}) {
+		methods[fmt.Sprintf("%#v.Forward", a)] = func(y, z, _ *mat.Dense) []float64 { a.Forward(y, z); return nil }
+		if a != (Sign{}) {
+			methods[fmt.Sprintf("%#v.Backward", a)] = func(grad, z, y *mat.Dense) []float64 { a.Backward(grad, z, y); return nil }
+		}
+	}
+	for _, l := range []Loss{MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{}} {
+		methods[fmt.Sprintf("%T", l)] = func(grad, out, target *mat.Dense) []float64 {
+			loss := make([]float64, 9)
+			l.Eval(loss, grad, out, target)
+			return loss
+		}
+	}
+	for _, l := range []Layer{Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5}, Rescale{Center: make([]float64, 5), Scale: []float64{1, 2, 3, 4, 5}}} {
+		methods[fmt.Sprintf("%T", l)] = func(dx, x, dy *mat.Dense) []float64 {
+			s := succeed(l.Shape(5))
+			p := &Pass{
+				X: x, Y: layouts(mat.NewDense(9, 5, nil))["strided"].(*mat.Dense), Training: true, Rand: rand.New(rand.NewPCG(1, 2)),
+				Params: make([]float64, s.Params), State: make([]float64, s.State), Scratch: make([]float64, s.Scratch),
+			}
+			if s.Cache > 0 {
+				p.Cache = mat.NewDense(9, s.Cache, nil)
+			}
+			dparams := make([]float64, s.Params)
+			l.Init(p)
+			l.Forward(p)
+			l.Backward(dx, dparams, dy, p)
+			return append(dparams, numbersOf(p.Y)...)
+		}
+	}
+	for name, method := range methods {
+		on := func(layout string, rows, cols int) []float64 {
+			matrix := func(rows, cols int, seed uint64) *mat.Dense {
+				return layouts(normalMatrix(rows, cols, seed))[layout].(*mat.Dense)
+			}
+			dst := matrix(rows, cols, 1)
+			results := slices.Concat(method(dst, matrix(9, 5, 2), matrix(9, 5, 3)), numbersOf(dst))
+			if raw := dst.RawMatrix(); layout == "strided" && floats.Count(math.IsNaN, raw.Data) != len(raw.Data)-rows*cols {
+				t.Errorf("%s writes between the rows", name)
+			}
+			return results
+		}
+		wantNear(t, name, on("strided", 9, 5), on("plain", 9, 5), 1e-13)
+		for _, size := range [][2]int{{8, 5}, {10, 5}, {9, 4}, {9, 6}} {
+			func() {
+				defer func() {
+					if recover() == nil {
+						t.Errorf("%s takes a destination of %v for 9×5", name, size)
+					}
+				}()
+				on("strided", size[0], size[1])
+			}()
+		}
+	}
+}

@@ -46,24 +46,10 @@ func (pseudoHuber) Eval(loss []float64, grad, out, target *mat.Dense) {
 	}, out)
 }
 
-type adagrad struct{ Rate float64 }
-
-func (a adagrad) Start(o *Objective) (Step, error) {
-	squares := o.State(o.Len())
-	return func(w []float64) (Stop, error) {
-		_, grad := o.Gradient(w)
-		for i, g := range grad {
-			squares[i] += g * g
-			w[i] -= o.Rate(a.Rate) * g / (math.Sqrt(squares[i]) + 1e-10)
-		}
-		return StopNone, nil
-	}, nil
-}
-
 func TestOwnTypesLearn(t *testing.T) {
 	x, y := noisySine(40, 0, 1)
 	for goal, training := range map[float64]Training{
-		1e-2: {Optimizer: adagrad{0.1}, BatchSize: 8},
+		1e-2: {Optimizer: Adagrad{0.1}, BatchSize: 8},
 		1e-6: {Optimizer: LevenbergMarquardt{}, Epochs: 100},
 	} {
 		net := newNet(t, 1, ripple{}, Dense{Units: 6, Activation: Sine{}, WeightInit: Normal{Deviation: 3}}, ripple{}, Dense{Units: 1})
@@ -152,10 +138,12 @@ func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 		return run(startFunc(func(o *Objective) (Step, error) { f(o); return nil, nil }))
 	}
 	wantErrors(t, map[string]error{
-		"returned no Step":        starting(func(*Objective) {}),
-		"outside its Step":        starting(func(o *Objective) { o.Loss(make([]float64, o.Len())) }),
-		"-1 numbers of state":     starting(func(o *Objective) { o.State(-1) }),
-		"6 numbers for 7 weights": run(stepping(func(o *Objective, w []float64) { o.Gradient(w[1:]) })),
+		"returned no Step":                 starting(func(*Objective) {}),
+		"outside its Step":                 starting(func(o *Objective) { o.Loss(make([]float64, o.Len())) }),
+		"-1 numbers of state":              starting(func(o *Objective) { o.State(-1) }),
+		"called State in its Step":         run(stepping(func(o *Objective, _ []float64) { o.State(1) })),
+		"called RequireSteady in its Step": run(stepping(func(o *Objective, _ []float64) { o.RequireSteady() })),
+		"6 numbers for 7 weights":          run(stepping(func(o *Objective, w []float64) { o.Gradient(w[1:]) })),
 		"must call RequireSteady": run(startFunc(func(o *Objective) (Step, error) {
 			return func(w []float64) (Stop, error) { return StopNone, o.Linearize(w) }, nil
 		})),

@@ -19,7 +19,7 @@ import (
 func PrintProgress(w io.Writer, every int, t Training) func(Epoch) {
 	limits := map[string]float64{"loss": t.Goal, "gradient": t.MinGradient}
 	return func(e Epoch) {
-		if w == nil || !e.due(every) {
+		if !e.due(every) || w == nil || checkNotNilPointer(w) != nil {
 			return
 		}
 		line := fmt.Appendf(nil, "epoch %d", e.Number)

@@ -27,6 +27,7 @@ func (Rescale) Init(*Pass) {}
 
 // Forward implements [Layer].
 func (r Rescale) Forward(p *Pass) {
+	mustMatch(p.Y, p.X)
 	x, y := kernel.Of(p.X), kernel.Of(p.Y)
 	for i := range x.Rows {
 		scaled := y.Row(i)
@@ -38,6 +39,7 @@ func (r Rescale) Forward(p *Pass) {
 
 // Backward implements [Layer].
 func (r Rescale) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, _ *Pass) {
+	mustMatch(dx, dy)
 	for i := range kernel.Of(dy).Rows {
 		floats.DivTo(dx.RawRowView(i), dy.RawRowView(i), r.Scale)
 	}

@@ -44,7 +44,7 @@ type Epoch struct {
 	Gradient         float64 // its length over all rows, for a full batch or with MinGradient
 	Mu               float64 // LevenbergMarquardt's damping
 	EffectiveWeights float64 // see Result
-	Stop             Stop    // not StopNone if training ends with this epoch
+	Stop             Stop    // not StopNone if training ends here; a Trainer without Epochs never ends by StopEpochs
 }
 
 // A Stop is the reason why training ended.
@@ -76,14 +76,14 @@ func (s Stop) String() string {
 	return words[s]
 }
 
-// A DivergenceError says that the loss or the weights ran away: they ceased to
-// be finite, or the loss grew a trillionfold. The network is back at the
-// last sound weights with which an epoch began, or at the best by validation.
+// A DivergenceError says that training ran away: the loss, its gradient or the
+// weights ceased to be finite, or the loss grew a trillionfold. The network is back
+// at the last sound weights with which an epoch began, or at the best by validation.
 type DivergenceError struct {
 	Epoch int
 }
 
 // Error names the epoch and the remedies.
-func (e DivergenceError) Error() string {
+func (e *DivergenceError) Error() string {
 	return fmt.Sprintf("backprop: training diverged in epoch %d; lower the learning rate, scale the inputs and targets, or set ClipNorm", e.Epoch)
 }

@@ -157,8 +157,8 @@ func LoadNetwork(r io.Reader, custom ...any) (*Network, error) {
 // the new. (On Windows that holds unless the write itself is interrupted.)
 // An existing file keeps its permissions, and a symbolic link to it is followed.
 func SaveFile(path string, model interface{ Save(io.Writer) error }) error {
-	if model == nil {
-		return errors.New("backprop: the model to save is nil")
+	if model == nil || checkNotNilPointer(model) != nil {
+		return errors.New("backprop: the model to save is nil or empty")
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -262,3 +262,44 @@ func TestTrainerWithValidationGoesOnFromItsLatestWeights(t *testing.T) {
 		t.Errorf("in twenty calls %v, but in one %v", got, want)
 	}
 }
+
+func TestALongHistoryIsThinnedEvenly(t *testing.T) {
+	const epochs = 1<<20 + 4
+	x := mat.NewDense(1, 1, nil)
+	history := trainNet(t, newNet(t, 1, Dense{Units: 1}), x, x, Training{Optimizer: stepping(func(*Objective, []float64) {}), Epochs: epochs}).History
+	for i, e := range history {
+		if want := min(2*i+1, epochs); e.Number != want {
+			t.Fatalf("record %d is of epoch %d, want %d", i, e.Number, want)
+		}
+	}
+	if last := history[len(history)-1]; last.Number != epochs || last.Stop != StopEpochs {
+		t.Errorf("the last record is %+v", last)
+	}
+}
+
+func TestProgressOnAStream(t *testing.T) {
+	var (
+		trainer *Trainer
+		log     strings.Builder
+	)
+	x, y := noisySine(5, 0, 1)
+	report := PrintProgress(&log, 10, Training{})
+	trainer = succeed(NewTrainer(tanhNet(t, 1, 2, 1), Training{Progress: func(e Epoch) {
+		report(e)
+		wantErrors(t, map[string]error{"in the middle of a call": errorOf(trainer.Train(t.Context(), x, y))})
+	}}))
+	for range 25 {
+		if result := succeed(trainer.Train(t.Context(), x, y)); result.Stop != StopEpochs {
+			t.Fatal(result)
+		}
+	}
+	if strings.Count(log.String(), "\n") != 3 {
+		t.Errorf("want epochs 1, 10 and 20, got\n%s", &log)
+	}
+}
+
+func TestAGradientThatOverflowsIsDivergence(t *testing.T) {
+	net := newNet(t, 1, Dense{Units: 1, Activation: Sine{}})
+	x, y := mat.NewDense(1, 1, []float64{1e300}), mat.NewDense(1, 1, []float64{1e100})
+	wantErrors(t, map[string]error{"diverged": errorOf(net.Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{}}))})
+}

@@ -1,0 +1,244 @@
+package backprop_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"math"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"pgregory.net/rapid"
+
+	. "github.com/backprop/backprop"
+)
+
+// The properties are seeded. To search further: go test -run Random -rapid.seed 2 -rapid.checks 10000
+func init() { _, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true") }
+
+func oneOf[T any](t *rapid.T, label string, values ...T) T {
+	return values[rapid.IntRange(0, len(values)-1).Draw(t, label)]
+}
+
+func succeed[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// A problem is a random network, with rows and settings that it must accept.
+type problem struct {
+	net      *Network
+	x, y     *mat.Dense
+	training Training
+}
+
+func drawProblem(t *rapid.T) (p problem) {
+	inputs, outputs := oneOf(t, "inputs", 1, 2, 5, 33), oneOf(t, "outputs", 1, 2, 3, 9)
+	rows, seed := oneOf(t, "rows", 1, 2, 3, 7, 40, 300), rapid.Uint64().Draw(t, "seed")
+	steady := rapid.Bool().Draw(t, "steady")
+	var layers []Layer
+	for range rapid.IntRange(0, 3).Draw(t, "hidden layers") {
+		a := oneOf(t, "activation", append([]Activation{nil, Sine{}}, builtInActivations...)...)
+		dense := Dense{Units: oneOf(t, "units", 2, 3, 8, 17), Activation: a, NoBias: oneOf(t, "no bias", false, false, true)}
+		kinds := []Layer{dense, dense, dense, dense, ripple{}, disguisedLayer{dense}}
+		if !steady {
+			kinds = append(kinds, Dropout{Rate: 0.3}, BatchNorm{Activation: Tanh{}})
+		}
+		layers = append(layers, oneOf(t, "layer", kinds...))
+	}
+	if oneOf(t, "rescale", false, false, true) {
+		layers = slices.Insert(layers, 0, Layer(Rescale{Center: make([]float64, inputs), Scale: slices.Repeat([]float64{2}, inputs)}))
+	}
+	p.x, p.y = normalMatrix(rows, inputs, seed), normalMatrix(rows, outputs, seed+1)
+	last, tr := Dense{Units: outputs}, &p.training
+	if tr.Loss = oneOf[Loss](t, "loss", nil, MAE{}, Huber{}, pseudoHuber{}, CrossEntropy{}); tr.Loss == (CrossEntropy{}) {
+		p.y, last.Activation, tr.Balanced = cyclingClasses(rows, outputs), Sigmoid{}, rapid.Bool().Draw(t, "balanced")
+		if outputs > 1 {
+			last.Activation = oneOf[Activation](t, "head", Sigmoid{}, Softmax{}, LogSoftmax{})
+		}
+	}
+	p.net = succeed(New(inputs, append(layers, last)...))
+	p.net.Init(seed)
+
+	tr.Seed, tr.WeightDecay = seed, oneOf(t, "decay", 0, 0, 0.01)
+	tr.Optimizer = oneOf[Optimizer](t, "descent", SGD{}, Momentum{Factor: 0.9}, Adam{Rate: 0.1}, Adagrad{0.1})
+	if steady {
+		optimizers := []Optimizer{tr.Optimizer, LBFGS{}, Rprop{}, Genetic{Population: 4}, Annealing{Moves: 4}}
+		if len(p.net.Params()) < 300 {
+			optimizers = append(optimizers, LevenbergMarquardt{}, LevenbergMarquardt{Bayesian: tr.Loss == nil && tr.WeightDecay == 0})
+		}
+		tr.Optimizer = oneOf(t, "optimizer", optimizers...)
+	} else {
+		tr.BatchSize, tr.ClipNorm = oneOf(t, "batch", 0, 2, 3, 32), oneOf(t, "clip", 0.0, 1)
+		tr.Schedule, tr.Goal = oneOf(t, "schedule", nil, CosineSchedule(5)), oneOf(t, "goal", 0, 1e-200)
+	}
+	if rapid.Bool().Draw(t, "weighted") {
+		for i := range rows {
+			tr.Weights = append(tr.Weights, float64((i+1)%3))
+		}
+	}
+	if rapid.Bool().Draw(t, "validated") {
+		tr.Validation = Validation{X: normalMatrix(rows, inputs, seed+2), Y: p.y}
+	}
+	t.Log(p.net, *tr)
+	return p
+}
+
+func TestRandomRowsDoNotDependOnTheirBatch(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		rows, inputs := p.x.Dims()
+		for seed := range uint64(8) { // on one network, whose workspaces are used again
+			if rapid.Bool().Draw(t, "new weights") {
+				p.net.Init(seed)
+			}
+			from := rapid.IntRange(0, rows-1).Draw(t, "from")
+			n, outputs := min(rows-from, oneOf(t, "batch", 1, 2, 5, rows)), p.net.Outputs()
+			want := succeed(p.net.Clone().Predict(p.x)).Slice(from, from+n, 0, outputs)
+			layout := oneOf(t, "layout", "plain", "strided", "transposed", "strided, transposed", "another type", "overlapping", "by row")
+			x, got := p.x.Slice(from, from+n, 0, inputs).(*mat.Dense), layouts(mat.NewDense(n, outputs, nil))["strided"].(*mat.Dense)
+			var err error
+			switch layout {
+			case "by row":
+				for i := 0; i < n && err == nil; i++ {
+					err = p.net.PredictRow(got.RawRowView(i), x.RawRowView(i))
+				}
+			case "overlapping":
+				shared := mat.NewDense(n+1, inputs+outputs, nil)
+				shared.Copy(x)
+				got = shared.Slice(1, n+1, 0, outputs).(*mat.Dense)
+				err = p.net.PredictTo(got, shared.Slice(0, n, 0, inputs))
+			default:
+				err = p.net.PredictTo(got, layouts(x)[layout])
+			}
+			if err != nil || !mat.EqualApprox(got, want, 1e-11) {
+				t.Fatalf("%s: %v; got %v, want %v", layout, err, numbersOf(got), numbersOf(want))
+			}
+		}
+	})
+}
+
+func checkpointOf(t *rapid.T, trainer *Trainer) []byte {
+	var file bytes.Buffer
+	if err := trainer.Save(&file); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+// A Trainer that lives through calls on other rows must match one that is
+// loaded afresh for each, and so can have nothing stale in it.
+func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	defer wantNoGoroutineLeft(t, runtime.NumGoroutine())
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		rows, inputs := p.x.Dims()
+		p.training.Epochs = 3
+		watched := p.training
+		watched.Progress = func(Epoch) { _, _ = p.net.Predict(p.x) }
+		kept := succeed(NewTrainer(p.net, watched))
+		for call := range uint64(3) {
+			switch oneOf(t, "change", "none", "rows", "weights") {
+			case "rows":
+				p.x.Copy(normalMatrix(rows, inputs, call))
+			case "weights":
+				p.net.Init(call)
+			}
+			loaded := succeed(LoadTrainer(bytes.NewReader(checkpointOf(t, kept)), p.training, Sine{}, ripple{}, disguisedLayer{}))
+			runtime.GOMAXPROCS(1)
+			want, wantErr := loaded.Train(t.Context(), layouts(p.x)["transposed"], p.y)
+			runtime.GOMAXPROCS(3)
+			got, err := kept.Train(t.Context(), p.x, p.y)
+			if fmt.Sprint(err) != fmt.Sprint(wantErr) || err != nil && got.Stop != StopDiverged {
+				t.Fatalf("the errors are %v and %v", err, wantErr)
+			}
+			if !reflect.DeepEqual(got, want) || !bytes.Equal(checkpointOf(t, kept), checkpointOf(t, loaded)) {
+				t.Fatalf("call %d: got %#v, but from a checkpoint %#v", call, got, want)
+			}
+			if p.training.Weights == nil && !p.training.Balanced {
+				if loss := succeed(p.net.Loss(p.x, p.y, p.training.Loss)); !floats.EqualApprox([]float64{got.Loss}, []float64{loss}, 1e-12) {
+					t.Fatalf("Result.Loss is %v, but the network's is %v", got.Loss, loss)
+				}
+			}
+		}
+	})
+}
+
+func wantNoGoroutineLeft(t *testing.T, before int) {
+	for tries := 0; runtime.NumGoroutine() > before; tries++ { // one that has said it is done may still be counted
+		if time.Sleep(time.Millisecond); tries == 2000 {
+			t.Fatalf("there were %d goroutines, and are %d", before, runtime.NumGoroutine())
+		}
+	}
+}
+
+func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		extreme := func(m *mat.Dense) {
+			scale, shift := oneOf(t, "scale", 1, 0, 1e-300, 1e-150, 1e100, 1e153, 1e300), oneOf(t, "shift", 0, 0, 1, 1e300)
+			m.Apply(func(_, j int, v float64) float64 { return []float64{scale*v + shift, v}[j%2] }, m)
+		}
+		if extreme(p.x); p.training.Loss != (CrossEntropy{}) {
+			extreme(p.y)
+		}
+		floats.Scale(oneOf(t, "unit of weight", 1, 1e-290, 1e300), p.training.Weights)
+		p.training.Epochs = 4
+		check := func(result any, err error) {
+			if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") || err == nil && hasNaN(reflect.ValueOf(result)) {
+				t.Fatalf("got %#v and the error %v", result, err)
+			}
+		}
+		check(p.net.Train(t.Context(), p.x, p.y, p.training))
+		if err := p.net.SetParams(p.net.Params()); err != nil {
+			t.Fatal(err)
+		}
+		check(p.net.Predict(p.x))
+		check(p.net.Derivatives(p.x.RawRowView(0)))
+		check(p.net.Response(p.x, 0))
+		check(p.net.Diagnose(p.x, p.y, Split{}))
+		if rows, inputs := p.x.Dims(); rows*inputs < 100 {
+			check(p.net.Importance(p.x, p.y, 1))
+			e := Experiment{X: p.x, Y: p.y, Layers: p.net.Layers(), Training: p.training, Starts: 2}
+			e.InputScaler = oneOf[Scaler](t, "scaler", nil, ZScoreScaler{}, MinMaxScaler{}, RobustScaler{})
+			if p.training.Loss != (CrossEntropy{}) {
+				e.TargetScaler = e.InputScaler
+			}
+			check(e.Fit(t.Context()))
+			check(e.CrossValidate(t.Context()))
+		}
+	})
+}
+
+// hasNaN looks through results, but for the fields that are documented as possibly missing.
+func hasNaN(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Float64:
+		return math.IsNaN(v.Float())
+	case reflect.Pointer:
+		m, ok := reflect.TypeAssert[*mat.Dense](v)
+		return ok && m != nil && floats.HasNaN(m.RawMatrix().Data)
+	case reflect.Slice:
+		for i := range v.Len() {
+			if hasNaN(v.Index(i)) {
+				return true
+			}
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() && !slices.Contains([]string{"R2", "AUC", "LogLoss", "Validation", "Test", "Experiment"}, field.Name) && hasNaN(value) {
+				return true
+			}
+		}
+	}
+	return false
+}
