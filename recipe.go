@@ -11,6 +11,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/kernel"
 )
 
 // This file is the default recipe of FitRegressor and FitClassifier. No one kind
@@ -101,6 +103,12 @@ func fitRecipe(ctx context.Context, task recipeTask) (recipeResult, error) {
 func (t *recipeTask) rows() int    { return t.x.RawMatrix().Rows }
 func (t *recipeTask) inputs() int  { return t.x.RawMatrix().Cols }
 func (t *recipeTask) outputs() int { return t.y.RawMatrix().Cols }
+
+func (t *recipeTask) classCounts() []float64 {
+	counts := make([]float64, t.outputs())
+	kernel.ColumnSums(counts, kernel.Of(t.y))
+	return counts
+}
 
 // refits reports whether the final networks are trained anew on all rows; see fewRows.
 func (t *recipeTask) refits() bool { return t.rows() < fewRows && t.validationX == nil }

@@ -54,8 +54,7 @@ func (t *recipeTask) jury(rows []int) (j jury, err error) {
 	}
 	if t.classify {
 		// The only row of a class was judged by networks that had never seen that class.
-		counts := make([]float64, t.outputs())
-		kernel.ColumnSums(counts, kernel.Of(t.y))
+		counts := t.classCounts()
 		for i := range rows {
 			if counts[floats.MaxIdx(j.y.RawRowView(i))] == 1 {
 				j.weights[i] = 0

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A family is one kind of network, and the way to train it.
@@ -89,8 +91,12 @@ func (t *recipeTask) classifierFamilies() []*family {
 	if steps, ok := t.steps(16); ok {
 		families = append(families, descentFamily("stepped", layerwiseAdam{0.07, 0.05, 0.07 * t.chanceStep()}, steps, Dropout{0.2}, layer, layer))
 	}
+	// Smoothing steadies a small table, and calibration then restores the
+	// confidence. But it blurs small probabilities, which rare classes and many rows call for.
+	rows := float64(t.rows())
+	minority := 1 - floats.Max(t.classCounts())/rows
 	for _, f := range families {
-		f.training.Loss = CrossEntropy{Smoothing: 0.05} // calibration restores the confidence
+		f.training.Loss = CrossEntropy{Smoothing: min(0.05, minority/3, 80/rows)}
 	}
 	return families
 }
