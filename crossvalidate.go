@@ -121,8 +121,12 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 	if ctx == nil {
 		return nil, errNilContext
 	}
-	if err := checkTrainings(plans); err != nil {
-		return nil, err
+	trainings := 0.0
+	for _, p := range plans {
+		trainings += p.foldStarts() * float64(p.steps)
+	}
+	if trainings > maxTrainings {
+		return nil, errTooManyTrainings
 	}
 	rounds, tasks := make([][]*round, len(plans)), 0
 	for i, p := range plans {
@@ -165,17 +169,6 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 		}
 	}
 	return results, nil
-}
-
-func checkTrainings(plans []*plan) error {
-	count := 0.0
-	for _, p := range plans {
-		count += float64(cmp.Or(len(p.Folds), defaultFolds)) * float64(p.Starts) * float64(p.steps)
-	}
-	if count > maxTrainings {
-		return fmt.Errorf("backprop: that would be over %d trainings; use fewer starts, folds or candidates", maxTrainings)
-	}
-	return nil
 }
 
 func (r *round) run(ctx context.Context, start int) error {

@@ -124,19 +124,10 @@ func (d *Diagnosis) examine(n *Network, x *mat.Dense) error {
 		if hidden := s.params+s.Params < len(n.params); !hidden || activation == nil {
 			continue
 		}
-		outputs, err := n.outputsOf(i, x)
-		if err != nil {
+		if err := d.countIdleUnits(n, i, activation, x); err != nil {
 			return err
 		}
 		widest = max(widest, s.Outputs)
-		next := columnReader(outputs, countingUpTo(s.Outputs))
-		for range s.Outputs {
-			if unit := next(); isSaturated(activation, unit) {
-				d.Saturated++
-			} else if len(unit) > 1 && slices.Min(unit) == slices.Max(unit) {
-				d.Dead++
-			}
-		}
 	}
 	if len(n.params) >= d.Weights {
 		d.Inputs, d.Weights, d.Units = n.Inputs(), len(n.params), widest
@@ -144,23 +135,48 @@ func (d *Diagnosis) examine(n *Network, x *mat.Dense) error {
 	return nil
 }
 
-func isSaturated(a Activation, outputs []float64) bool {
-	var lo, hi float64
+// countIdleUnits takes the rows a block at a time, as a layer's outputs may far outnumber its inputs.
+func (d *Diagnosis) countIdleUnits(n *Network, layer int, a Activation, x *mat.Dense) error {
+	lo, hi := math.Inf(-1), math.Inf(1) // beyond which the activation is flat
 	switch a.(type) {
 	case Sigmoid:
 		lo, hi = 0.01, 0.99
 	case Tanh:
 		lo, hi = -0.98, 0.98
-	default:
-		return false
 	}
-	flat := 0
-	for _, v := range outputs {
-		if v < lo || v > hi {
-			flat++
+	rows, cols := x.Dims()
+	units := make([]struct {
+		first  float64
+		varies bool
+		flat   int
+	}, n.stages[layer].Outputs)
+	front, step := n.upTo(layer), max(1, 1<<20/len(units))
+	var outputs mat.Dense
+	for from := 0; from < rows; from += step {
+		outputs.Reset()
+		if err := front.PredictTo(&outputs, x.Slice(from, min(from+step, rows), 0, cols)); err != nil {
+			return err
+		}
+		for i := range outputs.RawMatrix().Rows {
+			for j, v := range outputs.RawRowView(i) {
+				u := &units[j]
+				if from+i == 0 {
+					u.first = v
+				}
+				if u.varies = u.varies || v != u.first; v < lo || v > hi {
+					u.flat++
+				}
+			}
 		}
 	}
-	return float64(flat) >= 0.95*float64(len(outputs))
+	for _, u := range units {
+		if float64(u.flat) >= 0.95*float64(rows) {
+			d.Saturated++
+		} else if rows > 1 && !u.varies {
+			d.Dead++
+		}
+	}
+	return nil
 }
 
 // conclude examines the model on its training rows, and puts the figures into words.

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxTrainings = 1 << 22 // bounds the bookkeeping of one call
+	maxTrainings = 1 << 20 // bounds the bookkeeping of one call
 	defaultFolds = 5
 	maxPruned    = 4096               // units in a layer: each step inverts their covariance
 	startStride  = 0x9e3779b97f4a7c15 // between the starts' seeds, so that neighbouring seeds share none
@@ -21,6 +21,7 @@ const (
 var (
 	errNilContext           = errors.New("backprop: the context is nil; pass context.Background()")
 	errProgressInExperiment = errors.New("backprop: an Experiment trains many networks at once, so it can have no Progress; leave that nil")
+	errTooManyTrainings     = fmt.Errorf("backprop: that would be over %d trainings; use fewer starts, folds or candidates", maxTrainings)
 	errAllDiverged          = errors.New("backprop: every start diverged; lower the learning rate, scale the inputs and targets, or set ClipNorm")
 )
 
@@ -176,6 +177,11 @@ func (e Experiment) clone() Experiment {
 		e.Options.Training = new(*t)
 	}
 	return e
+}
+
+// foldStarts counts the starts of a cross-validation.
+func (e *Experiment) foldStarts() float64 {
+	return float64(cmp.Or(len(e.Folds), defaultFolds)) * float64(max(e.Starts, 1))
 }
 
 // folds returns the Experiment's folds, checked, or the default ones.

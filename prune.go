@@ -39,9 +39,9 @@ func prunableLayers(layers []Layer) (hidden, next int, err error) {
 	}
 }
 
-// outputsOf returns what one layer gives for the rows of x.
-func (n *Network) outputsOf(layer int, x mat.Matrix) (*mat.Dense, error) {
-	return (&Network{stages: n.stages[:layer+1], params: n.params, state: n.state}).Predict(x)
+// upTo is a view of n, for predicting, that ends with the given layer.
+func (n *Network) upTo(layer int) *Network {
+	return &Network{stages: n.stages[:layer+1], params: n.params, state: n.state}
 }
 
 // withoutWeakestUnit returns n less one unit of its last hidden layer.
@@ -56,7 +56,7 @@ func (n *Network) withoutWeakestUnit(x *mat.Dense) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := n.outputsOf(at, x)
+	outputs, err := n.upTo(at).Predict(x)
 	if err != nil {
 		return nil, err
 	}

@@ -123,32 +123,20 @@ func Vary[T any](name string, set func(e *Experiment, value T), values ...T) Set
 	return s
 }
 
-// Grid cross-validates every combination of the settings' values, up to 65,536
-// of them. The last setting varies fastest.
-func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, error) {
+// combinations returns a candidate, not yet tried, for each combination of the settings' values.
+func (e Experiment) combinations(settings []Setting) ([]Candidate, error) {
 	if len(settings) == 0 || slices.ContainsFunc(settings, func(s Setting) bool { return s.choices == nil }) {
-		return Search{}, errors.New("backprop: a grid needs settings from Vary, each with a function and at least one value")
+		return nil, errors.New("backprop: a grid needs settings from Vary, each with a function and at least one value")
 	}
 	count := 1
 	for _, s := range settings {
 		if len(s.choices) > maxCandidates/count {
-			return Search{}, fmt.Errorf("backprop: the grid has over %d candidates; try fewer values", maxCandidates)
+			return nil, fmt.Errorf("backprop: the grid has over %d candidates; try fewer values", maxCandidates)
 		}
 		count *= len(s.choices)
 	}
-	if ctx == nil {
-		return Search{}, errNilContext
-	}
-	for _, m := range []*mat.Matrix{&e.X, &e.Y} { // one copy, if any, serves all candidates
-		if d, err := denseOf("", *m); err == nil {
-			*m = d
-		}
-	}
-	candidates, plans := make([]Candidate, count), make([]*plan, count)
+	candidates, trainings := make([]Candidate, count), 0.0
 	for i := range candidates {
-		if err := ctx.Err(); err != nil {
-			return Search{}, fmt.Errorf("backprop: the search stopped before any training: %w", err)
-		}
 		c, span, names := &candidates[i], count, []string(nil)
 		c.Experiment = e.clone()
 		for _, s := range settings {
@@ -159,7 +147,33 @@ func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, erro
 		}
 		_, hidden, _ := lastHiddenLayer(c.Experiment.allLayers()) // there need be none
 		c.Name, c.Units = strings.Join(names, ", "), cmp.Or(c.Experiment.PruneTo, hidden.Units)
-		var err error
+		if trainings += c.Experiment.foldStarts(); trainings > maxTrainings {
+			return nil, errTooManyTrainings
+		}
+	}
+	return candidates, nil
+}
+
+// Grid cross-validates every combination of the settings' values, up to 65,536
+// of them. The last setting varies fastest.
+func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, error) {
+	if ctx == nil {
+		return Search{}, errNilContext
+	}
+	for _, m := range []*mat.Matrix{&e.X, &e.Y} { // one copy, if any, serves all candidates
+		if d, err := denseOf("", *m); err == nil {
+			*m = d
+		}
+	}
+	candidates, err := e.combinations(settings)
+	if err != nil {
+		return Search{}, err
+	}
+	plans := make([]*plan, len(candidates))
+	for i, c := range candidates {
+		if err := ctx.Err(); err != nil {
+			return Search{}, fmt.Errorf("backprop: the search stopped before any training: %w", err)
+		}
 		if plans[i], err = c.Experiment.plan(); err != nil {
 			return Search{}, blame(err, c.Name)
 		}

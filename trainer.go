@@ -161,6 +161,11 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 		o.eval.team.Close()
 		o.newton.release()
 	}()
+	if o.batch = r.all; o.newton != nil { // refuse too large a curvature before any pass over the rows
+		if err := o.newton.prepare(); err != nil {
+			return Result{}, t.optimizerError(err)
+		}
+	}
 	return r.finish(ctx, r.loop(cmp.Or(t.settings.Epochs, 1)))
 }
 

@@ -57,7 +57,8 @@ type Validation struct {
 // Train adjusts the weights, starting from the present ones, so that the
 // outputs for the rows of x come near those of y.
 //
-// If ctx ends first, Train returns its error and a Result with [StopCancelled].
+// If ctx ends first, Train returns its error and a Result with [StopCancelled],
+// after the present step and a pass over the rows for Result.Loss.
 // If the loss runs away, it returns a [*DivergenceError]. Either way the network
 // holds finite weights, and can predict or train on.
 func (n *Network) Train(ctx context.Context, x, y mat.Matrix, t Training) (Result, error) {
