@@ -101,7 +101,10 @@ func (SiLU) Backward(grad, z, _ *mat.Dense) { byRuns(grad, z, kernel.SiLUSlope) 
 type Softmax struct{}
 
 // Forward implements [Activation].
-func (Softmax) Forward(y, z *mat.Dense) { kernel.Softmax(kernel.Of(y), kernel.Of(z)) }
+func (Softmax) Forward(y, z *mat.Dense) {
+	mustMatch(y, z)
+	kernel.Softmax(kernel.Of(y), kernel.Of(z))
+}
 
 // Backward implements [Activation]: grad becomes y∘(grad − grad·y).
 func (Softmax) Backward(grad, _, y *mat.Dense) {
@@ -121,6 +124,7 @@ type LogSoftmax struct{}
 
 // Forward implements [Activation].
 func (LogSoftmax) Forward(y, z *mat.Dense) {
+	mustMatch(y, z)
 	kernel.SubtractMax(kernel.Of(y), kernel.Of(z))
 	exps := kernel.BorrowSpare()
 	defer exps.Return()

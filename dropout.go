@@ -37,6 +37,7 @@ func (d Dropout) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, p *Pass) {
 }
 
 func (d Dropout) mask(dst, src *mat.Dense, p *Pass) {
+	mustMatch(dst, src)
 	if p.Training && d.Rate > 0 {
 		kernel.Multiply(kernel.Of(dst), kernel.Of(src), kernel.Of(p.Cache))
 	} else {

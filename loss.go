@@ -28,6 +28,8 @@ type MSE struct{}
 
 // Eval implements [Loss].
 func (MSE) Eval(loss []float64, grad, out, target *mat.Dense) {
+	mustMatch(grad, out)
+	mustMatch(target, out)
 	kernel.SquaredError(loss, kernel.Of(grad), kernel.Of(out), kernel.Of(target))
 }
 
