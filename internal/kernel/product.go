@@ -22,13 +22,17 @@ const (
 	packRows   = 24       // from here a scattered panel repays its copying
 )
 
-// A packing has room for a panel of B and a block of A.
-type packing struct {
-	b [panelSize]float64
-	a [(blockRows + 16) * (blockDepth + 16)]float64
-}
+// Room for a panel of B, and for a block of A, which is needed far less often.
+type (
+	panelRoom [panelSize]float64
+	blockRoom [(blockRows + 16) * (blockDepth + 16)]float64
+)
 
-var packings = sync.Pool{New: func() any { return new(packing) }} // so large that it starts on a page
+// Both are so large that they start on a page.
+var (
+	panelRooms = sync.Pool{New: func() any { return new(panelRoom) }}
+	blockRooms = sync.Pool{New: func() any { return new(blockRoom) }}
+)
 
 // Run computes the product.
 func (p *Product) Run() { p.runOrNote(nil) }
@@ -128,21 +132,20 @@ func (t *tile) blocks(program *Program, rows, cols int, transB bool) {
 	spreadOut := t.bStep == 8*oddLines(t.bStep/8) // as NewMatrix makes them
 	packB := transB || rows >= packRows && min(t.depth, blockDepth)*t.bStep > cachedPanel && !spreadOut
 	packA := rows >= packRows && cols > 128 && max(t.aRowStep, t.aDepthStep)%4096 == 0 && min(t.aRowStep, t.aDepthStep) == 8
-	var forA, forB *packing
-	if packA || packB {
-		if program != nil { // the room is only borrowed
-			later := *t
-			program.Call(func() { later.blocks(nil, rows, cols, transB) })
-			return
-		}
-		room := packings.Get().(*packing)
-		defer packings.Put(room)
-		if packA {
-			forA = room
-		}
-		if packB {
-			forB = room
-		}
+	if (packA || packB) && program != nil { // the room is only borrowed
+		later := *t
+		program.Call(func() { later.blocks(nil, rows, cols, transB) })
+		return
+	}
+	var forA *blockRoom
+	if packA {
+		forA = blockRooms.Get().(*blockRoom)
+		defer blockRooms.Put(forA)
+	}
+	var forB *panelRoom
+	if packB {
+		forB = panelRooms.Get().(*panelRoom)
+		defer panelRooms.Put(forB)
 	}
 	for i, height := 0, 0; i < rows; i += height {
 		height = evenPart(rows-i, blockRows, 24)
@@ -170,18 +173,18 @@ func (t *tile) blocks(program *Program, rows, cols int, transB bool) {
 	}
 }
 
-func (t *tile) packA(room *packing, rows int) {
+func (t *tile) packA(room *blockRoom, rows int) {
 	lines, length, step := t.depth, rows, &t.aDepthStep
 	if t.aDepthStep == 8 {
 		lines, length, step = rows, t.depth, &t.aRowStep
 	}
-	to := Matrix{Rows: lines, Cols: length, Stride: oddLines(length), Data: room.a[:]}
+	to := Matrix{Rows: lines, Cols: length, Stride: oddLines(length), Data: room[:]}
 	Copy(to, matrixAt(t.a, lines, length, *step))
-	t.a, *step = &room.a[0], 8*to.Stride
+	t.a, *step = &room[0], 8*to.Stride
 }
 
 // panels multiplies a block of A by each panel of B, copied to room if that is not nil.
-func (t *tile) panels(program *Program, room *packing, rows, cols int, transB bool) {
+func (t *tile) panels(program *Program, room *panelRoom, rows, cols int, transB bool) {
 	lanes, widest := lanes(), panelWidth(rows)
 	for j, width := 0, 0; j < cols; j += width {
 		width = evenPart(cols-j, widest, lanes)
@@ -192,13 +195,13 @@ func (t *tile) panels(program *Program, room *packing, rows, cols int, transB bo
 		if room == nil {
 			part.b = advance(t.b, 8*j)
 		} else {
-			panel := Matrix{Rows: t.depth, Cols: width, Stride: (width + lanes - 1) & -lanes, Data: room.b[:]}
+			panel := Matrix{Rows: t.depth, Cols: width, Stride: (width + lanes - 1) & -lanes, Data: room[:]}
 			if transB {
 				Transpose(panel, matrixAt(advance(t.b, j*t.bStep), width, t.depth, t.bStep))
 			} else {
 				Copy(panel, matrixAt(advance(t.b, 8*j), t.depth, width, t.bStep))
 			}
-			part.b, part.bStep = &room.b[0], 8*panel.Stride
+			part.b, part.bStep = &room[0], 8*panel.Stride
 		}
 		part.column(program, rows, width)
 	}
