@@ -5,10 +5,12 @@ import (
 	"errors"
 	"flag"
 	"image/color"
+	"image/png"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -128,12 +130,18 @@ func TestNothingIsCutOff(t *testing.T) {
 	c.Title, c.XLabel, c.YLabel, c.Width, c.Height = long, long, long, 1, 1
 	img := picture(t, c.AddPoints(long, []float64{0}, []float64{0}))
 	inner := img.Bounds().Inset(20)
-	for x := inner.Min.X; x < inner.Max.X; x++ {
-		for y := inner.Min.Y; y < inner.Max.Y; y++ {
-			if edge := x == inner.Min.X || x == inner.Max.X-1 || y == inner.Min.Y || y == inner.Max.Y-1; edge && img.At(x, y) != white {
-				t.Fatalf("there is ink in the margin at %d, %d", x, y)
-			}
+	wantWhite := func(x, y int) {
+		if img.At(x, y) != white {
+			t.Fatalf("there is ink in the margin at %d, %d", x, y)
 		}
+	}
+	for x := inner.Min.X; x < inner.Max.X; x++ {
+		wantWhite(x, inner.Min.Y)
+		wantWhite(x, inner.Max.Y-1)
+	}
+	for y := inner.Min.Y; y < inner.Max.Y; y++ {
+		wantWhite(inner.Min.X, y)
+		wantWhite(inner.Max.X-1, y)
 	}
 }
 
@@ -182,7 +190,11 @@ func TestSave(t *testing.T) {
 	if err := c.WriteSVG(closed); !errors.Is(err, os.ErrClosed) {
 		t.Errorf("a closed file gave %v", err)
 	}
-	if c.WritePNG(nil) == nil {
+	saved := must(png.Decode(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "a.PNG"))))))
+	if !reflect.DeepEqual(saved, picture(t, c)) {
+		t.Error("the PNG is not the picture at 300 dots per inch")
+	}
+	if c.WritePNG(nil) == nil || c.WriteSVG((*bytes.Buffer)(nil)) == nil {
 		t.Error("a nil writer gave no error")
 	}
 }
@@ -252,7 +264,7 @@ func TestAnyNumbersAndTextMakeAPicture(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		x, y := rapid.SliceOfN(anyNumber, 2, 2).Draw(r, "x"), rapid.SliceOfN(anyNumber, 2, 2).Draw(r, "y")
 		c := &Chart{LogY: slices.Min(y) > 0, Title: rapid.String().Draw(r, "title")}
-		texts(t, c.AddLine(c.Title, x, y).AddPoints("", x, y))
+		texts(r, c.AddLine(c.Title, x, y).AddPoints("", x, y))
 	})
 }
 

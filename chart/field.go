@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"image"
@@ -113,7 +114,7 @@ func Surface[P Predictor](predict P, data *backprop.Table, x, y, target string) 
 	}
 	var contours vg.Path
 	for _, t := range key.axis.ticks(square.Y, tickGap) {
-		above := func(i int) int { return int(math.Copysign(1, z[i]-t.value)) }
+		above := func(i int) int { return max(cmp.Compare(z[i], t.value), 0) }
 		contours = append(contours, borders(above, func(i, j int) float64 { return (t.value - z[i]) / (z[j] - z[i]) })...)
 	}
 	c := f.chart(x, y, style{color: white, width: 0.5}, func(i int) color.RGBA { return viridis.at(key.axis.share(z[i])) }, contours)
@@ -249,6 +250,9 @@ func (f *field) chart(xLabel, yLabel string, pen style, shade func(i int) color.
 	return &Chart{XLabel: xLabel, YLabel: yLabel, x: x, y: y, size: vg.Point{X: 3.2 * vg.Inch, Y: square.Y},
 		backdrop: func(p *painter) {
 			area := p.box(x.min, y.min, x.max, y.max)
+			if min(area.Size().X, area.Size().Y) < 0.1 { // beside points far away; the rasteriser cannot shrink it to nothing
+				return
+			}
 			p.DrawImage(area, picture)
 			path := slices.Clone(lines)
 			for i, step := range path {

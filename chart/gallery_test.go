@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"image"
-	"image/png"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -18,6 +17,7 @@ import (
 	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"pgregory.net/rapid"
 )
 
 var galleryDir = flag.String("gallery", "", "a folder in which to keep the gallery's pictures, to look at")
@@ -163,7 +163,7 @@ func gallery() map[string]*Chart {
 }
 
 // texts returns the text elements of the chart's SVG, which must be well-formed.
-func texts(t testing.TB, c *Chart) (texts []string) {
+func texts(t rapid.TB, c *Chart) (texts []string) {
 	t.Helper()
 	var svg bytes.Buffer
 	if err := c.WriteSVG(&svg); err != nil {
@@ -200,11 +200,11 @@ func texts(t testing.TB, c *Chart) (texts []string) {
 
 func picture(t *testing.T, c *Chart) image.Image {
 	t.Helper()
-	var file bytes.Buffer
-	if err := c.WritePNG(&file); err != nil {
+	canvas, err := c.rasterize(300)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return must(png.Decode(&file))
+	return canvas.Image()
 }
 
 func TestGallery(t *testing.T) {

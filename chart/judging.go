@@ -54,7 +54,7 @@ func Search(s backprop.Search) *Chart {
 		names = append(names, candidate.Name)
 		training.x, training.y = append(training.x, place), append(training.y, candidate.TrainError)
 		heldOut.x, heldOut.y = append(heldOut.x, place), append(heldOut.y, candidate.Error)
-		heldOut.ySpread = append(heldOut.ySpread, candidate.StdErr)
+		heldOut.ySpread = append(heldOut.ySpread, math.Abs(candidate.StdErr))
 		if candidate.Name == s.Best.Name {
 			chosen.x, chosen.y = []float64{place}, []float64{candidate.Error}
 		}

@@ -124,7 +124,7 @@ func (p *painter) line(s series) {
 			}
 		}
 	}
-	if len(kept) == 1 && s.shape == nil {
+	if len(kept) == 1 && s.shape == nil && p.Contains(kept[0]) {
 		p.fill(s.color, shapes[0].around(kept[0], 1.5*s.width)) // a line of one point would not show
 	}
 	for _, line := range p.ClipLinesXY(kept) {

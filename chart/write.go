@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
@@ -39,24 +40,32 @@ func (c *Chart) Save(path string) error {
 // WritePNG writes the chart as a PNG of 300 dots per inch. A letter that the
 // font lacks is an error: see [Chart.Font].
 func (c *Chart) WritePNG(w io.Writer) error {
+	canvas, err := c.rasterize(300)
+	if err != nil {
+		return err
+	}
+	return send(w, vgimg.PngCanvas{Canvas: canvas})
+}
+
+func (c *Chart) rasterize(dpi int) (*vgimg.Canvas, error) {
 	face := sansFace()
 	if c != nil && c.Font != nil {
 		var err error
 		if face, err = parseFont(c.Font); err != nil {
-			return fmt.Errorf("backprop: the chart's Font is not a TrueType or OpenType file: %w", err)
+			return nil, fmt.Errorf("backprop: the chart's Font is not a TrueType or OpenType file: %w", err)
 		}
 	}
 	p, err := c.layOut(face)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if p.missing != 0 {
-		return fmt.Errorf("backprop: the chart's font has no %q; set Font to one that has, or write an SVG", p.missing)
+		return nil, fmt.Errorf("backprop: the chart's font has no %q; set Font to one that has, or write an SVG", p.missing)
 	}
 	size := p.bounds.Size()
-	canvas := vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(300))
+	canvas := vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(dpi))
 	p.paint(c, canvas)
-	return send(w, vgimg.PngCanvas{Canvas: canvas})
+	return canvas, nil
 }
 
 // WriteSVG writes the chart as an SVG, in which text is text.
@@ -83,7 +92,7 @@ var svgRepairs = strings.NewReplacer(
 	`xlink:href="data:image/jpg`, `preserveAspectRatio="none" xlink:href="data:image/png`)
 
 func send(w io.Writer, picture io.WriterTo) error {
-	if w == nil {
+	if v := reflect.ValueOf(w); w == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return errors.New("backprop: the writer for the chart is nil")
 	}
 	if _, err := picture.WriteTo(w); err != nil {
