@@ -27,7 +27,7 @@ func wavyTable(rows int, seed uint64) *Table {
 
 func BenchmarkDefaultFit(b *testing.B) {
 	test := wavyTable(20_000, 2)
-	for _, rows := range []int{20, 1000, 10_000, 100_000, 1_000_000} {
+	for _, rows := range []int{20, 1000, 10_000, 1_000_000} {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
 			table := wavyTable(rows, 1)
 			var reg *Regressor
