@@ -133,7 +133,7 @@ func exportTable(t testing.TB) *Table {
 		for name, v := range map[string]float64{"dose (mg)": 50 + 9*a, "dose mg": b, "output": noise.At(i, 2), "2nd gear": gear, "y": y, "z": 1e-3 * a} {
 			numbers[name] = append(numbers[name], v)
 		}
-		for name, s := range map[string]string{awkwardName: site, "label": []string{"on", "off"}[i%2], "kind": []string{"low", awkwardName, "high"}[min(int(math.Abs(2*a)), 2)]} {
+		for name, s := range map[string]string{awkwardName: site, "label": []string{"True", "off"}[i%2], "kind": []string{"low", awkwardName, "high"}[min(int(math.Abs(2*a)), 2)]} {
 			texts[name] = append(texts[name], s)
 		}
 	}
@@ -161,7 +161,7 @@ func tableExport(t testing.TB, name string, training *Table, model interface {
 		"dose mg":   []float64{0, nan, 1, -2, 0.5, nan, 1, 0, -1},
 		"output":    []float64{1, 0, -1, 2, nan, 0, 1, 0.25, 3},
 		"2nd gear":  []float64{1, 2.5, 4, nan, 3, -7, 1, 4, 2.5},
-		"label":     []string{"on", "off", "", "unseen", " on", "NA", " off", "ON", " NA"},
+		"label":     []string{"True", "off", "", "1.0", " true", "NA", " off", "OFF", " NA"},
 		awkwardName: []string{"north", "cafe\u0301", awkwardName, "", "None", "1.5", "rare7", "unseen", "N/A"},
 	}
 	c := exportCase{name: name, model: model, columns: model.Inputs(), rows: make([][]any, 9)}

@@ -92,6 +92,9 @@ func scaledFormula(columns []inputColumn, sources []*formula.Column) *formula.Va
 	return z.Named("numbers")
 }
 
+// truthSpellings are how Go, Python and spreadsheets write the truth values that stand for 0 and 1.
+var truthSpellings = map[float64][]string{0: {"false", "False", "FALSE"}, 1: {"true", "True", "TRUE"}}
+
 // formulaOn describes putLevel, and returns the slots that the category's indices stand for.
 func (c *inputColumn) formulaOn(source *formula.Column) (category formula.Category, slots []int) {
 	slots = slices.Compact(slices.Sorted(slices.Values(append([]int{c.MissingSlot, c.UnseenSlot}, c.LevelSlots...))))
@@ -110,7 +113,8 @@ func (c *inputColumn) formulaOn(source *formula.Column) (category formula.Catego
 		spellings := []string{level, norm.NFD.String(level)}
 		if v, ok := cell.Value(level); ok && !math.IsNaN(v) {
 			category.Numbers[v] = index(c.index.number(v))
-			spellings = append(spellings, cell.Padding(0).Format(v))
+			shortest := cell.Padding(0).Format(v)
+			spellings = append(append(spellings, shortest, shortest+".0"), truthSpellings[v]...)
 		}
 		for _, text := range spellings {
 			category.Texts[text] = index(c.index.text(text))

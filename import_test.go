@@ -133,7 +133,12 @@ func TestReadONNXRefusesBadFiles(t *testing.T) {
 		noError(t, os.WriteFile(path, file, 0o666))
 	}
 	_ = os.Symlink("../torch-default-32.onnx.data", filepath.Join(dir, "inner", "torch-default-32.onnx.data")) // if the system has links
+	const data = "torch-default-32.onnx.data"
+	climbing := filepath.Join(dir, "inner", "climbing.onnx")
+	noError(t, os.WriteFile(filepath.Join(dir, data[3:]), contentsOf(t, "testdata/exchange/"+data), 0o666))
+	noError(t, os.WriteFile(climbing, bytes.ReplaceAll(external, []byte(data), []byte("../"+data[3:])), 0o666))
 	wantErrors(t, map[string]error{
+		"beside it: open ../":       errorOf(ReadONNXFile(climbing)),
 		"the reader is nil":         errorOf(ReadONNX(nil)),
 		"absent.onnx":               errorOf(ReadONNXFile(filepath.Join(dir, "absent.onnx"))),
 		"not ONNX":                  read(savedBytes(t, tanhNet(t, 2, 3, 1))),
