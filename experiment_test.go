@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -177,6 +178,10 @@ func TestFitBuildsTheScalingsIn(t *testing.T) {
 		want := judged(out.Invert(judged(net.Predict(judged(in.Apply(x))))))
 		if got := judged(starts.Networks[0].Predict(x)); !mat.EqualApprox(got, want, 1e-10) {
 			t.Errorf("%v differs from scaling by hand", starts.Networks[0])
+		}
+		var exported bytes.Buffer
+		if err := starts.Networks[0].WriteONNX(&exported); err != nil || !mat.EqualApprox(judged(judged(ReadONNX(&exported)).Predict(x)), want, 1e-10) {
+			t.Errorf("%v does not come back from ONNX: %v", starts.Networks[0], err)
 		}
 		checkWithin(t, "Errors[0]", starts.Errors[0], judged(ScoreRegression(y, want)).RMSE, 1e-10)
 	}
