@@ -237,5 +237,5 @@ func (t *recipeTask) batchSize() int {
 	}
 	most := min(max(rows/4, 16), max(128, min(rows/64, 256)))
 	batches := (rows + most - 1) / most
-	return (rows+batches-1)/batches + 1 // so that no last batch is left with a row or two
+	return (rows+batches-1)/batches + 1 // even batches, with room for a fold that has a row more
 }
