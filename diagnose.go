@@ -14,7 +14,8 @@ import (
 // A Diagnosis holds the figures by which the textbooks judge a model, and says
 // in plain words what is wrong with them. The limits are rules of thumb.
 type Diagnosis struct {
-	Rows int // trained on
+	Rows     int // trained on
+	Networks int // that the model averages, or sets side by side
 
 	// Of the largest network, if there are several.
 	Inputs, Weights int
@@ -118,6 +119,7 @@ func diagnoseSplit(truth *yardstick, model fitted, split Split) (Diagnosis, erro
 
 // examine counts the weights of n, and the hidden units that are idle on the rows of x.
 func (d *Diagnosis) examine(n *Network, x *mat.Dense) error {
+	d.Networks++
 	widest := 0
 	for i, s := range n.stages {
 		_, activation := withoutActivation(s.Layer)
@@ -205,6 +207,9 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 	note(worse(d.Test, d.Validation), "The test error is %.2g times the validation error: "+
 		"the test rows are unlike the others or too few, or too much was chosen by the validation rows.", d.Test/d.Validation)
 	note(part == "training", "No rows were held out, so nothing shows that the model generalises. Hold some out, or cross-validate.")
+	if d.Networks > 1 && len(d.Problems) == 0 {
+		return d, nil // the rules below are for one network; several that do well are large by design
+	}
 	note(d.Rows < 2*d.Weights, "There are %.2g training rows for each weight, where 2 to 10 are advised. "+
 		"Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.", float64(d.Rows)/float64(d.Weights))
 	note(d.Units > 0 && d.Units >= d.Rows-1, "A hidden layer of %s can fit any %s exactly, noise and all. "+

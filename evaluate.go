@@ -157,14 +157,14 @@ func (e *evaluator) evaluateShard(worker, i int) {
 // evaluateBlock returns the share in the mean loss of the rows in ws, which
 // begin so far into the batch. It sets grad, unless nil, to that share's gradient.
 func (e *evaluator) evaluateBlock(ws *workspace, from int, grad []float64) (loss float64) {
+	if e.random {
+		seedPCG(&ws.generator, e.seed^uint64(from)<<32, layerStream, e.steps)
+	}
 	if grad != nil && ws.replays(&e.criterion, grad) {
 		ws.replay.forward.Run()
 		loss = e.meanLoss(ws, from)
 		ws.replay.backward.Run()
 		return loss
-	}
-	if e.random {
-		seedPCG(&ws.generator, e.seed^uint64(from)<<32, layerStream, e.steps)
 	}
 	ws.forward()
 	e.eval(ws)

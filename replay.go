@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"slices"
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
@@ -74,22 +75,36 @@ func (ws *workspace) forwardRow() (outputs []float64) {
 
 // replayRowsFor is the most rows for which a replay is worth having.
 func replayRowsFor(stages []stage) int {
-	for _, s := range stages {
-		if _, dense := s.Layer.(Dense); !dense || !kernel.Programmable() {
-			return 0
-		}
+	if !kernel.Programmable() {
+		return 0
 	}
 	return int(5e5 / rowCost(stages))
 }
 
+// note runs pass with every layer noting its work in program instead of doing it.
 func (ws *workspace) note(program *kernel.Program, pass func()) {
-	for i := range ws.passes {
+	stages := ws.stages
+	ws.stages = slices.Clone(stages)
+	for i, s := range stages {
 		ws.passes[i].program = program
+		if _, dense := s.Layer.(Dense); !dense {
+			ws.stages[i].Layer = notedLayer{s.Layer}
+		}
 	}
-	program.Note(4*len(ws.passes), pass)
-	for i := range ws.passes {
+	program.Note(4*len(stages), pass)
+	ws.stages = stages
+	for i := range stages {
 		ws.passes[i].program = nil
 	}
+}
+
+// A notedLayer notes whole calls to a layer that cannot note its own arithmetic.
+type notedLayer struct{ Layer }
+
+func (l notedLayer) Forward(p *Pass) { p.program.Call(func() { l.Layer.Forward(p) }) }
+
+func (l notedLayer) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
+	p.program.Call(func() { l.Layer.Backward(dx, dparams, dy, p) })
 }
 
 // activate calls a.Forward, or notes the call.

@@ -66,6 +66,9 @@ func (d Diagnosis) MarshalJSON() ([]byte, error) { return reportJSON(d) }
 // MarshalJSON is as [Scores.MarshalJSON].
 func (imp Importance) MarshalJSON() ([]byte, error) { return reportJSON(imp) }
 
+// MarshalJSON is as [Scores.MarshalJSON].
+func (n Novelty) MarshalJSON() ([]byte, error) { return reportJSON(n) }
+
 // MarshalJSON writes Mean as a list of rows.
 func (r Response) MarshalJSON() ([]byte, error) { return reportJSON(r) }
 
