@@ -133,3 +133,19 @@ func TestInspectionRefusals(t *testing.T) {
 		checkJudgingError(t, err, want)
 	}
 }
+
+func TestDiagnosisSparesSeveralNetworksThatDoWell(t *testing.T) {
+	x := floats.Span(make([]float64, 100), -1, 1)
+	table := judged(NewTable(FloatColumn("x", x), FloatColumn("y", x)))
+	split := judged(Splitter{}.Split(table.Len(), 0, 0.3))
+	for networks, scolded := range map[int]bool{1: true, 3: false} {
+		reg := judged(FitRegressor(t.Context(), table.Rows(split.Train), []string{"y"}, FitOptions{
+			Networks: networks, Layers: []Layer{Dense{Units: 20, Activation: Tanh{}}},
+			Training: &Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 60},
+		}))
+		d := judged(reg.Diagnose(table, split))
+		if d.Networks != networks || strings.Contains(d.String(), "rows for each weight") != scolded {
+			t.Errorf("%d networks:\n%v", networks, d)
+		}
+	}
+}

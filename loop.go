@@ -238,11 +238,18 @@ func (r *run) validationLoss() float64 {
 	return math.Inf(1)
 }
 
-func (r *run) validate(record *Epoch) Stop {
-	if record.ValidationLoss = r.validationLoss(); record.ValidationLoss < r.bestLoss {
-		r.bestLoss, r.bestEpoch = record.ValidationLoss, r.epochs
+// keepIfBest returns the validation loss of the present weights, and notes them if it is the lowest yet.
+func (r *run) keepIfBest(epoch int) float64 {
+	loss := r.validationLoss()
+	if loss < r.bestLoss {
+		r.bestLoss, r.bestEpoch = loss, epoch
 		r.best.take(r.net)
 	}
+	return loss
+}
+
+func (r *run) validate(record *Epoch) Stop {
+	record.ValidationLoss = r.keepIfBest(r.epochs)
 	if r.epochs-r.bestEpoch >= cmp.Or(r.settings.Validation.Patience, 10) {
 		return StopValidation
 	}
@@ -279,6 +286,9 @@ func (r *run) finish(ctx context.Context, err error) (Result, error) {
 	}
 	r.result.EffectiveWeights = o.effectiveWeights
 	if r.validation != nil {
+		if cut := r.result.Stop == StopTime || r.result.Stop == StopCancelled; cut {
+			r.keepIfBest(r.epochs + 1) // the unfinished epoch may hold all that was learnt
+		}
 		r.latest.take(r.net)
 		r.exact = r.exact && r.best.equals(r.net)
 		r.best.restore(r.net)

@@ -98,16 +98,8 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 		}
 		c.endEpoch(f, e)
 	}
-	trainer, err := NewTrainer(net, t)
-	if err != nil {
+	if _, err := net.Train(ctx, x, y, t); err != nil {
 		return nil, err
-	}
-	result, err := trainer.Train(ctx, x, y)
-	if err != nil {
-		return nil, err
-	}
-	if result.Stop == StopTime && result.BestEpoch == result.Epochs && t.Validation.given() {
-		trainer.latest.restore(net) // it was still improving, so the unfinished epoch counts
 	}
 	return withPlainLayers(net)
 }

@@ -21,6 +21,7 @@ func TestFindingsEncodeAsJSON(t *testing.T) {
 		`"Threshold":null,"TruePositiveRate":0}`: classes.Classes[1],
 		`"Test":null,"Train":0.5`:                Diagnosis{Train: 0.5, Test: math.NaN()},
 		`"Ratio":null`:                           Importance{Inputs: []InputImportance{{Ratio: math.Inf(1)}}},
+		`"Value":null`:                           Novelty{Value: math.NaN()},
 		`"Mean":[[2]]`:                           Response{Mean: one},
 		`"Predicted":[[2]]`:                      CrossValidation{Predicted: one},
 		`"Error":null`:                           Search{Best: diverged},

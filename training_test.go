@@ -166,6 +166,21 @@ func TestEachLimitStopsAtTheFirstEpochThatMeetsIt(t *testing.T) {
 	}
 }
 
+func TestValidationKeepsAnUnfinishedEpoch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x, y := noisySine(200, 0.1, 1)
+		net := tanhNet(t, 1, 4, 1)
+		before := netLoss(t, net, x, y, nil)
+		slow := func(float64) float64 { time.Sleep(time.Second); return 1 }
+		got, err := net.Train(t.Context(), x, y, Training{
+			Optimizer: SGD{}, BatchSize: 1, Schedule: slow, TimeLimit: 150 * time.Second, Validation: Validation{X: x, Y: y},
+		})
+		if after := netLoss(t, net, x, y, nil); err != nil || got.Epochs != 0 || got.BestEpoch != 1 || after >= before || after != got.ValidationLoss {
+			t.Errorf("got %v, %v; the loss went from %g to %g", got, err, before, after)
+		}
+	})
+}
+
 func TestTimeLimitAndCancelling(t *testing.T) {
 	x, y := noisySine(20, 0.1, 1)
 	for _, training := range []Training{{}, {BatchSize: 3}, {Optimizer: LevenbergMarquardt{}}} {
