@@ -19,3 +19,13 @@ func TestEveryBuiltInTypeHasAFormula(t *testing.T) {
 		}
 	}
 }
+
+func TestExportKnowsLongIntegerCategories(t *testing.T) {
+	const long = 1e15 + 1
+	table := judged(NewTable(FloatColumn("code", []float64{long, 2, long, 2}), FloatColumn("y", []float64{1, 2, 1, 2})))
+	reg := judged(FitRegressor(t.Context(), table, []string{"y"}, FitOptions{Categories: []string{"code"}}))
+	category, _ := judged(reg.fitted()).Encoding.Columns[0].formulaOn(nil)
+	if slot, ok := category.Numbers[long]; !ok || slot == category.Unseen || slot == category.Numbers[2] {
+		t.Errorf("got %+v", category)
+	}
+}

@@ -3,7 +3,6 @@ package backprop
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"golang.org/x/text/unicode/norm"
@@ -111,7 +110,7 @@ func (c *inputColumn) formulaOn(source *formula.Column) (category formula.Catego
 		}
 		// An export cannot compose accents or parse numbers, so it gets the likely spellings.
 		spellings := []string{level, norm.NFD.String(level)}
-		if v, ok := cell.Value(level); ok && !math.IsNaN(v) {
+		if v, ok := numberOfLevel(level); ok {
 			category.Numbers[v] = index(c.index.number(v))
 			shortest := cell.Padding(0).Format(v)
 			spellings = append(append(spellings, shortest, shortest+".0"), truthSpellings[v]...)

@@ -25,16 +25,20 @@ type levelIndex struct {
 	byNumber map[float64]int32
 }
 
+// numberOfLevel returns the number that stands for a level in a numeric column.
+func numberOfLevel(level string) (v float64, ok bool) {
+	if v, ok = cell.Value(level); cell.IsLongInteger(level) {
+		v, ok = cell.Number(level)
+	}
+	return v, ok && !math.IsNaN(v)
+}
+
 func newLevelIndex(levels []string) levelIndex {
 	x := levelIndex{make(map[string]int32, len(levels)), map[float64]int32{}}
 	for i, level := range levels {
 		code := int32(i)
 		x.byText[level] = code
-		v, ok := cell.Value(level)
-		if cell.IsLongInteger(level) {
-			v, ok = cell.Number(level)
-		}
-		if ok && !math.IsNaN(v) {
+		if v, ok := numberOfLevel(level); ok {
 			if _, taken := x.byNumber[v]; taken {
 				code = unseenLevel // the number cannot tell "1.1" from "1.10"
 			}
