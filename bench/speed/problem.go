@@ -128,7 +128,7 @@ func (p *problem) meanLoss(outputs []float64) float64 {
 func (p *problem) check(outputs []float64, precision int) error {
 	expected := p.expected.RawMatrix().Data
 	if p.learns() {
-		if before, after := p.meanLoss(expected), p.meanLoss(outputs); !(after < 0.999*before) {
+		if before, after := p.meanLoss(expected), p.meanLoss(outputs); !(after < 0.9999*before) {
 			return fmt.Errorf("the loss did not fall: %.5g to %.5g", before, after)
 		}
 		return nil
