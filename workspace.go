@@ -11,7 +11,7 @@ import (
 
 // blockRows is the most rows that go through the layers together: few enough
 // to stay in the cache, and enough to repay fetching the weights.
-const blockRows = 256
+const blockRows = 384
 
 // blockRowsFor is blockRows, or fewer if the layers are so wide that a block would waste memory.
 func blockRowsFor(stages []stage) int {
