@@ -48,6 +48,7 @@ type evaluator struct {
 	w        []float64
 	batch    *batch
 	mode     evaluation
+	step     float64
 	parts    int // shards in use
 	unmerged int // shards whose gradients are still to be added up
 }
@@ -63,6 +64,7 @@ type evaluation int
 const (
 	withGradient evaluation = 1 << iota
 	inTraining
+	inPlace // add the gradient, times evaluator.step, to the weights
 )
 
 func newEvaluator(n *Network, loss Loss) (*evaluator, error) {
@@ -114,10 +116,12 @@ func (e *evaluator) evaluate(w []float64, b *batch, mode evaluation) (loss float
 
 func (e *evaluator) keepsRowsTogether() bool { return e.couplesRows && e.mode&inTraining != 0 }
 
+// shardRows is the fewest rows that repay a shard, which writes a whole gradient.
+const shardRows = 16
+
 func (e *evaluator) shardsFor(rows int) int {
-	// Each shard writes a whole gradient, which takes a good many rows to repay.
-	const fewest, plenty, mostNumbers = 16, 64, 1 << 24
-	if rows < 2*fewest || e.keepsRowsTogether() {
+	const plenty, mostNumbers = 64, 1 << 24
+	if rows < 2*shardRows || e.keepsRowsTogether() {
 		return 1
 	}
 	return parallel.Parts(3*float64(rows)*e.rowCost, max(2, min(16, rows/plenty, mostNumbers/(e.weights+1))))
@@ -142,6 +146,8 @@ func (e *evaluator) evaluateShard(worker, i int) {
 	for from := first; from < last; from += step {
 		e.batch.load(ws, from, min(from+step, last))
 		switch {
+		case e.mode&inPlace != 0:
+			loss += e.evaluateBlock(ws, from, e.w)
 		case e.mode&withGradient == 0:
 			loss += e.evaluateBlock(ws, from, nil)
 		case from == first:
@@ -176,20 +182,22 @@ func (e *evaluator) evaluateBlock(ws *workspace, from int, grad []float64) (loss
 
 // meanLoss weights the rows' losses, and their gradients at the outputs.
 func (e *evaluator) meanLoss(ws *workspace, from int) (loss float64) {
-	b := e.batch
-	if b.size == 1 {
+	b, factor := e.batch, 1.0
+	if e.mode&inPlace != 0 {
+		factor = e.step
+	} else if b.size == 1 {
 		return ws.losses[0]
 	}
 	grad := kernel.Of(ws.lastDelta())
 	if b.weights == nil {
-		kernel.Scale(grad.Data, 1/b.total, grad.Data)
+		kernel.Scale(grad.Data, factor/b.total, grad.Data)
 		return kernel.Sum(ws.losses[:ws.rows]) / b.total
 	}
 	for i := range ws.rows {
 		share, row := b.share(from+i), grad.Row(i)
 		loss += share * ws.losses[i]
 		for j := range row {
-			row[j] *= share
+			row[j] *= factor * share
 		}
 	}
 	return loss

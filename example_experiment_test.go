@@ -119,10 +119,10 @@ func ExampleNetwork_Importance() {
 	}
 	fmt.Println(importance)
 	// Output:
-	// input  RMSE without it  ratio
-	// a                2.174  21.74
-	// b               0.6372   6.37
-	// c                  0.1   1.00
+	// input  RMSE if shuffled  ratio
+	// a                 2.174  21.74
+	// b                0.6372   6.37
+	// c                   0.1   1.00
 	// with all inputs: RMSE 0.1
 }
 

@@ -13,9 +13,10 @@ import (
 
 // Importance tells how much worse the answers get without each input.
 type Importance struct {
-	Measure string            // as in CrossValidation
-	Error   float64           // with all inputs
-	Inputs  []InputImportance // the most important first
+	Shuffled bool              // each input was shuffled; otherwise it was dropped and the model fitted again
+	Measure  string            // as in CrossValidation
+	Error    float64           // with all inputs
+	Inputs   []InputImportance // the most important first
 }
 
 // InputImportance is one input's line of an [Importance].
@@ -31,6 +32,9 @@ type InputImportance struct {
 // String lists the inputs as a table.
 func (imp Importance) String() string {
 	lines := [][]string{{"input", imp.Measure + " without it", "ratio"}}
+	if imp.Shuffled {
+		lines[0][1] = imp.Measure + " if shuffled"
+	}
 	for _, in := range imp.Inputs {
 		lines = append(lines, []string{in.Name, fmt.Sprintf("%.4g", in.Error), fmt.Sprintf("%.2f", in.Ratio)})
 	}
@@ -131,5 +135,7 @@ func permutationImportance(truth *yardstick, names []string, seed uint64, predic
 	for input, change := range changes {
 		without[input] = truth.errorOf(tally{max(0, with.sum+change), with.weight})
 	}
-	return rankInputs(truth.measure(), truth.errorOf(with), names, without), nil
+	imp := rankInputs(truth.measure(), truth.errorOf(with), names, without)
+	imp.Shuffled = true
+	return imp, nil
 }

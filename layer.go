@@ -121,16 +121,21 @@ func (d Dense) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass
 		p.deactivate(d.Activation, dy)
 	}
 	x, dz := kernel.Of(p.X), kernel.Of(dy)
-	if dparams != nil {
-		dweights, dbiases := d.split(dparams, x.Cols)
-		p.program.Product(&kernel.Product{C: dweights, A: x, TransA: true, B: dz})
-		if !d.NoBias {
-			p.program.ColumnSums(dbiases, dz)
-		}
-	}
 	if dx != nil {
 		weights, _ := d.split(p.Params, x.Cols)
 		p.program.Product(&kernel.Product{C: kernel.Of(dx), A: dz, B: weights, TransB: true})
+	}
+	if dparams == nil {
+		return
+	}
+	dweights, dbiases := d.split(dparams, x.Cols)
+	product := kernel.Product{C: dweights, A: x, TransA: true, B: dz}
+	adds := &dparams[0] == &p.Params[0] // see Objective.descendInPlace
+	if adds {
+		product.D = dweights
+	}
+	if p.program.Product(&product); !d.NoBias {
+		p.program.ColumnSums(dbiases, dz, adds)
 	}
 }
 

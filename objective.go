@@ -246,36 +246,3 @@ func length(v []float64) float64 {
 	}
 	return floats.Norm(v, 2) // slower, but safe from overflow
 }
-
-// descend makes the Step of a rule that moves each weight by its own gradient.
-// It calls begin, if not nil, and then update on stretches of the weights that
-// start at from, while each stretch of the gradient is still in the cache.
-func (o *Objective) descend(begin func(), update func(w, grad []float64, from int)) Step {
-	var weights, whole []float64
-	updateAll := o.eval.overWeights(func(from, to int) {
-		w := weights[from:to]
-		if whole != nil {
-			update(w, whole[from:to], from)
-			return
-		}
-		grad := o.eval.merged(from, to)
-		o.adjust(grad, w)
-		update(w, grad, from)
-	})
-	return func(w []float64) (Stop, error) {
-		if !o.usable(w) {
-			return StopNone, o.fault
-		}
-		weights, whole = w, nil
-		if o.steady || o.settings.ClipNorm > 0 {
-			_, whole = o.Gradient(w)
-		} else {
-			o.measure(w, inTraining|withGradient)
-		}
-		if begin != nil {
-			begin()
-		}
-		updateAll()
-		return StopNone, nil
-	}
-}

@@ -32,7 +32,8 @@ func (s SGD) Start(o *Objective) (Step, error) {
 		return nil, err
 	}
 	rate := cmp.Or(s.Rate, 0.01)
-	return o.descend(nil, func(w, g []float64, _ int) { kernel.Combine(w, 1, w, -o.Rate(rate), g) }), nil
+	step := o.descend(nil, func(w, g []float64, _ int) { kernel.Combine(w, 1, w, -o.Rate(rate), g) })
+	return o.descendInPlace(rate, step), nil
 }
 
 // Momentum is gradient descent with a velocity:

@@ -108,7 +108,11 @@ func Importance(imp backprop.Importance) *Chart {
 	if err := checkValues("an input's error", errs); err != nil {
 		return &Chart{err: err}
 	}
-	c := rows(names, capital(imp.Measure)+" without the input")
+	how := " without the input"
+	if imp.Shuffled {
+		how = " with the input shuffled"
+	}
+	c := rows(names, capital(imp.Measure)+how)
 	if len(names) < len(imp.Inputs) {
 		c.YLabel = fmt.Sprintf("The first %d of %d inputs", len(names), len(imp.Inputs))
 	}

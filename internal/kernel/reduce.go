@@ -62,11 +62,11 @@ func Dot(a, b []float64) float64 {
 var one = []float64{1}
 
 // ColumnSums sets sums[j] to the sum of column j of m.
-func ColumnSums(sums []float64, m Matrix) { Now.ColumnSums(sums, m) }
+func ColumnSums(sums []float64, m Matrix) { Now.ColumnSums(sums, m, false) }
 
-// ColumnSums notes the function of that name, or calls it if p is nil.
-func (p *Program) ColumnSums(sums []float64, m Matrix) {
-	if m.Cols == 1 && m.Stride == 1 && m.Rows > 2*short { // by shape alone, so that a replay rounds alike
+// ColumnSums notes the function of that name, or calls it if p is nil. It can add to the sums instead.
+func (p *Program) ColumnSums(sums []float64, m Matrix, add bool) {
+	if !add && m.Cols == 1 && m.Stride == 1 && m.Rows > 2*short { // by shape alone, so that a replay rounds alike
 		if column := m.Data[:m.Rows]; p == nil {
 			sums[0] = Sum(column)
 		} else {
@@ -74,5 +74,9 @@ func (p *Program) ColumnSums(sums []float64, m Matrix) {
 		}
 		return
 	}
-	p.Product(&Product{C: Shaped(sums, 1, m.Cols), A: Repeated(one, m.Rows), TransA: true, B: m})
+	product := Product{C: Shaped(sums, 1, m.Cols), A: Repeated(one, m.Rows), TransA: true, B: m}
+	if add {
+		product.D = product.C
+	}
+	p.Product(&product)
 }
