@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -186,7 +185,7 @@ func (o *Objective) Err() error {
 	return o.ctx.Err()
 }
 
-func (o *Objective) knows(w []float64) bool { return o.known && slices.Equal(w, o.knownAt) }
+func (o *Objective) knows(w []float64) bool { return o.known && kernel.Identical(w, o.knownAt) }
 
 func (o *Objective) penalty(w []float64) float64 {
 	if o.decay == 0 {

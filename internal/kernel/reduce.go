@@ -1,6 +1,9 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // short is the length below which a plain loop beats the call of a routine.
 const short = 8
@@ -38,6 +41,12 @@ func scaledSum(x []float64, α float64) float64 {
 		sum += α * v
 	}
 	return sum
+}
+
+// Identical reports whether a and b hold the same bits.
+func Identical(a, b []float64) bool {
+	text := func(s []float64) string { return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 8*len(s)) }
+	return text(a) == text(b) // the runtime compares these in vectors
 }
 
 // Dot returns the sum of a[i]·b[i].

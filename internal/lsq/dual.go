@@ -1,6 +1,9 @@
 package lsq
 
-import "github.com/backprop/backprop/internal/kernel"
+import (
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/parallel"
+)
 
 // dual solves in the space of the residuals, when they are fewer than the
 // weights: (JJᵀ + λI)·u = −r and d = Jᵀu. JJᵀ is the sum over layers of the
@@ -11,6 +14,7 @@ type dual struct {
 	gram    kernel.Matrix // JJᵀ, output by output and within each row by row
 	first   kernel.Matrix // the dot products of the first layer's inputs, which seldom change
 	scratch []kernel.Matrix
+	blocks  int // of rows, for the Source
 	cost    float64
 	replay  kernel.Program // of multiply, for so few residuals that its calls cost more than its sums
 	noted   bool
@@ -19,7 +23,10 @@ type dual struct {
 	byUnit kernel.Matrix // a row for each unit of one layer
 	sums   []float64     // its columns'
 
-	fillTask, gramTask func(worker, i int)
+	product kernel.Product // one layer's part of Jᵀu
+	parts   int
+
+	fillTask, gramTask, productTask func(worker, i int)
 }
 
 const gramRows = 48 // rows of data in one task
@@ -39,6 +46,8 @@ func dualForm(p Problem) Form {
 			s := &dual{common: c, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, c.workers)}
 			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace)
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
+			s.blocks = max((p.Rows+BlockRows-1)/BlockRows, parallel.Parts(float64(p.Rows)*float64(p.weights())/4, min(2, p.Rows/16)))
+			s.productTask = s.multiplyPart
 			s.fillTask, s.gramTask = s.fill, func(worker, i int) { s.multiply(kernel.Now, worker, i) }
 			return s
 		},
@@ -48,7 +57,7 @@ func dualForm(p Problem) Form {
 func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
 	s.begin(source, w, nil)
 	s.factors.HasFirstInputs = sameRows
-	spread(s.team(), (s.Rows+BlockRows-1)/BlockRows, s.cost, s.fillTask)
+	spread(s.team(), s.blocks, float64(s.Rows)*float64(s.weights()), s.fillTask)
 	switch {
 	case s.abandoned.Load():
 		return false
@@ -65,7 +74,7 @@ func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
 }
 
 func (s *dual) fill(worker, i int) {
-	from, to := i*BlockRows, min((i+1)*BlockRows, s.Rows)
+	from, to := parallel.Part(i, s.blocks, s.Rows)
 	if !s.source(worker, from, to, s.factors.window(from, to)) {
 		s.abandoned.Store(true)
 	}
@@ -160,10 +169,21 @@ func (s *dual) applyTransposed(d, u []float64) {
 		for k := 1; k < s.Outputs; k++ {
 			kernel.MultiplyAdd(delta, s.factors.Slopes(l, k), kernel.Repeated(u[k*s.Rows:][:s.Rows], layer.Units), delta)
 		}
-		p := kernel.Product{C: kernel.Shaped(d, layer.Inputs, layer.Units), A: s.factors.inputs[l], B: delta, TransB: true}
-		p.Run()
+		s.product = kernel.Product{C: kernel.Shaped(d, layer.Inputs, layer.Units), A: s.factors.inputs[l], B: delta, TransB: true}
+		s.parts = parallel.Parts(float64(layer.Inputs*layer.Units)*float64(s.Rows)/4, min(8, max(layer.Inputs/128, min(2, layer.Inputs/32))))
+		s.team().Do(s.parts, s.productTask)
 		d = d[layer.Inputs*layer.Units:]
 	}
+	s.product.C = kernel.Matrix{} // d is the caller's
+}
+
+func (s *dual) multiplyPart(_, i int) {
+	p := s.product
+	if s.parts > 1 {
+		from, to := parallel.Part(i, s.parts, p.C.Rows)
+		p.C, p.A = p.C.View(from, 0, to-from, p.C.Cols), p.A.View(from, 0, to-from, p.A.Cols)
+	}
+	p.Run()
 }
 
 func (s *dual) Determined(decay float64) (float64, bool) {

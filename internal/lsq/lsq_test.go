@@ -101,3 +101,24 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 		}
 	}
 }
+
+// With this many weights the explicit JᵀJ is too large, so the step is checked against its equation.
+func TestDualFormSharesOutAWideLayer(t *testing.T) {
+	const damping = 3
+	p := Problem{Layers: []Layer{{300, 350, false}}, Rows: 45, Outputs: 1}
+	source, j, residuals := randomJacobian(p, rand.New(rand.NewPCG(2, 2)))
+	var team parallel.Team
+	system := dualForm(p).New(&team, team.Open())
+	defer team.Close()
+	d := mat.NewVecDense(p.weights(), nil)
+	if !system.Build(source, nil, nil, false) || !system.Solve(d.RawVector().Data, 0, damping) || system.(*dual).parts < 2 {
+		t.Fatal("no step, or not in parts")
+	}
+	var after, slope mat.VecDense
+	after.MulVec(j, d)
+	after.AddVec(&after, residuals)
+	slope.MulVec(j.T(), &after)
+	if slope.AddScaledVec(&slope, damping, d); !(slope.Norm(2) < 1e-8*d.Norm(2)) {
+		t.Errorf("Jᵀ(Jd + r) + λd has length %g", slope.Norm(2))
+	}
+}
