@@ -103,6 +103,9 @@ func secondProcess(t *testing.T, variable, path string) *exec.Cmd {
 }
 
 func TestCheckpointResumesInANewProcess(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts the test binary again, which an emulator cannot")
+	}
 	const variable = "BACKPROP_TEST_RESUME"
 	if dir := os.Getenv(variable); dir != "" {
 		for name, c := range resumeCases() {

@@ -2,7 +2,6 @@ package backprop_test
 
 import (
 	"bytes"
-	"flag"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -17,13 +16,6 @@ import (
 
 	. "github.com/backprop/backprop"
 )
-
-func checkTableProperty(t *testing.T, property func(*rapid.T)) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		noError(t, flag.Set("rapid.seed", "1"))
-	}
-	rapid.Check(t, property)
-}
 
 // An oddRow holds whatever a table might.
 type oddRow struct {
@@ -118,8 +110,9 @@ func fitOddModel(t *rapid.T, table *Table, o FitOptions) (m oddModel, err error)
 }
 
 func TestAnyTableGivesAnErrorOrAModelThatAgreesWithItself(t *testing.T) {
-	goroutines, fitted := runtime.NumGoroutine(), 0
-	checkTableProperty(t, func(t *rapid.T) {
+	goroutines, tried, fitted := runtime.NumGoroutine(), 0, 0
+	rapid.Check(t, func(t *rapid.T) {
+		tried++
 		train := oddRows(t)
 		m, err := fitOddModel(t, tableOfRows(train...), oddOptions(t))
 		if err != nil {
@@ -159,8 +152,8 @@ func TestAnyTableGivesAnErrorOrAModelThatAgreesWithItself(t *testing.T) {
 			}
 		}
 	})
-	if fitted < 30 {
-		t.Errorf("only %d tables gave a model", fitted)
+	if 10*fitted < 3*tried {
+		t.Errorf("only %d of %d tables gave a model", fitted, tried)
 	}
 	for wait := 0; runtime.NumGoroutine() > goroutines; wait++ { // one that is done may not have left yet
 		if time.Sleep(time.Millisecond); wait > 2000 {
@@ -175,7 +168,7 @@ func TestUnitsAndWeightlessRowsChangeNothing(t *testing.T) {
 	weighed := func(rows []delivery, weights []float64) *Table {
 		return surely(tableOfRows(rows...).With(FloatColumn("w", weights)))
 	}
-	checkTableProperty(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		rows := deliveries(rapid.IntRange(8, 30).Draw(t, "rows"), 1, rapid.Uint64().Draw(t, "seed"))
 		weights := rapid.SliceOfN(rapid.SampledFrom([]float64{1, 2}), len(rows), len(rows)).Draw(t, "weights")
 		want := predictionsOf(regressorOf(weighed(rows, weights), options, "Minutes"), tableOfRows(rows...))

@@ -13,6 +13,9 @@ import (
 )
 
 func TestSaveFileSurvivesAKill(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts the test binary again, which an emulator cannot")
+	}
 	const variable = "BACKPROP_TEST_KILL"
 	n := networkToSave(t, 500, backprop.Dense{Units: 1000})
 	if path := os.Getenv(variable); path != "" {
