@@ -42,8 +42,8 @@ func (o *Objective) descend(begin func(), update func(w, grad []float64, from in
 // gradient and reading it back is most of the work: given the weights as the
 // place for their gradient, Dense adds to them. Other batches take the general step.
 func (o *Objective) descendInPlace(rate float64, general Step) Step {
-	e, t := o.eval, o.settings
-	if t.ClipValue > 0 || t.ClipNorm > 0 || t.WeightDecay > 0 || slices.ContainsFunc(e.stages, func(s stage) bool {
+	e := o.eval
+	if o.adjusts() || slices.ContainsFunc(e.stages, func(s stage) bool {
 		_, dense := s.Layer.(Dense)
 		return !dense && s.Params > 0
 	}) {

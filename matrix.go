@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -79,7 +78,7 @@ func isNilMatrix(m mat.Matrix) bool {
 	if d, ok := m.(*mat.Dense); ok {
 		return d == nil
 	}
-	if v := reflect.ValueOf(m); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+	if m == nil || checkNotNilPointer(m) != nil {
 		return true
 	}
 	t, ok := m.(mat.Untransposer)

@@ -145,7 +145,7 @@ func (o *Objective) Gradient(w []float64) (float64, []float64) {
 		return math.NaN(), make([]float64, len(w))
 	}
 	loss, grad := o.lossGradient(w)
-	if t := o.settings; o.decay == 0 && t.ClipValue == 0 && t.ClipNorm == 0 {
+	if !o.adjusts() {
 		return loss, grad
 	}
 	o.adjusted = append(o.adjusted[:0], grad...)
@@ -220,6 +220,11 @@ func (o *Objective) gradient() []float64 {
 	}
 	o.eval.unmerged = 0
 	return o.eval.shards[0].gradient
+}
+
+// adjusts reports whether adjust would change a gradient.
+func (o *Objective) adjusts() bool {
+	return o.decay != 0 || o.settings.ClipValue > 0 || o.settings.ClipNorm > 0
 }
 
 // adjust clips the loss's gradient and then adds that of the decay, in PyTorch's order.

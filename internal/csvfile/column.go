@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/backprop/backprop/internal/cell"
+	"github.com/backprop/backprop/internal/parallel"
 )
 
 // assemble joins the blocks into columns, and decides what each holds.
@@ -55,21 +53,8 @@ func assemble(blocks []*block, l *layout, o *Options) ([]Column, error) {
 // forEachColumn calls f for each column, in parallel if there is enough to do,
 // and returns the error of the first that has one.
 func forEachColumn(columns, rows int, f func(j int) error) error {
-	errs := make([]error, columns)
-	var next atomic.Int64
-	work := func() {
-		for j := next.Add(1) - 1; j < int64(columns); j = next.Add(1) - 1 {
-			errs[j] = f(int(j))
-		}
-	}
-	var wg sync.WaitGroup
 	// Few at a time, as a column is held twice while it is joined.
-	for range min(runtime.GOMAXPROCS(0)-1, columns/4, columns*rows>>16) {
-		wg.Go(work)
-	}
-	work()
-	wg.Wait()
-	return cmp.Or(errs...)
+	return parallel.ForAtMost(1+min(columns/4, columns*rows>>16), columns, f)
 }
 
 // A draft is a column of plain numbers and of words yet to be interpreted.

@@ -9,7 +9,10 @@ import (
 // For runs long tasks 0 to n−1, such as whole trainings, one on each core.
 // After an error it starts no more, and it returns that of the lowest task.
 // Teams inside the last tasks take up the cores that fall idle.
-func For(n int, task func(i int) error) error {
+func For(n int, task func(i int) error) error { return ForAtMost(n, n, task) }
+
+// ForAtMost is For with no more than so many tasks under way at once.
+func ForAtMost(atOnce, n int, task func(i int) error) error {
 	var (
 		next     atomic.Int64
 		running  sync.WaitGroup
@@ -38,7 +41,7 @@ func For(n int, task func(i int) error) error {
 			}
 		}
 	}
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
+	for range min(atOnce, n, runtime.GOMAXPROCS(0)) - 1 {
 		running.Go(work)
 	}
 	work()
