@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 )
 
@@ -189,13 +190,35 @@ func cacheFor(a Activation, units int) int {
 func checkActivation(a Activation, units int) error {
 	switch a := a.(type) {
 	case Sigmoid:
-		return checkNotNegative("Steepness", a.Steepness)
+		return check.NotNegative("Steepness", a.Steepness)
 	case LeakyReLU:
-		return checkNotNegative("Slope", a.Slope)
+		return check.NotNegative("Slope", a.Slope)
 	case Softmax, LogSoftmax:
 		if units == 1 {
 			return errors.New("the softmax of one unit is always 1; use Sigmoid, or a unit for each class")
 		}
 	}
-	return checkNotNilPointer(a)
+	return check.NotNilPointer(a)
+}
+
+// mustMatch panics as gonum does unless a and b have the same size.
+func mustMatch(a, b *mat.Dense) {
+	rows, cols := a.Dims()
+	if r, c := b.Dims(); r != rows || c != cols {
+		panic(mat.ErrShape)
+	}
+}
+
+// byRuns calls f on matching stretches of a and b: all at once if neither has gaps between its rows.
+func byRuns(a, b *mat.Dense, f func(a, b []float64)) {
+	mustMatch(a, b)
+	first, second := kernel.Of(a), kernel.Of(b)
+	if first.Stride == first.Cols && second.Stride == first.Cols {
+		n := first.Rows * first.Cols
+		f(first.Data[:n], second.Data[:n])
+		return
+	}
+	for i := range first.Rows {
+		f(first.Row(i), second.Row(i))
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/series"
 )
 
 // An inputEncoding turns a table's row into a network's inputs. It is plain data.
@@ -46,7 +47,7 @@ type inputColumn struct {
 	LevelSlots []int // for each level
 	UnseenSlot int   // for any other value
 	Numeric    bool  // the column held numbers, so exports take numbers
-	index      levelIndex
+	index      series.LevelIndex
 }
 
 func (c *inputColumn) isCategory() bool { return len(c.Levels) > 0 }
@@ -67,7 +68,7 @@ func (c *inputColumn) scaled(v float64) float64 {
 func (c *inputColumn) putNumber(slots []float64, v float64) {
 	if math.IsNaN(v) {
 		v = c.Fill
-		c.putLevel(slots, missingLevel)
+		c.putLevel(slots, series.Missing)
 	}
 	slots[c.Slot] = c.scaled(v)
 }
@@ -83,7 +84,7 @@ func (c *inputColumn) slotOf(code int32) int {
 	switch {
 	case code >= 0:
 		return c.LevelSlots[code]
-	case code == missingLevel:
+	case code == series.Missing:
 		return c.MissingSlot
 	}
 	return c.UnseenSlot
@@ -115,11 +116,11 @@ type columnValues struct {
 }
 
 // read checks the values of source, a table's column of the same name.
-func (c *inputColumn) read(source *Column) (v columnValues, err error) {
+func (c *inputColumn) read(source *series.Column) (v columnValues, err error) {
 	if c.isCategory() {
-		return columnValues{codes: c.index.column(source)}, nil
+		return columnValues{codes: c.index.Column(source)}, nil
 	}
-	v.numbers, err = source.floats()
+	v.numbers, err = source.Floats()
 	return v, err
 }
 
@@ -141,7 +142,7 @@ func (e *inputEncoding) read(t *Table) (inputValues, error) {
 	if err := checkHasRows(t); err != nil {
 		return nil, err
 	}
-	sources, readers := make([]*Column, len(e.Columns)), map[*Column]string{}
+	sources, readers := make([]*series.Column, len(e.Columns)), map[*series.Column]string{}
 	for j := range e.Columns {
 		source, err := t.column(e.Columns[j].Name)
 		if err != nil {
@@ -153,7 +154,7 @@ func (e *inputEncoding) read(t *Table) (inputValues, error) {
 		sources[j], readers[source] = source, e.Columns[j].Name
 	}
 	values := make(inputValues, len(e.Columns))
-	return values, eachColumn(len(values), t.Len(), func(j int) (err error) {
+	return values, parallel.EachColumn(len(values), t.Len(), func(j int) (err error) {
 		values[j], err = e.Columns[j].read(sources[j])
 		return err
 	})
@@ -161,15 +162,6 @@ func (e *inputEncoding) read(t *Table) (inputValues, error) {
 
 func oneSourceError(a, b string) error {
 	return fmt.Errorf("backprop: the inputs %q and %q differ only in case, and there is one column or field for both; give each its own", a, b)
-}
-
-// eachColumn runs a task for each of so many columns, side by side if they are long.
-func eachColumn(columns, rows int, task func(j int) error) error {
-	const long = 10_000
-	if rows >= long {
-		return parallel.For(columns, task)
-	}
-	return inTurn(columns, task)
 }
 
 // fill sets slots, whose rows lie end to end, from the rows of values that begin at from.
@@ -192,7 +184,7 @@ func (e *inputEncoding) fill(slots kernel.Matrix, values inputValues, from int) 
 // matrix returns all the rows of values, encoded.
 func (e *inputEncoding) matrix(values inputValues) *mat.Dense {
 	x := mat.NewDense(values.rows(), e.width(), nil)
-	_ = inBlocks(values.rows(), e.blockRows(), e.rowCost(), func(from, to int) error { // no block fails
+	_ = parallel.InBlocks(values.rows(), e.blockRows(), e.rowCost(), func(from, to int) error { // no block fails
 		block := kernel.Of(x).View(from, 0, to-from, e.width())
 		if e.Projection == nil {
 			e.fill(block, values, from)
@@ -211,24 +203,3 @@ func (e *inputEncoding) blockRows() int { return min(blockRows, max(1, 1<<16/e.S
 
 // rowCost estimates the work of encoding a row, in multiplications.
 func (e *inputEncoding) rowCost() float64 { return float64(200*len(e.Columns) + 10*e.Slots) }
-
-// inBlocks runs task on blocks of at most size rows, side by side if they cost enough.
-func inBlocks(rows, size int, rowCost float64, task func(from, to int) error) error {
-	blocks := (rows + size - 1) / size
-	block := func(i int) error { return task(parallel.Part(i, blocks, rows)) }
-	if parallel.Parts(float64(rows)*rowCost/startUpCost, 2) > 1 {
-		blocks = min(blocks+blocks%2, rows) // an odd one would leave a core idle
-		return parallel.For(blocks, block)
-	}
-	return inTurn(blocks, block)
-}
-
-// inTurn is parallel.For on the caller's goroutine.
-func inTurn(n int, task func(i int) error) error {
-	for i := range n {
-		if err := task(i); err != nil {
-			return err
-		}
-	}
-	return nil
-}

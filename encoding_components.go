@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // A projection takes numbers to their principal components: numbers·Matrix + Offset.
@@ -40,9 +41,9 @@ func fitProjection(x *mat.Dense, numbers, components int, seed uint64) (*project
 		return nil, fmt.Errorf("backprop: Components is %d, but %d rows of %d numeric inputs that vary have at most %d; ask for fewer",
 			components, rows, numbers, min(numbers, rows-1, enoughRows-1))
 	}
-	picked := countingUpTo(rows)
+	picked := rowset.All(rows)
 	if rows > enoughRows {
-		shuffleSlice(Splitter{Seed: seed}.rand(), picked)
+		rowset.Shuffle(Splitter{Seed: seed}.rand(), picked)
 		picked = picked[:enoughRows]
 	}
 	sample, err := TakeRows(x.Slice(0, rows, 0, numbers), picked)

@@ -5,6 +5,11 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 const (
@@ -42,11 +47,11 @@ func fitScales(columns []*columnSurvey, scaler Scaler, groups [][]string) error 
 	if err != nil || len(all) == 0 {
 		return err
 	}
-	fit := func(g int) error { return fitSharedScale(pickTableRows(numeric, all[g]), scaler) }
+	fit := func(g int) error { return fitSharedScale(rowset.Pick(numeric, all[g]), scaler) }
 	if scaler != nil && !isBuiltIn(scaler) {
-		return inTurn(len(all), fit) // a Scaler need not be safe for concurrent use
+		return parallel.InTurn(len(all), fit) // a Scaler need not be safe for concurrent use
 	}
-	return eachColumn(len(all), len(numeric[0].numbers), fit)
+	return parallel.EachColumn(len(all), len(numeric[0].numbers), fit)
 }
 
 func fitSharedScale(group []*columnSurvey, scaler Scaler) error {
@@ -54,9 +59,9 @@ func fitSharedScale(group []*columnSurvey, scaler Scaler) error {
 	if soft {
 		scaler = RobustScaler{}
 	}
-	values := slices.Clip(presentNumbers(group[0].numbers))
+	values := slices.Clip(stats.Present(group[0].numbers))
 	for _, s := range group[1:] {
-		values = append(values, presentNumbers(s.numbers)...)
+		values = append(values, stats.Present(s.numbers)...)
 	}
 	center, scale, err := scaler.Fit(values)
 	if err != nil {
@@ -64,11 +69,11 @@ func fitSharedScale(group []*columnSurvey, scaler Scaler) error {
 	}
 	for _, s := range group {
 		s.Center, s.Scale, s.Soft, s.Fill = center, scale, soft, center
-		if !invertibleScale(center, scale) || !isFinite(s.scaled(s.Min)) || !isFinite(s.scaled(s.Max)) {
+		if !stats.InvertibleScale(center, scale) || !check.IsFinite(s.scaled(s.Min)) || !check.IsFinite(s.scaled(s.Max)) {
 			return fmt.Errorf("backprop: %T gave column %q center %v and scale %v; both must be finite, and so must the scaled values", scaler, s.Name, center, scale)
 		}
 		if !soft || len(group) > 1 { // otherwise the center is the median already
-			_, s.Fill, _ = quartilesInPlace(slices.Clone(presentNumbers(s.numbers)))
+			_, s.Fill, _ = stats.QuartilesInPlace(slices.Clone(stats.Present(s.numbers)))
 		}
 	}
 	return nil

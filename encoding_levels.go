@@ -9,6 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/series"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // layOutLevels gives a category column at most so many slots. Levels seen once
@@ -20,7 +24,7 @@ func (s *columnSurvey) layOutLevels(most int, y *mat.Dense, newSlot func() int) 
 		repeated = len(s.Levels)
 	}
 	own, pools := repeated, min(16, most/2)
-	commonFirst := countingUpTo(len(s.Levels))
+	commonFirst := rowset.All(len(s.Levels))
 	slices.SortStableFunc(commonFirst, func(a, b int) int { return cmp.Compare(s.counts[b], s.counts[a]) })
 	if own >= most {
 		// A slot is paid for in every row, so a level that is in hardly any does without.
@@ -29,7 +33,7 @@ func (s *columnSurvey) layOutLevels(most int, y *mat.Dense, newSlot func() int) 
 		}
 	}
 	slices.Sort(commonFirst[:own])
-	s.LevelSlots, s.index = make([]int, len(s.Levels)), newLevelIndex(s.Levels)
+	s.LevelSlots, s.index = make([]int, len(s.Levels)), series.NewLevelIndex(s.Levels)
 	for _, level := range commonFirst[:own] {
 		s.LevelSlots[level] = newSlot()
 	}
@@ -85,7 +89,7 @@ func (s *columnSurvey) poolLevels(levels []int, pools int, y *mat.Dense, newSlot
 	// measure sets the effects and means for one target or class, and returns how much the levels differ.
 	measure := func(j int) float64 {
 		clear(effects)
-		mean := stat.Mean(presentNumbers(mat.Col(target, j, y)), nil)
+		mean := stat.Mean(stats.Present(mat.Col(target, j, y)), nil)
 		eachRow(func(row, i, fold int) {
 			if !math.IsNaN(target[row]) {
 				effects[i][fold].sum += target[row] - mean
@@ -121,7 +125,7 @@ func (s *columnSurvey) poolLevels(levels []int, pools int, y *mat.Dense, newSlot
 		s.LevelSlots[level], members[pool] = slots[pool], int32(level)
 	}
 	eachRow(func(row, i, fold int) {
-		s.codes[row] = unseenLevel
+		s.codes[row] = series.Unseen
 		if effect, rows := effects[i].without(fold); rows > 0 {
 			s.codes[row] = members[poolOf(effect)]
 		}

@@ -6,6 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/series"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 const leftOutConstant = "constant"
@@ -20,14 +24,14 @@ type columnSurvey struct {
 
 // surveyColumn looks at the training rows of a column. Unless the caller named
 // it, it is left out if it seems to identify rows.
-func surveyColumn(c *Column, asCategory, named, mayCountRows bool) (s columnSurvey, err error) {
-	s.inputColumn = inputColumn{Name: c.name, MissingSlot: noSlot, UnseenSlot: noSlot, Numeric: !c.isText()}
-	if c.isText() && !named {
+func surveyColumn(c *series.Column, asCategory, named, mayCountRows bool) (s columnSurvey, err error) {
+	s.inputColumn = inputColumn{Name: c.Name, MissingSlot: noSlot, UnseenSlot: noSlot, Numeric: !c.IsText()}
+	if c.IsText() && !named {
 		if s.leftOut = identifyingText(c); s.leftOut != "" {
 			return s, nil
 		}
 	}
-	if asCategory || c.isText() {
+	if asCategory || c.IsText() {
 		err = s.surveyLevels(c)
 	} else if err = s.surveyNumbers(c); err == nil && !named && mayCountRows && s.leftOut == "" && !s.HadMissing && distinctWholeNumbers(s.numbers) {
 		s.leftOut = "row numbers"
@@ -35,20 +39,20 @@ func surveyColumn(c *Column, asCategory, named, mayCountRows bool) (s columnSurv
 	return s, err
 }
 
-func (s *columnSurvey) surveyNumbers(c *Column) (err error) {
-	if s.numbers, err = c.floats(); err != nil {
+func (s *columnSurvey) surveyNumbers(c *series.Column) (err error) {
+	if s.numbers, err = c.Floats(); err != nil {
 		return err
 	}
-	present := presentNumbers(s.numbers)
+	present := stats.Present(s.numbers)
 	if len(present) == 0 {
 		s.leftOut = "empty"
 		return nil
 	}
-	if s.Min, s.Max, err = finiteRange(present); err != nil {
-		return fmt.Errorf("%w (column %q)", err, c.name)
+	if s.Min, s.Max, err = stats.Range(present); err != nil {
+		return fmt.Errorf("%w (column %q)", err, c.Name)
 	}
 	s.HadMissing = len(present) < len(s.numbers)
-	if !equalButForRounding(s.Min, s.Max) {
+	if !stats.EqualButForRounding(s.Min, s.Max) {
 		return nil
 	}
 	if s.HadMissing { // only whether it is there can matter, as for a category
@@ -59,12 +63,12 @@ func (s *columnSurvey) surveyNumbers(c *Column) (err error) {
 	return nil
 }
 
-func (s *columnSurvey) surveyLevels(c *Column) (err error) {
-	if s.codes, s.Levels, err = c.categories(); err != nil {
+func (s *columnSurvey) surveyLevels(c *series.Column) (err error) {
+	if s.codes, s.Levels, err = c.Categories(); err != nil {
 		return err
 	}
 	if len(s.Levels) > maxLevels {
-		return fmt.Errorf("backprop: column %q has %d categories, and the limit is %d; group them, or name it in FitOptions.Ignore", c.name, len(s.Levels), maxLevels)
+		return fmt.Errorf("backprop: column %q has %d categories, and the limit is %d; group them, or name it in FitOptions.Ignore", c.Name, len(s.Levels), maxLevels)
 	}
 	var present int
 	s.counts, present = countCodes(s.codes, len(s.Levels))
@@ -90,12 +94,12 @@ func countCodes(codes []int32, n int) (counts []int, present int) {
 }
 
 // identifyingText says how a text column identifies rows, or "" if it does not.
-func identifyingText(c *Column) string {
-	counts, present := countCodes(c.codes, len(c.words))
+func identifyingText(c *series.Column) string {
+	counts, present := countCodes(c.Codes, len(c.Words))
 	distinct, dates := 0, true
 	for word, count := range counts {
 		if count > 0 {
-			distinct, dates = distinct+1, dates && datePattern.MatchString(c.words[word])
+			distinct, dates = distinct+1, dates && datePattern.MatchString(c.Words[word])
 		}
 	}
 	switch {
@@ -129,14 +133,6 @@ func distinctWholeNumbers(numbers []float64) bool {
 	return len(slices.Compact(sorted)) == len(numbers)
 }
 
-// presentNumbers returns the numbers that are not missing, to be read only.
-func presentNumbers(numbers []float64) []float64 {
-	if !slices.ContainsFunc(numbers, math.IsNaN) {
-		return numbers
-	}
-	return slices.DeleteFunc(slices.Clone(numbers), math.IsNaN)
-}
-
 func seenOnce(counts []int) (n int) {
 	for _, count := range counts {
 		if count == 1 {
@@ -157,7 +153,7 @@ func leftOutColumns(surveys []columnSurvey) string {
 			}
 		}
 		if names != nil {
-			parts = append(parts, fmt.Sprintf("%s (%s)", quoteSomeNames(names), reason))
+			parts = append(parts, fmt.Sprintf("%s (%s)", report.Names(names), reason))
 		}
 	}
 	return strings.Join(parts, "; ")

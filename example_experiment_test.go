@@ -7,8 +7,9 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop"
 )
 
 // kilnExperiment has 120 noisy firings, whose strength peaks at a middling

@@ -10,6 +10,9 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // A matrixLearner trains the networks of an Experiment on matrices.
@@ -20,7 +23,7 @@ type matrixLearner struct {
 }
 
 func newMatrixLearner(e Experiment) (learner, *yardstick, error) {
-	x, err := finiteDenseOf("X", e.X)
+	x, err := check.FiniteDense("X", e.X)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -55,7 +58,7 @@ func (n *Network) yardstick(x, y mat.Matrix, loss Loss, weights []float64) (*yar
 	if _, err := newSamples(n, &e.criterion, "", x, y, weights); err != nil {
 		return nil, err
 	}
-	actual, _ := denseOf("y", y) // checked just now
+	actual, _ := check.Dense("y", y) // checked just now
 	form := e.form
 	if form == onOutputs && e.isLikelihood() {
 		if form = onSoftmaxLogits; n.Outputs() == 1 {
@@ -102,7 +105,7 @@ func (m *matrixLearner) without(input int) learner {
 	for _, group := range m.ScaleTogether {
 		less.ScaleTogether = append(less.ScaleTogether, slices.DeleteFunc(slices.Clone(group), func(j int) bool { return j == input }))
 	}
-	if v := &less.Training.Validation; !isNilMatrix(v.X) {
+	if v := &less.Training.Validation; !check.IsNilMatrix(v.X) {
 		if rows, cols := v.X.Dims(); rows > 0 && input < cols { // otherwise Train will complain
 			v.X = blank(v.X)
 		}
@@ -119,7 +122,7 @@ type matrixFold struct {
 
 func (m *matrixLearner) prepare(train []int) (_ starter, err error) {
 	fold := &matrixFold{x: m.x, training: m.Training}
-	fold.training.Weights = pickTableRows(m.Training.Weights, train)
+	fold.training.Weights = rowset.Pick(m.Training.Weights, train)
 	v := &fold.training.Validation
 	if fold.trainX, fold.inputs, err = scaleRows(m.x, train, &v.X, m.InputScaler, m.ScaleTogether); err != nil {
 		return nil, err

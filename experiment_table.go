@@ -8,6 +8,10 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/series"
 )
 
 // A tableLearner fits the Regressors or Classifiers of an Experiment on a table.
@@ -45,7 +49,7 @@ func (m *tableModel) yardstick(t *Table, weightColumn string) (*yardstick, error
 		return nil, err
 	}
 	if len(rows) == 0 {
-		return nil, fmt.Errorf("backprop: no row has a value for %s; judging needs rows with their answers", quoteSomeNames(m.Targets))
+		return nil, fmt.Errorf("backprop: no row has a value for %s; judging needs rows with their answers", report.Names(m.Targets))
 	}
 	weights, given := make([]float64, t.Len()), slices.Repeat([]float64{1}, t.Len())
 	if weightColumn != "" {
@@ -65,7 +69,7 @@ func (m *tableModel) yardstick(t *Table, weightColumn string) (*yardstick, error
 		return newYardstick(actual, m.Targets, weights, onOutputs)
 	}
 	labels, _ := t.column(m.Targets[0]) // likewise
-	codes, classes := newLevelIndex(m.Classes).column(labels), m.Classes
+	codes, classes := series.NewLevelIndex(m.Classes).Column(labels), m.Classes
 	for _, row := range rows {
 		if codes[row] < 0 && weights[row] > 0 {
 			classes = append(slices.Clip(m.Classes), "")
@@ -87,15 +91,15 @@ func (m *tableModel) answers(values inputValues, names []string) (*mat.Dense, er
 	if err != nil || len(names) == m.outputs() {
 		return out, err
 	}
-	wide, index := mat.NewDense(values.rows(), len(names), nil), newLevelIndex(names)
+	wide, index := mat.NewDense(values.rows(), len(names), nil), series.NewLevelIndex(names)
 	for j, class := range m.Classes {
-		wide.SetCol(int(index.text(class)), mat.Col(nil, j, out))
+		wide.SetCol(int(index.Text(class)), mat.Col(nil, j, out))
 	}
 	return wide, nil
 }
 
 func (v columnValues) pick(rows []int) columnValues {
-	return columnValues{pickTableRows(v.numbers, rows), pickTableRows(v.codes, rows)}
+	return columnValues{rowset.Pick(v.numbers, rows), rowset.Pick(v.codes, rows)}
 }
 
 func (l *tableLearner) inputs() []string { return l.whole.Encoding.names() }
@@ -106,7 +110,7 @@ func (l *tableLearner) without(input int) learner {
 	others := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 			c, _ := l.table.column(name) // found when the Experiment was checked
-			return c.name == column.Name
+			return c.Name == column.Name
 		})
 	}
 	if o.Inputs = others(o.Inputs); len(o.Inputs) == 0 {
@@ -206,7 +210,7 @@ func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
 			smaller.Networks, less.trainingLoss = append(smaller.Networks, n), less.trainingLoss+result.Loss
 		}
 		less.model.ensembles = append(less.model.ensembles, smaller)
-		less.model.Recipes = append(less.model.Recipes, fmt.Sprintf("%s pruned to %v", counted(len(e.Networks), "network"), smaller.Networks[0]))
+		less.model.Recipes = append(less.model.Recipes, fmt.Sprintf("%s pruned to %v", report.Count(len(e.Networks), "network"), smaller.Networks[0]))
 	}
 	less.model.ready()
 	return &less, nil
@@ -220,7 +224,7 @@ func (f *fittedTable) examine(d *Diagnosis, rows []int) error {
 	x := f.model.Encoding.matrix(values)
 	for _, e := range f.model.ensembles {
 		for _, n := range e.Networks {
-			err = firstError(err, d.examine(n, x))
+			err = cmp.Or(err, d.examine(n, x))
 		}
 	}
 	return err

@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/series"
 )
 
 // plantTable has y = 3a + b + 0, 2 or 4 by site, and a column c of noise. Row 0 has no targets.
@@ -44,7 +47,7 @@ func TestTableFoldsAreFittedAsByHand(t *testing.T) {
 	e := plantExperiment(table)
 	e.Folds, e.Options.Weights, e.Options.Seed = judged(Splitter{}.Folds(60, 3)), "one", 4
 	cv := judged(e.CrossValidate(t.Context()))
-	if !slices.Equal(cv.Rows, countingUpTo(60)[1:]) || cv.Scores.Outputs[0].Name != "y" {
+	if !slices.Equal(cv.Rows, rowset.All(60)[1:]) || cv.Scores.Outputs[0].Name != "y" {
 		t.Fatalf("judged the rows %v:\n%v", cv.Rows, cv)
 	}
 	for _, fold := range e.Folds {
@@ -68,7 +71,7 @@ func TestAClassMayBeAbsentFromAFold(t *testing.T) {
 		t.Errorf("got\n%v", cv)
 	}
 
-	split := Split{Train: countingUpTo(60)[10:], Test: countingUpTo(10)}
+	split := Split{Train: rowset.All(60)[10:], Test: rowset.All(10)}
 	clf := judged(gradeExperiment(table.Rows(split.Train)).Fit(t.Context())).Classifiers[0]
 	want := judged(ScoreProbabilities(grades[1:10], judged(clf.Probabilities(table.Rows(split.Test[1:]))), clf.Classes()))
 	checkWithin(t, "the test error", judged(clf.Diagnose(table, split)).Test, want.LogLoss, 1e-9)
@@ -187,7 +190,7 @@ func TestTableJudgingRefusals(t *testing.T) {
 		"FitRegressor":     errorFrom(none.Derivatives(table, 0)),
 		"no columns":       errorFrom(reg.Response(nil, "a")),
 		"no row has":       errorFrom(reg.Importance(table.Rows([]int{0, 0}), 0)),
-		`no column "y"`:    errorFrom(reg.Diagnose(judged(NewTable(slices.DeleteFunc(slices.Clone(table.columns), func(c Column) bool { return c.name == "y" })...)), Split{})),
+		`no column "y"`:    errorFrom(reg.Diagnose(judged(newTable(slices.DeleteFunc(slices.Clone(table.columns), func(c series.Column) bool { return c.Name == "y" }))), Split{})),
 		`no column "d"`:    errorFrom(reg.Response(table, "d")),
 		"not an input":     errorFrom(reg.Response(table, "y")),
 		"give no values":   errorFrom(reg.Response(table, "site", 1)),

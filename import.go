@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/onnx"
@@ -24,7 +25,7 @@ import (
 // Any other graph is an error that names the operator. The limit is 256 MiB, and
 // memory stays in proportion to the bytes read.
 func ReadONNX(r io.Reader) (*Network, error) {
-	if r == nil || checkNotNilPointer(r) != nil {
+	if r == nil || check.NotNilPointer(r) != nil {
 		return nil, importError(errors.New("the reader is nil"))
 	}
 	return importNetwork(r, nil)

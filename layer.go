@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 )
 
@@ -146,4 +148,109 @@ func (p *Pass) preactivations() *mat.Dense {
 		return p.Cache
 	}
 	return p.Y
+}
+
+// Dropout zeroes each input with probability Rate during training, and scales
+// the others by 1/(1 − Rate). Predictions pass through it unchanged
+// (Srivastava et al., 2014).
+type Dropout struct {
+	Rate float64
+}
+
+// Shape implements [Layer].
+func (d Dropout) Shape(inputs int) (Shape, error) {
+	return Shape{Outputs: inputs, Cache: inputs, Random: d.Rate > 0}, check.Fraction("Rate", d.Rate)
+}
+
+// Init implements [Layer].
+func (Dropout) Init(*Pass) {}
+
+// Forward implements [Layer].
+func (d Dropout) Forward(p *Pass) {
+	if p.Training && d.Rate > 0 {
+		kernel.RandomMask(kernel.Of(p.Cache).Data, p.Rand.Uint64(), d.Rate)
+	}
+	d.mask(p.Y, p.X, p)
+}
+
+// Backward implements [Layer]. It skips dx if that is nil.
+func (d Dropout) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, p *Pass) {
+	if dx != nil {
+		d.mask(dx, dy, p)
+	}
+}
+
+func (d Dropout) mask(dst, src *mat.Dense, p *Pass) {
+	mustMatch(dst, src)
+	if p.Training && d.Rate > 0 {
+		kernel.Multiply(kernel.Of(dst), kernel.Of(src), kernel.Of(p.Cache))
+	} else {
+		copyRows(kernel.Of(dst), kernel.Of(src))
+	}
+}
+
+// Rescale is a [Scaling] as a layer that training leaves alone: input j becomes
+// (x − Center[j]) / Scale[j]. A network that starts with Rescale(scaling) takes
+// raw inputs, and so do its saved and exported forms. The network keeps a copy of it.
+type Rescale Scaling
+
+// Shape implements [Layer].
+func (r Rescale) Shape(inputs int) (Shape, error) {
+	if len(r.Center) != inputs {
+		return Shape{}, fmt.Errorf("it has %d centers for %d inputs; it needs one for each", len(r.Center), inputs)
+	}
+	return Shape{Outputs: inputs}, Scaling(r).check()
+}
+
+// Init implements [Layer].
+func (Rescale) Init(*Pass) {}
+
+// Forward implements [Layer].
+func (r Rescale) Forward(p *Pass) {
+	mustMatch(p.Y, p.X)
+	x, y := kernel.Of(p.X), kernel.Of(p.Y)
+	for i := range x.Rows {
+		scaled := y.Row(i)
+		for j, v := range x.Row(i) {
+			scaled[j] = (v - r.Center[j]) / r.Scale[j]
+		}
+	}
+}
+
+// Backward implements [Layer].
+func (r Rescale) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, _ *Pass) {
+	mustMatch(dx, dy)
+	for i := range kernel.Of(dy).Rows {
+		floats.DivTo(dx.RawRowView(i), dy.RawRowView(i), r.Scale)
+	}
+}
+
+// Init implements [Layer].
+func (d Dense) Init(p *Pass) {
+	_, inputs := p.X.Dims()
+	weights, biases := d.split(p.Params, inputs)
+	d.weightInit().Draw(weights.Data, inputs, d.Units, p.Rand)
+	if widrow, ok := d.WeightInit.(NguyenWidrow); ok {
+		widrow.spread(biases, inputs)
+		floats.Scale(steepRange(d.Activation), p.Params)
+	}
+	if widrow, ok := d.BiasInit.(NguyenWidrow); ok { // with one input, Draw would take them for weights
+		widrow.spread(biases, inputs)
+		floats.Scale(steepRange(d.Activation), biases)
+	} else if d.BiasInit != nil {
+		d.BiasInit.Draw(biases, inputs, d.Units, p.Rand)
+	}
+}
+
+func (d Dense) weightInit() Initializer {
+	if d.WeightInit != nil {
+		return d.WeightInit
+	}
+	switch d.Activation.(type) {
+	case ReLU, LeakyReLU, SiLU:
+		return He{}
+	case SELU:
+		return LeCun{}
+	}
+	return Glorot{}
 }

@@ -2,11 +2,16 @@ package backprop
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/report"
 )
 
 // A Loss measures how far outputs are from their targets, row by row. The
@@ -113,4 +118,165 @@ func meanOverOutputs(losses []float64, grad, out, target *mat.Dense, f func(out,
 		}
 		losses[i] = share * sum
 	}
+}
+
+// A criterion is a Loss joined to a network. Cross-entropy takes over the
+// network's last activation, because the two together are simpler and more
+// exact than either: the gradient at the sums, or logits, is just p − target.
+type criterion struct {
+	loss   Loss
+	stages []stage // the network's, less that activation
+	form   lossForm
+
+	steepness, smoothing float64 // on logits
+}
+
+type lossForm int
+
+const (
+	onOutputs lossForm = iota
+	onSoftmaxLogits
+	onSigmoidLogits
+)
+
+func newCriterion(n *Network, loss Loss) (criterion, error) {
+	last := n.stages[len(n.stages)-1]
+	bare, head := withoutActivation(last.Layer)
+	if loss = byValue(loss); loss == nil {
+		loss = MSE{}
+		switch head.(type) {
+		case Softmax, LogSoftmax:
+			loss = CrossEntropy{}
+		}
+	}
+	c := criterion{loss: loss, stages: n.stages}
+	outside := !isBuiltIn(last.Layer) || head != nil && !isBuiltIn(head)
+	switch loss := loss.(type) {
+	case Huber:
+		return c, check.NotNegative("Huber's Delta", loss.Delta)
+	case NegativeLogLikelihood:
+		if _, ok := head.(LogSoftmax); !ok && !outside {
+			return c, fmt.Errorf("NegativeLogLikelihood needs a LogSoftmax output, but the last layer is %s", report.Literal(last.Layer))
+		}
+	case CrossEntropy:
+		if err := check.Fraction("Smoothing", loss.Smoothing); err != nil {
+			return c, err
+		}
+		c.smoothing = loss.Smoothing
+	default:
+		return c, check.NotNilPointer(loss)
+	}
+	switch head := head.(type) {
+	case Softmax, LogSoftmax:
+		c.form = onSoftmaxLogits
+	case Sigmoid:
+		c.form, c.steepness = onSigmoidLogits, head.steepness()
+	default:
+		if !outside {
+			return c, fmt.Errorf("CrossEntropy needs probabilities, but the last layer is %s; give it Softmax or Sigmoid, or use MSE", report.Literal(last.Layer))
+		}
+		return c, nil
+	}
+	last.Layer, last.Cache = bare, 0
+	c.stages = append(slices.Clone(n.stages[:len(n.stages)-1]), last)
+	return c, nil
+}
+
+// isLikelihood reports whether the loss is a cross-entropy, on logits or not.
+func (c *criterion) isLikelihood() bool {
+	switch c.loss.(type) {
+	case CrossEntropy, NegativeLogLikelihood:
+		return true
+	}
+	return false
+}
+
+// targets checks y against the loss, and returns what eval should be given.
+func (c *criterion) targets(name string, y *mat.Dense) (*mat.Dense, error) {
+	if !c.isLikelihood() {
+		return y, nil
+	}
+	_, classes := y.Dims()
+	if c.form == onSigmoidLogits {
+		classes = 1
+	}
+	if err := checkProbabilities(kernel.Of(y), classes > 1); err != nil {
+		return nil, fmt.Errorf("backprop: cross-entropy needs probabilities, such as OneHot gives, but in %s %w", name, err)
+	}
+	if c.form == onOutputs || c.smoothing == 0 {
+		return y, nil
+	}
+	var smoothed mat.Dense
+	smoothed.Apply(func(_, _ int, t float64) float64 { return t + c.smoothing*(1/float64(max(classes, 2))-t) }, y)
+	return &smoothed, nil
+}
+
+// checkOutputs makes sure that cross-entropy after an outside type is given probabilities.
+func (c *criterion) checkOutputs(n *Network, x kernel.Matrix) error {
+	if _, ok := c.loss.(CrossEntropy); !ok || c.form != onOutputs {
+		return nil
+	}
+	out := make([]float64, n.Outputs())
+	if err := n.PredictRow(out, x.Row(0)); err != nil {
+		return err
+	}
+	if checkProbabilities(kernel.Shaped(out, 1, len(out)), len(out) > 1) != nil {
+		return errors.New("backprop: CrossEntropy needs outputs that are probabilities, summing to 1 if there are several; for these write a Loss to match")
+	}
+	return nil
+}
+
+func checkProbabilities(m kernel.Matrix, sumToOne bool) error {
+	for i := range m.Rows {
+		sum := 0.0
+		for j, p := range m.Row(i) {
+			if sum += p; !(p >= 0 && p <= 1) {
+				return fmt.Errorf("row %d, column %d is %v", i, j, p)
+			}
+		}
+		if sumToOne && math.Abs(sum-1) > 1e-6 {
+			return fmt.Errorf("row %d sums to %v", i, sum)
+		}
+	}
+	return nil
+}
+
+// eval sets each row's loss and gradient after ws.forward. On logits it uses up the outputs.
+func (c *criterion) eval(ws *workspace) {
+	loss, grad, out := ws.losses[:ws.rows], ws.lastDelta(), ws.outputs()
+	switch c.form {
+	case onOutputs:
+		c.loss.Eval(loss, grad, out, ws.target)
+	case onSoftmaxLogits:
+		softmaxCrossEntropy(loss, ws.spare[:ws.rows], kernel.Of(grad), kernel.Of(out), kernel.Of(ws.target))
+	case onSigmoidLogits:
+		sigmoidCrossEntropy(loss, kernel.Of(grad), kernel.Of(out), kernel.Of(ws.target), c.steepness)
+	}
+}
+
+// softmaxCrossEntropy is log Σeᶻ − target·z, with each row's largest z taken off first.
+func softmaxCrossEntropy(loss, sums []float64, grad, z, target kernel.Matrix) {
+	shifted, exps := grad, z
+	kernel.SubtractMax(shifted, z)
+	kernel.RowDots(loss, shifted, target)
+	kernel.Exp(exps.Data, shifted.Data)
+	kernel.SoftmaxError(sums, grad, exps, target)
+	kernel.Log(sums, sums)
+	kernel.Combine(loss, 1, sums, -1, loss)
+}
+
+// sigmoidCrossEntropy is the mean over outputs of log(1 + eᶻ) − target·z.
+func sigmoidCrossEntropy(loss []float64, grad, z, target kernel.Matrix, steepness float64) {
+	share := 1 / float64(z.Cols)
+	kernel.Scale(z.Data, steepness, z.Data)
+	kernel.Softplus(grad.Data, z.Data)
+	for i := range loss {
+		sum := 0.0
+		for at := i * z.Cols; at < (i+1)*z.Cols; at++ {
+			sum += grad.Data[at] - target.Data[at]*z.Data[at]
+		}
+		loss[i] = share * sum
+	}
+	kernel.Sigmoid(grad.Data, z.Data, 1)
+	kernel.Combine(grad.Data, share*steepness, grad.Data, -share*steepness, target.Data)
 }

@@ -1,179 +1,216 @@
 package backprop
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"reflect"
 	"slices"
-	"sync"
+	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/report"
 )
 
-// A tableModel is what a Regressor or a Classifier holds: an encoding, then
-// ensembles, then the way back to the caller's units. It never changes.
-type tableModel struct {
-	modelDescription
-	// Each ensemble takes the encoded row, and their outputs stand side by
-	// side. There is one, or one for each target.
-	ensembles []Ensemble
+// A Regressor predicts numbers from a table's columns, in the units that it was
+// trained in. It never changes, so it is safe for concurrent use.
+type Regressor struct{ model *tableModel }
 
-	shares    [][]float64 // of each ensemble's networks
-	blockRows int
-	rowCost   float64
-	scratch   sync.Pool // of *modelScratch
-}
-
-// A modelDescription is all of a model but its networks, as plain data. The
-// names of its fields, and of theirs, are in users' files and must stay.
-type modelDescription struct {
-	Encoding inputEncoding
-	Targets  []string
-
-	// A classifier has Classes, and its outputs are their probabilities.
-	// A regressor's target j is output·Scale[j] + Center[j]; a constant one has Scale 0.
-	Classes       []string
-	Center, Scale []float64
-
-	HeldOut   []heldOutRecord // for each target
-	Constants []inputColumn   // columns left out for having one value, which take no slots
-	Rows      int             // trained on
-	Recipes   []string        // how each ensemble was made
-	Notes     []string        // what was left out or skipped
-}
-
-func (m *modelDescription) classifies() bool { return len(m.Classes) > 0 }
-
-func (m *modelDescription) outputs() int { return max(len(m.Targets), len(m.Classes)) }
-
-// ready works out what predictions need, once the ensembles are there.
-func (m *tableModel) ready() {
-	m.shares, m.blockRows, m.rowCost = nil, m.Encoding.blockRows(), m.Encoding.rowCost()
-	for _, e := range m.ensembles {
-		m.shares = append(m.shares, e.shares())
-		for _, n := range e.Networks {
-			m.blockRows, m.rowCost = min(m.blockRows, blockRowsFor(n.stages)), m.rowCost+rowCost(n.stages)
-		}
+// FitRegressor learns to predict the target columns of t from its other columns.
+//
+// It scales numbers, encodes text as categories, fills in missing inputs, and
+// chooses and trains the networks. It skips rows that lack a target (see PerTarget), and leaves
+// out columns that are constant or that identify rows; [Regressor.String] says which.
+// If ctx ends first, it returns that error and no model.
+func FitRegressor(ctx context.Context, t *Table, targets []string, options FitOptions) (*Regressor, error) {
+	if len(targets) == 0 {
+		return nil, errors.New("backprop: there are no targets; name the columns to predict")
 	}
-}
-
-// predict returns the targets, or the classes' probabilities, for each row of t.
-func (m *tableModel) predict(t *Table) (*mat.Dense, error) {
-	values, err := m.Encoding.read(t)
+	m, err := fitTableModel(ctx, t, targets, false, options)
 	if err != nil {
 		return nil, err
 	}
-	return m.predictValues(values)
+	return &Regressor{m}, nil
 }
 
-// predictValues is predict for columns that have been read.
-func (m *tableModel) predictValues(values inputValues) (*mat.Dense, error) {
-	out := mat.NewDense(values.rows(), m.outputs(), nil)
-	err := inBlocks(values.rows(), m.blockRows, m.rowCost, func(from, to int) error {
-		s, ok := m.scratch.Get().(*modelScratch)
-		if !ok {
-			s = m.newScratch(false)
-		}
-		defer m.scratch.Put(s)
-		m.Encoding.fill(s.slotsFor(to-from), values, from)
-		return s.answer(kernel.Of(out).View(from, 0, to-from, m.outputs()), from)
-	})
+func (r *Regressor) fitted() (*tableModel, error) {
+	if r == nil || r.model == nil {
+		return nil, errors.New("backprop: the Regressor is nil or empty; make one with FitRegressor or LoadRegressor")
+	}
+	return r.model, nil
+}
+
+// Predict returns a row for each row of t, and a column for each target. The
+// inputs are found by name, and other columns are ignored. Missing values and
+// new categories are allowed; [Regressor.Outside] finds those that training never met.
+func (r *Regressor) Predict(t *Table) (*mat.Dense, error) {
+	m, err := r.fitted()
 	if err != nil {
 		return nil, err
 	}
-	return out, nil
+	return m.predict(t)
 }
 
-// A modelScratch is the memory that one goroutine needs to take rows through a model.
-type modelScratch struct {
-	*tableModel
-	rowByRow         bool // it only ever takes one row, so each network can replay its calls
-	slots, projected []float64
-	workspaces       [][]*workspace // for each ensemble's networks
-}
-
-func (m *tableModel) newScratch(rowByRow bool) *modelScratch {
-	s := &modelScratch{tableModel: m, rowByRow: rowByRow, workspaces: make([][]*workspace, len(m.ensembles))}
-	for i, e := range m.ensembles {
-		for k, n := range e.Networks {
-			// Networks of one build take turns in one workspace, which then stays in the cache.
-			if !rowByRow && k > 0 && sameBuild(n, e.Networks[k-1]) {
-				s.workspaces[i] = append(s.workspaces[i], s.workspaces[i][k-1])
-			} else {
-				s.workspaces[i] = append(s.workspaces[i], newWorkspace(n.stages, n.state, forwardOnly))
-			}
-		}
-	}
-	return s
-}
-
-// sameBuild reports whether two networks differ in their weights alone.
-func sameBuild(a, b *Network) bool {
-	return len(a.state) == 0 && reflect.DeepEqual(a.stages, b.stages)
-}
-
-// slotsFor returns room for so many encoded rows, for answer to read.
-func (s *modelScratch) slotsFor(rows int) kernel.Matrix {
-	e := &s.Encoding
-	if len(s.slots) < rows*e.Slots {
-		if s.slots = kernel.Aligned(rows * e.Slots); e.Projection != nil {
-			s.projected = kernel.Aligned(rows * e.width())
-		}
-	}
-	return kernel.Shaped(s.slots, rows, e.Slots)
-}
-
-// forward returns the outputs of n for the rows of x, end to end, in the memory of ws.
-func (s *modelScratch) forward(ws *workspace, n *Network, x kernel.Matrix) []float64 {
-	ws.use(n.params, false)
-	ws.resize(x.Rows)
-	if s.rowByRow {
-		copy(ws.inputBuffer().memory, x.Data)
-		return ws.forwardRow()
-	}
-	ws.inputBuffer().show(x)
-	ws.forward()
-	return kernel.Of(ws.outputs()).Data[:x.Rows*n.Outputs()]
-}
-
-// answer sets out, whose rows lie end to end, from the slots. Errors count rows from firstRow.
-func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
-	x := s.slotsFor(out.Rows)
-	if e := &s.Encoding; e.Projection != nil {
-		projected := kernel.Shaped(s.projected, out.Rows, e.width())
-		e.project(projected, x)
-		x = projected
-	}
-	all := out.Data[:out.Rows*out.Cols]
-	clear(all)
-	for i, e := range s.ensembles {
-		for k, n := range e.Networks {
-			y, share := s.forward(s.workspaces[i][k], n, x), s.shares[i][k]
-			if len(s.ensembles) == 1 {
-				kernel.Combine(all, 1, all, share, y)
-				continue
-			}
-			for row, v := range y {
-				all[row*out.Cols+i] += share * v
-			}
-		}
-	}
-	if s.classifies() {
-		for at, p := range all {
-			if p > 1 && isFinite(p) { // by rounding, where every network is certain
-				all[at] = 1
-			}
-		}
-	}
-	for j, scale := range s.Scale {
-		for at := j; at < len(all); at += out.Cols {
-			all[at] = all[at]*scale + s.Center[j]
-		}
-	}
-	if kernel.Finite(all) {
+// Inputs returns the names of the columns that predictions need.
+func (r *Regressor) Inputs() []string {
+	m, err := r.fitted()
+	if err != nil {
 		return nil
 	}
-	row := slices.IndexFunc(all, func(v float64) bool { return !isFinite(v) }) / out.Cols
-	return fmt.Errorf("backprop: the prediction for row %d (counting from 0) is not finite; Outside shows which of its values are beyond the training data", firstRow+row)
+	return m.Encoding.names()
+}
+
+// Targets returns the names of the columns that are predicted, in order.
+func (r *Regressor) Targets() []string {
+	m, err := r.fitted()
+	if err != nil {
+		return nil
+	}
+	return slices.Clone(m.Targets)
+}
+
+// String sums the model up on one screen: its inputs, what was left out, its
+// networks, and its error on the rows that were held out while fitting.
+func (r *Regressor) String() string { return summarizeModel(r.fitted()) }
+
+// A Classifier predicts a label from a table's columns. It never changes, so
+// it is safe for concurrent use.
+type Classifier struct{ model *tableModel }
+
+// FitClassifier learns to predict the target column of t, whose distinct texts
+// or numbers are the classes: from 2 to 1,000. In all else it is like [FitRegressor].
+func FitClassifier(ctx context.Context, t *Table, target string, options FitOptions) (*Classifier, error) {
+	if options.PerTarget {
+		return nil, errors.New("backprop: a Classifier has one target, so PerTarget cannot apply; leave it false")
+	}
+	m, err := fitTableModel(ctx, t, []string{target}, true, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Classifier{m}, nil
+}
+
+func (c *Classifier) fitted() (*tableModel, error) {
+	if c == nil || c.model == nil {
+		return nil, errors.New("backprop: the Classifier is nil or empty; make one with FitClassifier or LoadClassifier")
+	}
+	return c.model, nil
+}
+
+// Predict returns the most probable class for each row of t, which is read as
+// by [Regressor.Predict].
+func (c *Classifier) Predict(t *Table) ([]string, error) {
+	p, err := c.Probabilities(t)
+	if err != nil {
+		return nil, err
+	}
+	return FromOneHot(p, c.model.Classes)
+}
+
+// Probabilities returns a row for each row of t, and a column for each of the Classes.
+func (c *Classifier) Probabilities(t *Table) (*mat.Dense, error) {
+	m, err := c.fitted()
+	if err != nil {
+		return nil, err
+	}
+	return m.predict(t)
+}
+
+// Classes returns the labels in ascending order: by value if the target column held numbers.
+func (c *Classifier) Classes() []string {
+	m, err := c.fitted()
+	if err != nil {
+		return nil
+	}
+	return slices.Clone(m.Classes)
+}
+
+// Inputs returns the names of the columns that predictions need.
+func (c *Classifier) Inputs() []string {
+	m, err := c.fitted()
+	if err != nil {
+		return nil
+	}
+	return m.Encoding.names()
+}
+
+// Target returns the name of the column that is predicted.
+func (c *Classifier) Target() string {
+	m, err := c.fitted()
+	if err != nil {
+		return ""
+	}
+	return m.Targets[0]
+}
+
+// String sums the model up, as [Regressor.String] does.
+func (c *Classifier) String() string { return summarizeModel(c.fitted()) }
+
+// summaryItems is how many inputs a summary lists.
+const summaryItems = 12
+
+// summarizeModel is the String of a Regressor or a Classifier.
+func summarizeModel(m *tableModel, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	kind := "Regressor"
+	if m.classifies() {
+		kind = "Classifier"
+	}
+	lines := []string{fmt.Sprintf("%s of %s, fitted on %d rows", kind, report.Names(m.Targets), m.Rows)}
+	list := func(title string, n, most int, item func(i int) string) {
+		lines = append(lines, title)
+		for i := range min(n, most) {
+			lines = append(lines, "  "+item(i))
+		}
+		if n > most {
+			lines = append(lines, fmt.Sprintf("  and %d more", n-most))
+		}
+	}
+	if m.classifies() {
+		lines = append(lines, "Classes: "+report.Names(m.Classes))
+	}
+	e := &m.Encoding
+	list("Inputs:", len(e.Columns), summaryItems, func(j int) string { return e.Columns[j].summary() })
+	if e.Projection != nil {
+		lines = append(lines, fmt.Sprintf("The %d numeric inputs are reduced to %s", e.Numbers, report.Count(e.numericWidth(), "principal component")))
+	}
+	lines = append(lines, m.Notes...)
+	list("Networks:", len(m.Recipes), summaryItems/3, func(j int) string {
+		if len(m.Recipes) > 1 {
+			return fmt.Sprintf("%.60s: %s", m.Targets[j], m.Recipes[j])
+		}
+		return m.Recipes[j]
+	})
+	list("Held out while fitting:", len(m.Targets), summaryItems/3, m.heldOutSummary)
+	return strings.Join(lines, "\n")
+}
+
+func (c *inputColumn) summary() string {
+	text := fmt.Sprintf("%.6g to %.6g", c.Min, c.Max)
+	if c.isCategory() {
+		if text = fmt.Sprintf("%d categories", len(c.Levels)); len(c.Levels) <= 4 {
+			text = report.Names(c.Levels)
+		}
+		slots := slices.Sorted(slices.Values(c.LevelSlots))
+		if distinct := len(slices.Compact(slots)); distinct < len(c.Levels) {
+			text += fmt.Sprintf(", pooled into %d", distinct)
+		}
+	}
+	if c.HadMissing {
+		text += ", some missing"
+	}
+	return fmt.Sprintf("%.60s: %s", c.Name, text)
+}
+
+func (m *tableModel) heldOutSummary(j int) string {
+	switch r := m.HeldOut[j]; {
+	case r.Rows == 0:
+		return fmt.Sprintf("%.60s: no rows", m.Targets[j])
+	case m.classifies():
+		return fmt.Sprintf("accuracy %.1f%%, log-loss %.3g on %s", 100*r.Accuracy, r.LogLoss, report.Count(r.Rows, "row"))
+	default:
+		return fmt.Sprintf("%.60s: RMSE %.4g, R² %.4f on %s", m.Targets[j], r.RMSE*m.Scale[j], r.R2, report.Count(r.Rows, "row"))
+	}
 }

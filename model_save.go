@@ -6,63 +6,16 @@ import (
 	"io"
 	"slices"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/series"
+	"github.com/backprop/backprop/internal/stats"
 )
-
-// A savedEnsemble is an Ensemble as it stands in a file of any kind.
-type savedEnsemble struct {
-	Networks []savedNetwork
-	Weights  []float64
-}
 
 // A savedModel is a Regressor or a Classifier as it stands in a file.
 type savedModel struct {
 	Model     modelDescription
 	Ensembles []savedEnsemble
-}
-
-func (e Ensemble) saved() (s savedEnsemble, err error) {
-	if err := e.check(); err != nil {
-		return s, err
-	}
-	s = savedEnsemble{make([]savedNetwork, len(e.Networks)), e.Weights}
-	for i, n := range e.Networks {
-		if s.Networks[i], err = n.saved(); err != nil {
-			return s, err
-		}
-	}
-	return s, nil
-}
-
-func (s savedEnsemble) ensemble() (e Ensemble, err error) {
-	e = Ensemble{make([]*Network, len(s.Networks)), s.Weights}
-	for i, n := range s.Networks {
-		if e.Networks[i], err = n.network(); err != nil {
-			return Ensemble{}, err
-		}
-	}
-	if err := e.check(); err != nil {
-		return Ensemble{}, err
-	}
-	return e, nil
-}
-
-// Save writes the networks and their weights for [LoadEnsemble], as [Network.Save] does for one.
-func (e Ensemble) Save(w io.Writer) error {
-	s, err := e.saved()
-	if err != nil {
-		return err
-	}
-	return ensembleFile.save(w, s)
-}
-
-// LoadEnsemble reads what [Ensemble.Save] wrote, in the manner of [LoadNetwork].
-func LoadEnsemble(r io.Reader, custom ...any) (Ensemble, error) {
-	var s savedEnsemble
-	if err := ensembleFile.load(r, &s, custom); err != nil {
-		return Ensemble{}, err
-	}
-	return s.ensemble()
 }
 
 // Save writes the whole model, with its preprocessing and intervals, for
@@ -127,7 +80,7 @@ func (m *tableModel) save(w io.Writer) (err error) {
 func withoutIndexes(columns []inputColumn) []inputColumn {
 	columns = slices.Clone(columns)
 	for j := range columns {
-		columns[j].index = levelIndex{}
+		columns[j].index = series.LevelIndex{}
 	}
 	return columns
 }
@@ -152,7 +105,7 @@ func loadTableModel(r io.Reader, kind fileKind, custom []any) (m *tableModel, er
 	for _, columns := range [][]inputColumn{m.Encoding.Columns, m.Constants} {
 		for j := range columns {
 			if c := &columns[j]; c.isCategory() {
-				c.index = newLevelIndex(c.Levels)
+				c.index = series.NewLevelIndex(c.Levels)
 			}
 		}
 	}
@@ -204,7 +157,7 @@ func (e *inputEncoding) check() error {
 		c := &e.Columns[j]
 		bad := noIndicator(c.MissingSlot) || noIndicator(c.UnseenSlot) || len(c.LevelSlots) != len(c.Levels) || slices.ContainsFunc(c.LevelSlots, noIndicator)
 		if !c.isCategory() {
-			bad = bad || c.Slot < 0 || c.Slot >= e.Numbers || !invertibleScale(c.Center, c.Scale) || !isFinite(c.Fill) || !(c.Min <= c.Max)
+			bad = bad || c.Slot < 0 || c.Slot >= e.Numbers || !stats.InvertibleScale(c.Center, c.Scale) || !check.IsFinite(c.Fill) || !(c.Min <= c.Max)
 		}
 		if bad {
 			return fmt.Errorf("its encoding of column %.60q is impossible", c.Name)

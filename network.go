@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/report"
 )
 
 const (
@@ -66,7 +68,7 @@ func stack(inputs int, layers []Layer) ([]stage, error) {
 	stages := make([]stage, len(layers))
 	params, state, passing := 0, 0, 0
 	for i, layer := range layers {
-		if layer == nil || checkNotNilPointer(layer) != nil {
+		if layer == nil || check.NotNilPointer(layer) != nil {
 			return nil, fmt.Errorf("backprop: layer %d is nil", i)
 		}
 		layer = layerByValue(layer)
@@ -80,7 +82,7 @@ func stack(inputs int, layers []Layer) ([]stage, error) {
 			err = errTooManyWeights
 		}
 		if err != nil {
-			return nil, fmt.Errorf("backprop: layer %d, %s: %w", i, describe(layer), err)
+			return nil, fmt.Errorf("backprop: layer %d, %s: %w", i, report.Literal(layer), err)
 		}
 	}
 	return stages, nil
@@ -233,7 +235,7 @@ func (n *Network) SetParams(params []float64) error {
 	if len(params) != len(n.params) {
 		return fmt.Errorf("backprop: %d parameters were given, but the network has %d", len(params), len(n.params))
 	}
-	if i := slices.IndexFunc(params, func(v float64) bool { return !isFinite(v) }); i >= 0 {
+	if i := slices.IndexFunc(params, func(v float64) bool { return !check.IsFinite(v) }); i >= 0 {
 		return fmt.Errorf("backprop: parameter %d is %v; weights must be finite", i, params[i])
 	}
 	copy(n.params, params)
@@ -247,7 +249,19 @@ func (n *Network) String() string {
 	}
 	parts := []string{fmt.Sprint(n.Inputs())}
 	for _, layer := range n.Layers() {
-		parts = append(parts, describe(layer))
+		parts = append(parts, report.Literal(layer))
 	}
 	return "New(" + strings.Join(parts, ", ") + ")"
+}
+
+// byValue turns a pointer to one of this package's settings into the value, so
+// that &Softmax{} is known for what it is and later changes through it do nothing.
+func byValue[T any](v T) T {
+	p := reflect.ValueOf(v)
+	if p.Kind() == reflect.Pointer && !p.IsNil() && p.Type().Elem().PkgPath() == reflect.TypeFor[Dense]().PkgPath() {
+		if value, ok := p.Elem().Interface().(T); ok {
+			return value
+		}
+	}
+	return v
 }

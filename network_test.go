@@ -1,6 +1,7 @@
 package backprop_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -346,4 +347,59 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 			}()
 		}
 	}
+}
+
+func TestManyInputsOnFewUnits(t *testing.T) {
+	const rows, inputs = 300, 41
+	for _, first := range []Dense{{Units: 1, Activation: ReLU{}, BiasInit: Normal{}}, {Units: 3, Activation: SiLU{}, NoBias: true}, {Units: 19, BiasInit: Normal{}}} {
+		net, err := New(inputs, first, Dense{Units: 2, Activation: Tanh{}})
+		noError(t, err)
+		x, want := normalMatrix(rows, inputs, 1), mat.NewDense(rows, 2, nil)
+		for i := range rows {
+			noError(t, net.PredictRow(want.RawRowView(i), x.RawRowView(i)))
+		}
+		layouts := func() []mat.Matrix {
+			return []mat.Matrix{x, mat.DenseCopyOf(x.T()).T(), mat.DenseCopyOf(x.Grow(0, 3)).Slice(0, rows, 0, inputs)}
+		}
+		for i, layout := range layouts() {
+			if got, err := net.Predict(layout); err != nil || !mat.EqualApprox(got, want, 1e-13) {
+				t.Errorf("%v, layout %d: wrong outputs, or %v", net, i, err)
+			}
+		}
+		for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
+			x.Set(277, 40, bad)
+			for _, layout := range layouts() {
+				_, err := net.Predict(layout)
+				wantErrors(t, map[string]error{"row 277, column 40": err})
+			}
+		}
+	}
+}
+
+func TestEnsemble(t *testing.T) {
+	times := func(factor float64) *Network {
+		net := newNet(t, 1, Dense{Units: 1, NoBias: true})
+		noError(t, net.SetParams([]float64{factor}))
+		return net
+	}
+	nets, x := []*Network{times(1), times(5)}, mat.NewDense(1, 1, []float64{1e200})
+	for _, c := range []struct {
+		weights      []float64
+		mean, spread float64
+	}{{nil, 3, 2}, {[]float64{1.5e308, 0.5e308}, 2, math.Sqrt(3)}, {[]float64{0, 7}, 5, 0}} {
+		e := surely(LoadEnsemble(bytes.NewReader(savedBytes(t, Ensemble{Networks: nets, Weights: c.weights}))))
+		got := []float64{surely(e.Predict(x)).At(0, 0) / 1e200, surely(e.Spread(x)).At(0, 0) / 1e200}
+		wantNear(t, "mean and spread", got, []float64{c.mean, c.spread}, 1e-12)
+	}
+	weighted := func(weights ...float64) error { return errorOf(Ensemble{Networks: nets, Weights: weights}.Predict(x)) }
+	wantErrors(t, map[string]error{
+		"no networks":     Ensemble{}.Save(new(bytes.Buffer)),
+		"network 1 of":    errorOf(Ensemble{Networks: []*Network{nets[0], nil}}.Spread(x)),
+		"must agree":      errorOf(Ensemble{Networks: []*Network{nets[0], tanhNet(t, 1, 2, 2)}}.Predict(x)),
+		"x is nil":        errorOf(Ensemble{Networks: nets}.Predict(nil)),
+		"1 weights for 2": weighted(1),
+		"Weights is NaN":  weighted(1, math.NaN()),
+		"all 0":           weighted(0, 0),
+		"use LoadNetwork": errorOf(LoadEnsemble(bytes.NewReader(savedBytes(t, nets[0])))),
+	})
 }

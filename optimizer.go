@@ -3,8 +3,11 @@ package backprop
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 )
 
@@ -28,7 +31,7 @@ type SGD struct {
 
 // Start implements [Optimizer].
 func (s SGD) Start(o *Objective) (Step, error) {
-	if err := firstError(o.check(), checkNotNegative("Rate", s.Rate)); err != nil {
+	if err := cmp.Or(o.check(), check.NotNegative("Rate", s.Rate)); err != nil {
 		return nil, err
 	}
 	rate := cmp.Or(s.Rate, 0.01)
@@ -51,7 +54,7 @@ type Momentum struct {
 
 // Start implements [Optimizer].
 func (m Momentum) Start(o *Objective) (Step, error) {
-	err := firstError(o.check(), checkNotNegative("Rate", m.Rate), checkFraction("Factor", m.Factor), checkFraction("Dampening", m.Dampening))
+	err := cmp.Or(o.check(), check.NotNegative("Rate", m.Rate), check.Fraction("Factor", m.Factor), check.Fraction("Dampening", m.Dampening))
 	if err != nil {
 		return nil, err
 	}
@@ -89,8 +92,8 @@ type Adam struct {
 
 // Start implements [Optimizer].
 func (a Adam) Start(o *Objective) (Step, error) {
-	err := firstError(o.check(), checkNotNegative("Rate", a.Rate), checkFraction("Beta1", a.Beta1), checkFraction("Beta2", a.Beta2),
-		checkNotNegative("Epsilon", a.Epsilon), checkNotNegative("Decay", a.Decay))
+	err := cmp.Or(o.check(), check.NotNegative("Rate", a.Rate), check.Fraction("Beta1", a.Beta1), check.Fraction("Beta2", a.Beta2),
+		check.NotNegative("Epsilon", a.Epsilon), check.NotNegative("Decay", a.Decay))
 	if err != nil {
 		return nil, err
 	}
@@ -106,4 +109,103 @@ func (a Adam) Start(o *Objective) (Step, error) {
 	return o.descend(begin, func(w, g []float64, from int) {
 		kernel.Adam(w, m[from:], v[from:], g, gain1, gain2, epsilon, step, keep)
 	}), nil
+}
+
+// What follows are the quick ways for the built-in descent rules to apply a
+// gradient. They give what Objective.Gradient and a loop over the weights would.
+
+// descend makes the Step of a rule that moves each weight by its own gradient.
+// It calls begin, if not nil, and then update on stretches of the weights that
+// start at from, while each stretch of the gradient is still in the cache.
+func (o *Objective) descend(begin func(), update func(w, grad []float64, from int)) Step {
+	var weights, whole []float64
+	updateAll := o.eval.overWeights(func(from, to int) {
+		w := weights[from:to]
+		if whole != nil {
+			update(w, whole[from:to], from)
+			return
+		}
+		grad := o.eval.merged(from, to)
+		o.adjust(grad, w)
+		update(w, grad, from)
+	})
+	return func(w []float64) (Stop, error) {
+		if !o.usable(w) {
+			return StopNone, o.fault
+		}
+		weights, whole = w, nil
+		if o.steady || o.settings.ClipNorm > 0 {
+			_, whole = o.Gradient(w)
+		} else {
+			o.measure(w, inTraining|withGradient)
+		}
+		if begin != nil {
+			begin()
+		}
+		updateAll()
+		return StopNone, nil
+	}
+}
+
+// descendInPlace speeds up plain descent on a few rows, where writing the
+// gradient and reading it back is most of the work: given the weights as the
+// place for their gradient, Dense adds to them. Other batches take the general step.
+func (o *Objective) descendInPlace(rate float64, general Step) Step {
+	e := o.eval
+	if o.adjusts() || slices.ContainsFunc(e.stages, func(s stage) bool {
+		_, dense := s.Layer.(Dense)
+		return !dense && s.Params > 0
+	}) {
+		return general
+	}
+	return func(w []float64) (Stop, error) {
+		if !o.usable(w) || o.steady || o.batch.size >= min(2*shardRows, e.blockRows) {
+			return general(w)
+		}
+		e.step = -o.Rate(rate)
+		o.measure(w, inTraining|inPlace)
+		return StopNone, nil
+	}
+}
+
+// Rprop is resilient back-propagation, MATLAB's trainrp (Riedmiller and Braun,
+// 1993), in the form that PyTorch has too (iRprop−: Igel and Hüsken, 2000).
+// Each weight moves against its gradient by a step of its own, whatever the
+// gradient's size. The step grows by 1.2 while the sign holds; when the sign
+// turns it is halved, and the weight rests once. It trains on all rows at once.
+type Rprop struct {
+	Step    float64 // the first; 0: 0.07
+	MaxStep float64 // 0: 50
+}
+
+// Start implements [Optimizer].
+func (r Rprop) Start(o *Objective) (Step, error) {
+	if err := cmp.Or(o.check(), check.NotNegative("Step", r.Step), check.NotNegative("MaxStep", r.MaxStep)); err != nil {
+		return nil, err
+	}
+	const shortest = 1e-12 // from which a step can soon grow back
+	first, longest := cmp.Or(r.Step, 0.07), cmp.Or(r.MaxStep, 50)
+	if r.Step > longest {
+		return nil, fmt.Errorf("its Step is %v, which is above the MaxStep of %v", r.Step, longest)
+	}
+	o.RequireSteady()
+	steps, signs := o.State(o.Len()), o.State(o.Len())
+	return func(w []float64) (Stop, error) {
+		_, grad := o.Gradient(w)
+		for i, g := range grad {
+			step, sign := cmp.Or(steps[i], first), 0.0
+			if g != 0 {
+				sign = math.Copysign(1, g)
+			}
+			switch sign * signs[i] {
+			case 1:
+				step *= 1.2
+			case -1:
+				step, sign = max(step/2, shortest), 0
+			}
+			steps[i], signs[i] = min(step, longest), sign
+			w[i] -= sign * steps[i]
+		}
+		return StopNone, nil
+	}, nil
 }

@@ -9,6 +9,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // A Scaler is a rule for bringing a variable to a range that suits a network.
@@ -29,14 +33,14 @@ type ZScoreScaler struct{}
 
 // Fit returns the mean and the standard deviation of values.
 func (ZScoreScaler) Fit(values []float64) (center, scale float64, err error) {
-	lo, hi, err := finiteRange(values)
+	lo, hi, err := stats.Range(values)
 	if err != nil {
 		return 0, 0, err
 	}
-	if equalButForRounding(lo, hi) {
+	if stats.EqualButForRounding(lo, hi) {
 		return lo, 1, nil
 	}
-	center, scale = meanAndDeviation(values, lo, hi)
+	center, scale = stats.MeanAndDeviation(values, lo, hi)
 	return center, scale, nil
 }
 
@@ -56,11 +60,11 @@ func (s MinMaxScaler) Fit(values []float64) (center, scale float64, err error) {
 	if !(width > 0) || math.IsInf(width, 0) {
 		return 0, 0, fmt.Errorf("backprop: MinMaxScaler has the range [%v, %v]; set a finite Min below a finite Max", s.Min, s.Max)
 	}
-	lo, hi, err := finiteRange(values)
+	lo, hi, err := stats.Range(values)
 	if err != nil {
 		return 0, 0, err
 	}
-	if equalButForRounding(lo, hi) {
+	if stats.EqualButForRounding(lo, hi) {
 		// With a scale of 1, a large constant would absorb the shift.
 		scale = max(1, math.Abs(lo))
 		center = lo - (s.Min+width/2)*scale
@@ -68,7 +72,7 @@ func (s MinMaxScaler) Fit(values []float64) (center, scale float64, err error) {
 		scale = (hi - lo) / width
 		center = lo - s.Min*scale
 	}
-	if !invertibleScale(center, scale) {
+	if !stats.InvertibleScale(center, scale) {
 		return 0, 0, fmt.Errorf("backprop: mapping [%v, %v] onto [%v, %v] is beyond float64; change the data's units", lo, hi, s.Min, s.Max)
 	}
 	return center, scale, nil
@@ -83,15 +87,15 @@ type RobustScaler struct{}
 
 // Fit returns the median and the interquartile range of values, in linear time.
 func (RobustScaler) Fit(values []float64) (center, scale float64, err error) {
-	lo, hi, err := finiteRange(values)
+	lo, hi, err := stats.Range(values)
 	if err != nil {
 		return 0, 0, err
 	}
-	if equalButForRounding(lo, hi) {
+	if stats.EqualButForRounding(lo, hi) {
 		return lo, 1, nil
 	}
-	q1, median, q3 := quartilesInPlace(slices.Clone(values))
-	if equalButForRounding(q1, q3) {
+	q1, median, q3 := stats.QuartilesInPlace(slices.Clone(values))
+	if stats.EqualButForRounding(q1, q3) {
 		return median, (hi - lo) / 2, nil
 	}
 	return median, q3 - q1, nil
@@ -110,10 +114,10 @@ type Scaling struct {
 // Each of groups lists columns, counted from 0, that share one map, fitted on
 // all their values together. That keeps like measurements comparable.
 func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
-	if scaler == nil || checkNotNilPointer(scaler) != nil {
+	if scaler == nil || check.NotNilPointer(scaler) != nil {
 		return Scaling{}, errors.New("backprop: the scaler is nil; pass one such as ZScoreScaler{}")
 	}
-	d, err := finiteDenseOf("x", x)
+	d, err := check.FiniteDense("x", x)
 	if err != nil {
 		return Scaling{}, err
 	}
@@ -123,7 +127,7 @@ func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
 		return Scaling{}, err
 	}
 	s := Scaling{Center: make([]float64, cols), Scale: make([]float64, cols)}
-	nextColumn := columnReader(d, slices.Concat(groups...))
+	nextColumn := stats.ColumnReader(d, slices.Concat(groups...))
 	for _, group := range groups {
 		values := nextColumn()
 		if len(group) > 1 {
@@ -136,7 +140,7 @@ func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
 		if err != nil {
 			return Scaling{}, fmt.Errorf("%w (scaling column %d)", err, group[0])
 		}
-		if !invertibleScale(center, scale) {
+		if !stats.InvertibleScale(center, scale) {
 			return Scaling{}, fmt.Errorf("backprop: %T gave column %d center %v and scale %v; both must be finite, and the scale not 0", scaler, group[0], center, scale)
 		}
 		for _, j := range group {
@@ -192,7 +196,7 @@ func (s Scaling) Invert(z mat.Matrix) (*mat.Dense, error) {
 }
 
 func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) (*mat.Dense, error) {
-	d, err := denseOf(name, m)
+	d, err := check.Dense(name, m)
 	if err != nil {
 		return nil, err
 	}
@@ -208,8 +212,8 @@ func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) 
 		f(out.RawRowView(i), d.RawRowView(i))
 	}
 	// A bad input gives a bad result, so one check finds both.
-	if err := checkFinite("the result", out); err != nil {
-		return nil, cmp.Or(checkFinite(name, d), fmt.Errorf("%w: the value in %s is too far from those the scaling was fitted on", err, name))
+	if err := check.Finite("the result", out); err != nil {
+		return nil, cmp.Or(check.Finite(name, d), fmt.Errorf("%w: the value in %s is too far from those the scaling was fitted on", err, name))
 	}
 	return out, nil
 }
@@ -220,15 +224,11 @@ func (s Scaling) check() error {
 		return fmt.Errorf("backprop: the Scaling has %d centers and %d scales; get one from FitScaling", len(s.Center), len(s.Scale))
 	}
 	for j, center := range s.Center {
-		if !invertibleScale(center, s.Scale[j]) {
+		if !stats.InvertibleScale(center, s.Scale[j]) {
 			return fmt.Errorf("backprop: the Scaling has center %v and scale %v for column %d; both must be finite, and the scale not 0", center, s.Scale[j], j)
 		}
 	}
 	return nil
-}
-
-func invertibleScale(center, scale float64) bool {
-	return isFinite(center) && isFinite(scale) && scale != 0
 }
 
 // OneHot returns a matrix with a row for each label and a column for each
@@ -241,12 +241,12 @@ func OneHot[L cmp.Ordered](labels []L, classes ...L) (*mat.Dense, []L, error) {
 		return nil, nil, errors.New("backprop: there are no labels to encode; pass one per row")
 	}
 	given := len(classes)
-	classes, codes, err := encodeLabels(classes, labels)
+	classes, codes, err := rowset.EncodeLabels(classes, labels)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(classes) > maxCells/len(labels) {
-		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; check that the labels are not identifiers or measurements", len(labels), len(classes), maxCells)
+	if len(classes) > check.MaxCells/len(labels) {
+		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; check that the labels are not identifiers or measurements", len(labels), len(classes), check.MaxCells)
 	}
 	y := mat.NewDense(len(labels), len(classes), nil)
 	for i, class := range codes[0] {
@@ -277,7 +277,7 @@ func FromOneHot[L any](y mat.Matrix, classes []L) ([]L, error) {
 // classColumns returns m, read-only, with a column for each class.
 // A single column p for two classes becomes 1 − p and p.
 func classColumns(name string, m mat.Matrix, classes int) (*mat.Dense, error) {
-	d, err := finiteDenseOf(name, m)
+	d, err := check.FiniteDense(name, m)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/stats"
 )
 
 var builtInScalers = []Scaler{ZScoreScaler{}, MinMaxScaler{}, MinMaxScaler{Min: 0.2, Max: 0.8}, RobustScaler{}}
@@ -100,7 +102,7 @@ func TestQuartilesAgreeWithSorting(t *testing.T) {
 				rank, part := math.Modf(p * float64(n-1))
 				want = append(want, (1-part)*sorted[int(rank)]+part*sorted[min(int(rank)+1, n-1)])
 			}
-			q1, median, q3 := quartilesInPlace(values)
+			q1, median, q3 := stats.QuartilesInPlace(values)
 			if got := []float64{q1, median, q3}; !floats.EqualApprox(got, want, 1e-14) {
 				t.Fatalf("shape %d, %d values: got %v, want %v", shape, n, got, want)
 			}

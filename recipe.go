@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/report"
 )
 
 // This file is the default recipe of FitRegressor and FitClassifier. No one kind
@@ -218,5 +219,5 @@ func assemble(families []*family) (e Ensemble, description string) {
 	if len(families) == 1 {
 		parts[0] = families[0].name
 	}
-	return e, counted(len(e.Networks), "network") + ": " + strings.Join(parts, ", ")
+	return e, report.Count(len(e.Networks), "network") + ": " + strings.Join(parts, ", ")
 }

@@ -6,8 +6,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/backprop/backprop/internal/kernel"
-	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // liftLimits takes the soft limit off each number whose effect on the targets y
@@ -23,7 +23,7 @@ func (e *inputEncoding) liftLimits(values inputValues, y *mat.Dense) {
 		farthest              = 1e4 // a scaled value beyond it would swamp training
 		evidence              = 12  // as a difference of χ²
 	)
-	rows, terms := spacedRows(values.rows(), enoughRows), e.Slots+e.Numbers+1
+	rows, terms := rowset.Spaced(values.rows(), enoughRows), e.Slots+e.Numbers+1
 	spare := float64(len(rows) - terms)
 	if e.Numbers == 0 || terms > mostTerms || spare < 3 {
 		return
@@ -31,7 +31,7 @@ func (e *inputEncoding) liftLimits(values inputValues, y *mat.Dense) {
 	sample, lifted := make(inputValues, len(values)), *e
 	lifted.Columns = slices.Clone(e.Columns)
 	for j, v := range values {
-		sample[j] = columnValues{pickTableRows(v.numbers, rows), pickTableRows(v.codes, rows)}
+		sample[j] = columnValues{rowset.Pick(v.numbers, rows), rowset.Pick(v.codes, rows)}
 		c := &lifted.Columns[j]
 		c.Soft = c.Soft && max(c.Max-c.Center, c.Center-c.Min) > farthest*c.Scale
 	}
@@ -44,7 +44,7 @@ func (e *inputEncoding) liftLimits(values inputValues, y *mat.Dense) {
 		row[terms-1] = 1
 	}
 	targets, _ := TakeRows(y, rows) // the rows exist
-	coefficients, covariance, squares := leastSquares(x, targets)
+	coefficients, covariance, squares := stats.LeastSquares(x, targets)
 	for j := range e.Columns {
 		c, gain := &e.Columns[j], 0.0
 		if !c.Soft || coefficients == nil {
@@ -55,46 +55,10 @@ func (e *inputEncoding) liftLimits(values inputValues, y *mat.Dense) {
 			a, b := coefficients.At(kept, k), coefficients.At(cut, k)
 			ifLimited := b * b / covariance.At(cut, cut)
 			ifStraight := (b - a) * (b - a) / (covariance.At(cut, cut) + covariance.At(kept, kept) - 2*covariance.At(kept, cut))
-			gain += (ifLimited - ifStraight) * spare / max(sum, float64Epsilon)
+			gain += (ifLimited - ifStraight) * spare / max(sum, stats.Epsilon)
 		}
 		if gain > evidence*(1+10/spare) { // few rows tell the noise poorly
 			c.Soft = lifted.Columns[j].Soft
 		}
 	}
-}
-
-// leastSquares regresses each column of y on x, with just enough ridge for
-// columns that repeat each other. It returns the coefficients, their covariance
-// for noise of variance 1, and each column's sum of squared errors; or nils.
-func leastSquares(x, y *mat.Dense) (coefficients *mat.Dense, covariance *mat.SymDense, squares []float64) {
-	_, terms := x.Dims()
-	gram := mat.NewDense(terms, terms, nil)
-	(&kernel.Product{C: kernel.Of(gram), A: kernel.Of(x), TransA: true, B: kernel.Of(x)}).Run()
-	for j := range terms {
-		gram.Set(j, j, gram.At(j, j)*(1+1e-10)+1e-10)
-	}
-	var factors mat.Cholesky
-	if !factors.Factorize(mat.NewSymDense(terms, gram.RawMatrix().Data)) {
-		return nil, nil, nil
-	}
-	coefficients, covariance = new(mat.Dense), mat.NewSymDense(terms, nil)
-	var moments, misses mat.Dense
-	moments.Mul(x.T(), y)
-	// These only warn of poor conditioning, which shows as a large covariance.
-	_, _ = factors.SolveTo(coefficients, &moments), factors.InverseTo(covariance)
-	misses.Mul(x, coefficients)
-	misses.Sub(&misses, y)
-	misses.MulElem(&misses, &misses)
-	squares = make([]float64, y.RawMatrix().Cols)
-	kernel.ColumnSums(squares, kernel.Of(&misses))
-	return coefficients, covariance, squares
-}
-
-// spacedRows lists at most so many of the rows, evenly spaced.
-func spacedRows(rows, most int) []int {
-	picked := make([]int, min(rows, most))
-	for i := range picked {
-		picked[i], _ = parallel.Part(i, len(picked), rows)
-	}
-	return picked
 }

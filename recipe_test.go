@@ -3,6 +3,7 @@ package backprop
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -13,6 +14,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // normalMatrix draws independent standard normal numbers.
@@ -85,7 +89,7 @@ func TestRecipeHoldsRowsOutHonestly(t *testing.T) {
 	for _, rows := range []int{30, 70} {
 		task := recipeTask{x: normalMatrix(rows, 20, 1), y: normalMatrix(rows, 1, 2)}
 		result := mustFitRecipe(t, task)
-		if !slices.Equal(slices.Sorted(slices.Values(result.heldOutRows)), countingUpTo(rows)) {
+		if !slices.Equal(slices.Sorted(slices.Values(result.heldOutRows)), rowset.All(rows)) {
 			t.Fatalf("held out %v; want each row once", result.heldOutRows)
 		}
 		actual, _ := TakeRows(task.y, result.heldOutRows)
@@ -186,7 +190,7 @@ func TestRecipeEndsInTime(t *testing.T) {
 		task := taskOf(rows, 2, 0, 1, floats.Sum)
 		task.training = &Training{Epochs: 1 << 30, Validation: Validation{Patience: 1 << 30}}
 		for _, task.timeLimit = range []time.Duration{1, 20 * time.Millisecond} {
-			if result := mustFitRecipe(t, task); !isFinite(ensembleMisses(t, result.ensemble, task)) || len(result.heldOutRows) == 0 {
+			if result := mustFitRecipe(t, task); !check.IsFinite(ensembleMisses(t, result.ensemble, task)) || len(result.heldOutRows) == 0 {
 				t.Errorf("%d rows in %v: no usable model", rows, task.timeLimit)
 			}
 		}
@@ -320,5 +324,44 @@ func TestFoldsAreJudgedAtOneEpoch(t *testing.T) {
 	got := jury{mat.NewDense(3, 1, nil), []float64{1, 1, 1}, false}.bestCommonEpoch(members)
 	if want := []float64{1, 2, 0.5}; !slices.Equal(got.RawMatrix().Data, want) {
 		t.Errorf("predictions %v; want %v", got.RawMatrix().Data, want)
+	}
+}
+
+// wavyTable has 20 normal inputs, 8 of which make a target y, with noise of deviation 0.1.
+func wavyTable(rows int, seed uint64) *Table {
+	const inputs = 20
+	draws := normalMatrix(inputs+1, rows, seed)
+	y := draws.RawRowView(inputs)
+	for i, noise := range y {
+		x := func(j int) float64 { return draws.At(j, i) }
+		y[i] = math.Sin(2*x(0)) + x(1)*x(2) + math.Abs(x(3)) + math.Tanh(x(4)+x(5)*x(6)) + math.Copysign(0.5, x(7)) + 0.1*noise
+	}
+	columns := []Column{FloatColumn("y", y)}
+	for j := range inputs {
+		columns = append(columns, FloatColumn(fmt.Sprint("x", j), draws.RawRowView(j)))
+	}
+	table, _ := NewTable(columns...)
+	return table
+}
+
+func BenchmarkDefaultFit(b *testing.B) {
+	test := wavyTable(20_000, 2)
+	for _, rows := range []int{20, 1000, 10_000, 1_000_000} {
+		b.Run(fmt.Sprint(rows), func(b *testing.B) {
+			table := wavyTable(rows, 1)
+			var reg *Regressor
+			var err error
+			for b.Loop() {
+				if reg, err = FitRegressor(b.Context(), table, []string{"y"}, FitOptions{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+			predicted, err := reg.Predict(test)
+			if err != nil {
+				b.Fatal(err)
+			}
+			actual, _ := test.Floats("y")
+			b.ReportMetric(rootMeanSquareGap(predicted, mat.NewDense(len(actual), 1, actual)), "rmse")
+		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/modelfile"
 )
@@ -42,7 +43,7 @@ var fileKinds = []fileKind{networkFile, trainerFile, regressorFile, classifierFi
 // format. They may hold any plain data, settings in interfaces, and a
 // savedNetwork for each network. Every []float64 is kept as a block of bits.
 func (kind fileKind) save(w io.Writer, contents any) error {
-	if w == nil || checkNotNilPointer(w) != nil {
+	if w == nil || check.NotNilPointer(w) != nil {
 		return kind.saveError(errors.New("the writer is nil"))
 	}
 	file, err := modelfile.Encode(string(kind), contents, builtInTypes)
@@ -55,7 +56,7 @@ func (kind fileKind) save(w io.Writer, contents any) error {
 // load fills the struct that contents points to. Every field has its type, but
 // the caller must check that they agree with each other, and report through loadError.
 func (kind fileKind) load(r io.Reader, contents any, custom []any) error {
-	if r == nil || checkNotNilPointer(r) != nil {
+	if r == nil || check.NotNilPointer(r) != nil {
 		return kind.loadError(errors.New("the reader is nil"))
 	}
 	file, err := modelfile.Read(r)
@@ -157,7 +158,7 @@ func LoadNetwork(r io.Reader, custom ...any) (*Network, error) {
 // the new. (On Windows that holds unless the write itself is interrupted.)
 // An existing file keeps its permissions, and a symbolic link to it is followed.
 func SaveFile(path string, model interface{ Save(io.Writer) error }) error {
-	if model == nil || checkNotNilPointer(model) != nil {
+	if model == nil || check.NotNilPointer(model) != nil {
 		return errors.New("backprop: the model to save is nil or empty")
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // Scores measure how near predicted numbers come to the actual ones. They follow
@@ -39,11 +45,11 @@ type Scores struct {
 // and a column per output. Names, if given, label the outputs; otherwise they
 // are numbered from 0.
 func ScoreRegression(actual, predicted mat.Matrix, names ...string) (Scores, error) {
-	y, err := finiteDenseOf("actual", actual)
+	y, err := check.FiniteDense("actual", actual)
 	if err != nil {
 		return Scores{}, err
 	}
-	p, err := finiteDenseOf("predicted", predicted)
+	p, err := check.FiniteDense("predicted", predicted)
 	if err != nil {
 		return Scores{}, err
 	}
@@ -55,7 +61,7 @@ func ScoreRegression(actual, predicted mat.Matrix, names ...string) (Scores, err
 		return Scores{}, fmt.Errorf("backprop: there are %d names for %d outputs; give one each, or none", len(names), cols)
 	}
 	all := Scores{Rows: rows, Outputs: make([]Scores, cols)}
-	nextActual, nextPredicted := columnReader(y, countingUpTo(cols)), columnReader(p, countingUpTo(cols))
+	nextActual, nextPredicted := stats.ColumnReader(y, rowset.All(cols)), stats.ColumnReader(p, rowset.All(cols))
 	for j := range cols {
 		target, misses := nextActual(), nextPredicted()
 		floats.Sub(misses, target)
@@ -79,21 +85,21 @@ func ScoreRegression(actual, predicted mat.Matrix, names ...string) (Scores, err
 
 // scoreOutput scores one output from its actual values and the errors on them.
 func scoreOutput(actual, misses []float64) (Scores, error) {
-	lo, hi, err := finiteRange(actual)
+	lo, hi, err := stats.Range(actual)
 	if err != nil {
 		return Scores{}, err
 	}
-	under, over, err := finiteRange(misses)
+	under, over, err := stats.Range(misses)
 	if err != nil {
 		return Scores{}, err
 	}
-	unit := unitFactor(max(-under, over))
+	unit := stats.UnitFactor(max(-under, over))
 	var squares, absolute, relative float64
 	for i, miss := range misses {
 		e := math.Abs(miss) * unit
 		squares += e * e
 		absolute += e
-		relative += math.Abs(miss / cmp.Or(actual[i], float64Epsilon))
+		relative += math.Abs(miss / cmp.Or(actual[i], stats.Epsilon))
 	}
 	n := float64(len(actual))
 	s := Scores{
@@ -103,7 +109,7 @@ func scoreOutput(actual, misses []float64) (Scores, error) {
 		MAE:  absolute / n / unit,
 		MAPE: relative / n,
 	}
-	switch _, deviation := meanAndDeviation(actual, lo, hi); {
+	switch _, deviation := stats.MeanAndDeviation(actual, lo, hi); {
 	case s.Rows == 1:
 		s.R2 = math.NaN()
 	case squares == 0:
@@ -121,7 +127,7 @@ func (s Scores) String() string {
 	add := func(name string, s Scores) {
 		lines = append(lines, []string{
 			name, strconv.Itoa(s.Rows), fmt.Sprintf("%.4g", s.MSE), fmt.Sprintf("%.4g", s.RMSE),
-			fmt.Sprintf("%.4g", s.MAE), fmt.Sprintf("%.4g%%", 100*s.MAPE), formatScore(s.R2),
+			fmt.Sprintf("%.4g", s.MAE), fmt.Sprintf("%.4g%%", 100*s.MAPE), report.Score(s.R2),
 		})
 	}
 	for _, output := range s.Outputs {
@@ -132,5 +138,284 @@ func (s Scores) String() string {
 	} else if len(s.Outputs) > 1 {
 		add("mean", s)
 	}
-	return alignColumns(lines)
+	return report.Table(lines)
 }
+
+const (
+	maxScoredClasses   = 4096 // bounds the confusion matrix to 128 MiB
+	maxPrintedClasses  = 20   // a wider confusion matrix fits no screen
+	probabilitySumSlop = 1e-3 // allows for float32, or a few printed digits
+)
+
+// ClassificationScores measure how well predicted classes match the actual ones.
+// They follow scikit-learn's definitions. A score that the data cannot give is
+// missing: NaN, printed as a dash.
+type ClassificationScores struct {
+	Rows     int
+	Accuracy float64 // the share of rows predicted rightly
+
+	// LogLoss is the mean of −ln p, for the probability p given to the actual
+	// class, kept 2⁻⁵² away from 0 and 1. It is missing without probabilities.
+	LogLoss float64
+
+	// Classes holds the scores of each class against all the others.
+	Classes []ClassScores
+
+	// Macro is the plain mean over the classes that are actual or predicted in
+	// some row. Weighted is the mean weighted by each class's Rows. Both leave
+	// out a missing AUC; with two classes, theirs is the second's. The micro
+	// averages of precision, recall and F1 all equal Accuracy.
+	Macro, Weighted ClassScores
+
+	// Confusion[i][j] counts the rows of Classes[i] predicted as Classes[j].
+	Confusion [][]int
+}
+
+// ClassScores are the scores of one class against all others, or their average.
+// Precision, Recall and F1 are 0 where they would be 0/0.
+type ClassScores struct {
+	Name      string
+	Rows      int     // the rows actually of this class
+	Precision float64 // the share of its predictions that are right
+	Recall    float64 // the share of its rows that are found
+	F1        float64 // the harmonic mean of Precision and Recall
+
+	// AUC is the area under ROC: the chance that a row of the class gets a higher
+	// probability of it than a row outside it does, a tie counting half. It is
+	// missing (NaN) without probabilities, or if no row or every row has the class.
+	AUC float64
+
+	// ROC is the receiver operating characteristic: straight lines join its
+	// points, from (0, 0) to (1, 1). It is nil for an average, or if AUC is missing.
+	ROC []ROCPoint
+}
+
+// A ROCPoint is the outcome of predicting a class wherever its probability is at
+// least Threshold. A curve's first point has the threshold +Inf.
+type ROCPoint struct {
+	Threshold, FalsePositiveRate, TruePositiveRate float64
+}
+
+// ScoreLabels compares predicted labels with the actual ones, row by row.
+// The result lists any given classes first, then all other labels, sorted; there
+// may be 4096 in all. [FromOneHot] turns targets and outputs into labels.
+func ScoreLabels[L cmp.Ordered](actual, predicted []L, classes ...L) (ClassificationScores, error) {
+	if len(actual) == 0 || len(actual) != len(predicted) {
+		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels and %d predicted; both need one per row, and at least one", len(actual), len(predicted))
+	}
+	classes, codes, err := rowset.EncodeLabels(classes, actual, predicted)
+	if err != nil {
+		return ClassificationScores{}, err
+	}
+	s, err := countConfusion(classes, codes[0], codes[1])
+	if err != nil {
+		return ClassificationScores{}, err
+	}
+	s.average()
+	return s, nil
+}
+
+// ScoreProbabilities is [ScoreLabels] for the likeliest class of each row, with
+// log-loss and ROC curves too. Each row of probabilities has a column for each of
+// classes and sums to 1; with two classes a single column, the probability of the
+// second, will do. An actual label that is not among classes, such as one that
+// training never saw, becomes a further class with probability 0.
+//
+// Where a row can have several labels at once, score each label's column alone.
+func ScoreProbabilities[L cmp.Ordered](actual []L, probabilities mat.Matrix, classes []L) (ClassificationScores, error) {
+	p, err := classColumns("probabilities", probabilities, len(classes))
+	if err != nil {
+		return ClassificationScores{}, err
+	}
+	rows, cols := p.Dims()
+	if len(actual) != rows {
+		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels for %d rows of probabilities; give one per row", len(actual), rows)
+	}
+	classes, codes, err := rowset.EncodeLabels(classes, actual)
+	if err != nil {
+		return ClassificationScores{}, err
+	}
+	truth, predicted, loss := codes[0], make([]int, rows), 0.0
+	for i, class := range truth {
+		row := p.RawRowView(i)
+		predicted[i] = floats.MaxIdx(row)
+		if floats.Min(row) < 0 || math.Abs(floats.Sum(row)-1) > probabilitySumSlop {
+			return ClassificationScores{}, fmt.Errorf("backprop: row %d does not hold probabilities, which lie in [0, 1] and sum to 1; end the network with Softmax, or use FromOneHot and ScoreLabels", i)
+		}
+		given := 0.0
+		if class < cols {
+			given = row[class]
+		}
+		loss -= math.Log(max(stats.Epsilon, min(given, 1-stats.Epsilon)))
+	}
+	s, err := countConfusion(classes, truth, predicted)
+	if err != nil {
+		return ClassificationScores{}, err
+	}
+	s.LogLoss = loss / float64(rows)
+	s.traceROCs(truth, p)
+	s.average()
+	return s, nil
+}
+
+// countConfusion returns the scores that follow from the confusion matrix,
+// but for the averages.
+func countConfusion[L any](classes []L, actual, predicted []int) (ClassificationScores, error) {
+	k := len(classes)
+	if k > maxScoredClasses {
+		return ClassificationScores{}, fmt.Errorf("backprop: %d classes pass the limit of %d; if the labels are measurements, use ScoreRegression", k, maxScoredClasses)
+	}
+	s := ClassificationScores{
+		Rows:      len(actual),
+		LogLoss:   math.NaN(),
+		Classes:   make([]ClassScores, k),
+		Confusion: slices.Collect(slices.Chunk(make([]int, k*k), k)),
+	}
+	called := make([]int, k)
+	for i, class := range actual {
+		s.Confusion[class][predicted[i]]++
+		s.Classes[class].Rows++
+		called[predicted[i]]++
+	}
+	share := func(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
+	right := 0
+	for i := range s.Classes {
+		c, hits := &s.Classes[i], s.Confusion[i][i]
+		c.Name, c.AUC = fmt.Sprint(classes[i]), math.NaN()
+		c.Precision, c.Recall, c.F1 = share(hits, called[i]), share(hits, c.Rows), share(2*hits, called[i]+c.Rows)
+		right += hits
+	}
+	s.Accuracy = share(right, s.Rows)
+	return s, nil
+}
+
+// traceROCs fills in the ROC and AUC of each class that has them.
+func (s *ClassificationScores) traceROCs(actual []int, p *mat.Dense) {
+	raw, scratch := p.RawMatrix(), make([]float64, s.Rows)
+	for j := range s.Classes {
+		c := &s.Classes[j]
+		switch {
+		case c.Rows == 0 || c.Rows == s.Rows:
+		case j >= raw.Cols: // Every row ties at probability 0.
+			c.ROC, c.AUC = traceROC([]float64{0}, []float64{0})
+		default:
+			positive, negative := scratch[:0], scratch[c.Rows:c.Rows]
+			for i, class := range actual {
+				if v := raw.Data[i*raw.Stride+j]; class == j {
+					positive = append(positive, v)
+				} else {
+					negative = append(negative, v)
+				}
+			}
+			c.ROC, c.AUC = traceROC(positive, negative)
+		}
+	}
+}
+
+// traceROC returns the corners of the ROC curve, and the area under it, from the
+// probabilities given to the rows in a class and outside it. It sorts both.
+func traceROC(positive, negative []float64) (curve []ROCPoint, area float64) {
+	stats.SortFinite(positive, stats.PivotRounds(positive))
+	stats.SortFinite(negative, stats.PivotRounds(negative))
+	p, n := float64(len(positive)), float64(len(negative))
+	curve = []ROCPoint{{Threshold: math.Inf(1)}}
+	var truePositives, falsePositives, lastUp, lastAcross float64
+	for len(positive)+len(negative) > 0 {
+		threshold := max(lastOrZero(positive), lastOrZero(negative))
+		up, across := dropTrailing(&positive, threshold), dropTrailing(&negative, threshold)
+		area += across * (truePositives + up/2)
+		truePositives, falsePositives = truePositives+up, falsePositives+across
+		if len(curve) > 1 && up*lastAcross == across*lastUp { // no change of direction
+			curve = curve[:len(curve)-1]
+		}
+		if len(curve) == cap(curve) { // Doubling copies a long curve less than append would.
+			curve = slices.Grow(curve, len(curve))
+		}
+		curve = append(curve, ROCPoint{threshold, falsePositives / n, truePositives / p})
+		lastUp, lastAcross = up, across
+	}
+	return curve, area / (p * n)
+}
+
+func lastOrZero(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return values[len(values)-1]
+}
+
+// dropTrailing removes every v from the end of values and counts them.
+func dropTrailing(values *[]float64, v float64) (count float64) {
+	for s := *values; len(s) > 0 && s[len(s)-1] == v; count++ {
+		s = s[:len(s)-1]
+		*values = s
+	}
+	return count
+}
+
+// average fills in Macro and Weighted.
+func (s *ClassificationScores) average() {
+	mean := func(name string, weight func(class int) int) ClassScores {
+		m := ClassScores{Name: name, Rows: s.Rows}
+		var total, ranked float64
+		for i, c := range s.Classes {
+			w := float64(weight(i))
+			total += w
+			m.Precision += w * c.Precision
+			m.Recall += w * c.Recall
+			m.F1 += w * c.F1
+			if !math.IsNaN(c.AUC) {
+				ranked += w
+				m.AUC += w * c.AUC
+			}
+		}
+		m.Precision, m.Recall, m.F1, m.AUC = m.Precision/total, m.Recall/total, m.F1/total, m.AUC/ranked
+		if len(s.Classes) == 2 {
+			m.AUC = s.Classes[1].AUC // The first's is the same, until 1 − p rounds to ties.
+		}
+		return m
+	}
+	s.Weighted = mean("weighted", func(class int) int { return s.Classes[class].Rows })
+	s.Macro = mean("macro", func(class int) int {
+		if s.Classes[class].Rows > 0 || slices.ContainsFunc(s.Confusion, func(row []int) bool { return row[class] > 0 }) {
+			return 1
+		}
+		return 0
+	})
+}
+
+// String returns the scores as a table with a line for each class, followed,
+// for up to 20 classes, by the confusion matrix.
+func (s ClassificationScores) String() string {
+	text := fmt.Sprintf("accuracy %s, log-loss %s\n\n", report.Score(s.Accuracy), report.Score(s.LogLoss))
+	lines := [][]string{{"class", "rows", "precision", "recall", "F1", "AUC"}}
+	for _, c := range slices.Concat(s.Classes, []ClassScores{s.Macro, s.Weighted}) {
+		lines = append(lines, []string{
+			c.Name, strconv.Itoa(c.Rows), report.Score(c.Precision), report.Score(c.Recall), report.Score(c.F1), report.Score(c.AUC),
+		})
+	}
+	text += report.Table(lines)
+	if len(s.Classes) > maxPrintedClasses || len(s.Confusion) != len(s.Classes) ||
+		slices.ContainsFunc(s.Confusion, func(row []int) bool { return len(row) != len(s.Classes) }) {
+		return text
+	}
+	lines = [][]string{{`actual \ predicted`}}
+	for i, c := range s.Classes {
+		lines[0] = append(lines[0], c.Name)
+		line := []string{c.Name}
+		for _, count := range s.Confusion[i] {
+			line = append(line, strconv.Itoa(count))
+		}
+		lines = append(lines, line)
+	}
+	return text + "\n\n" + report.Table(lines)
+}
+
+// MarshalJSON writes a missing or infinite number, which JSON lacks, as null.
+func (s Scores) MarshalJSON() ([]byte, error) { return report.JSON(s) }
+
+// MarshalJSON is as [Scores.MarshalJSON].
+func (s ClassificationScores) MarshalJSON() ([]byte, error) { return report.JSON(s) }
+
+// MarshalJSON is as [Scores.MarshalJSON].
+func (s ClassScores) MarshalJSON() ([]byte, error) { return report.JSON(s) }

@@ -12,6 +12,9 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // sklearnScores is the output of testdata/scores.py. A nil score is missing.
@@ -104,7 +107,7 @@ func TestR2OfConstantWithInexactMean(t *testing.T) {
 
 func TestClassificationScoresAgreeWithSklearn(t *testing.T) {
 	for name, c := range readSklearnScores(t).Classification {
-		p, classes := stackedRows(c.Probabilities), countingUpTo(max(2, len(c.Probabilities[0])))
+		p, classes := stackedRows(c.Probabilities), rowset.All(max(2, len(c.Probabilities[0])))
 		s, err := ScoreProbabilities(c.Actual, p, classes)
 		if err != nil || !reflect.DeepEqual(s.Confusion, c.Confusion) || !mat.Equal(p, stackedRows(c.Probabilities)) {
 			t.Fatal(name, s, err)
@@ -153,7 +156,7 @@ func TestAUCCountsPairs(t *testing.T) {
 		func() float64 { return float64(rng.IntN(11)) / 10 },
 		func() float64 { return math.Exp(-800 * rng.Float64()) },
 		func() float64 { return math.Copysign(0, rng.NormFloat64()) },
-		func() float64 { return 0.5 + float64(rng.IntN(1000))*float64Epsilon },
+		func() float64 { return 0.5 + float64(rng.IntN(1000))*stats.Epsilon },
 	} {
 		actual, p := make([]int, 2500), make([]float64, 2500)
 		for i := range p {
@@ -181,7 +184,7 @@ func TestAUCCountsPairs(t *testing.T) {
 func TestScoresPrintOddCases(t *testing.T) {
 	one, _ := ScoreRegression(oneColumn(0), oneColumn(1), "a\nb")
 	poor, _ := ScoreRegression(oneColumn(1, 3), oneColumn(1e6, 1e6))
-	wide, _ := ScoreLabels(countingUpTo(21), countingUpTo(21))
+	wide, _ := ScoreLabels(rowset.All(21), rowset.All(21))
 	for want, got := range map[string]fmt.Stringer{
 		`"a\nb"     1    1     1    1  4.504e+17%   -`: one.Outputs[0],
 		"-1e+12":          poor,
@@ -199,7 +202,7 @@ func TestScoresPrintOddCases(t *testing.T) {
 
 func TestScoreRefusals(t *testing.T) {
 	y, nan, two := oneColumn(0, 1), math.NaN(), []int{0, 1}
-	many := countingUpTo(maxScoredClasses + 1)
+	many := rowset.All(maxScoredClasses + 1)
 	checkRefusals(t, map[string]error{
 		"actual is nil":             lastError(ScoreRegression(nil, y)),
 		"predicted has NaN":         lastError(ScoreRegression(y, oneColumn(1, nan))),
@@ -238,6 +241,30 @@ func BenchmarkScores(b *testing.B) {
 					}
 				}
 			})
+		}
+	}
+}
+
+func TestFindingsEncodeAsJSON(t *testing.T) {
+	one := mat.NewDense(1, 1, []float64{2})
+	classes := judged(ScoreProbabilities([]int{0, 1}, mat.NewDense(2, 1, []float64{0.25, 0.75}), []int{0, 1}))
+	diverged := Candidate{Name: "a", Experiment: Experiment{Training: Training{Schedule: CosineSchedule(1)}}}
+	diverged.Error = math.Inf(1)
+	for want, finding := range map[string]any{
+		`"R2":null,"RMSE":0,"Rows":1`:            judged(ScoreRegression(one, one)),
+		`"LogLoss":null`:                         judged(ScoreLabels([]int{1}, []int{1})),
+		`"Confusion":[[1,0],[0,1]]`:              &classes,
+		`"Threshold":null,"TruePositiveRate":0}`: classes.Classes[1],
+		`"Test":null,"Train":0.5`:                Diagnosis{Train: 0.5, Test: math.NaN()},
+		`"Ratio":null`:                           Importance{Inputs: []InputImportance{{Ratio: math.Inf(1)}}},
+		`"Value":null`:                           Novelty{Value: math.NaN()},
+		`"Mean":[[2]]`:                           Response{Mean: one},
+		`"Predicted":[[2]]`:                      CrossValidation{Predicted: one},
+		`"Error":null`:                           Search{Best: diverged},
+		`"Name":"a"`:                             diverged,
+	} {
+		if got := string(judged(json.Marshal(finding))); !strings.Contains(got, want) {
+			t.Errorf("got %s, want it to hold %s", got, want)
 		}
 	}
 }

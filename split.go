@@ -6,6 +6,11 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // maxSplitRows bounds a list of row indices to 2 GiB.
@@ -59,20 +64,20 @@ func (s Splitter) Split(rows int, validation, test float64) (Split, error) {
 		return Split{}, fmt.Errorf("backprop: holding out %d of %d rows leaves none to train on; hold out fewer, or use LeaveOneOut", sizes[1]+sizes[2], rows)
 	}
 	if s.InOrder {
-		all, a, b := countingUpTo(rows), sizes[0], sizes[0]+sizes[1]
+		all, a, b := rowset.All(rows), sizes[0], sizes[0]+sizes[1]
 		return Split{Train: all[:a:a], Validation: all[a:b:b], Test: all[b:]}, nil
 	}
 	part := make([]int, rows)
 	var err error
 	if s.Groups != nil {
-		err = holdOutGroups(part, s.shuffledGroups(), sizes)
+		err = rowset.HoldOutGroups(part, s.shuffledGroups(), sizes)
 	} else {
-		err = holdOutByStratum(part, s.shuffledStrata(rows), sizes)
+		err = rowset.HoldOutByStratum(part, s.shuffledStrata(rows), sizes)
 	}
 	if err != nil {
 		return Split{}, err
 	}
-	parts := rowsByCode(part, 3)
+	parts := rowset.ByCode(part, 3)
 	return Split{Train: parts[0], Validation: parts[1], Test: parts[2]}, nil
 }
 
@@ -124,14 +129,14 @@ func (s Splitter) Folds(rows, k int) ([]Fold, error) {
 		if k > len(groups) {
 			return nil, fmt.Errorf("backprop: %d groups are too few for %d folds; ask for fewer, or use LeaveOneOut", len(groups), k)
 		}
-		dealGroups(fold, groups, k)
+		rowset.PartitionGroups(fold, groups, k)
 	} else {
 		// Dealing one stratum after another, like cards, evens out both.
 		for i, row := range slices.Concat(s.shuffledStrata(rows)...) {
 			fold[row] = i % k
 		}
 	}
-	return foldsHoldingOut(rowsByCode(fold, k), rows), nil
+	return foldsHoldingOut(rowset.ByCode(fold, k), rows), nil
 }
 
 // LeaveOneOut returns a fold for each row, in order. With Groups it returns one
@@ -143,9 +148,9 @@ func (s Splitter) LeaveOneOut(rows int) ([]Fold, error) {
 	}
 	var tests [][]int
 	if s.Groups != nil {
-		tests = rowsByLabel(s.Groups)
+		tests = rowset.ByLabel(s.Groups)
 	} else {
-		tests = rowsByCode(countingUpTo(rows), rows)
+		tests = rowset.ByCode(rowset.All(rows), rows)
 	}
 	if len(tests) < 2 {
 		return nil, errors.New("backprop: leaving out the only row or group leaves nothing to train on; it needs at least 2")
@@ -180,18 +185,18 @@ func (s Splitter) shuffledStrata(rows int) [][]int {
 	if s.Strata == nil {
 		return [][]int{rng.Perm(rows)}
 	}
-	strata := rowsByLabel(s.Strata)
-	shuffleSlice(rng, strata)
+	strata := rowset.ByLabel(s.Strata)
+	rowset.Shuffle(rng, strata)
 	for _, stratum := range strata {
-		shuffleSlice(rng, stratum)
+		rowset.Shuffle(rng, stratum)
 	}
 	return strata
 }
 
 // shuffledGroups returns the rows of each group, the groups in random order.
 func (s Splitter) shuffledGroups() [][]int {
-	groups := rowsByLabel(s.Groups)
-	shuffleSlice(s.rand(), groups)
+	groups := rowset.ByLabel(s.Groups)
+	rowset.Shuffle(s.rand(), groups)
 	return groups
 }
 
@@ -204,7 +209,7 @@ func foldsHoldingOut(tests [][]int, rows int) []Fold {
 }
 
 func foldsInOrder(rows, k int) []Fold {
-	all, size := countingUpTo(rows), rows/(k+1)
+	all, size := rowset.All(rows), rows/(k+1)
 	folds := make([]Fold, k)
 	for i := range folds {
 		end := rows - (k-1-i)*size
@@ -213,15 +218,23 @@ func foldsInOrder(rows, k int) []Fold {
 	return folds
 }
 
-// countingUpTo returns 0, 1, ..., n − 1.
-func countingUpTo(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
+// TakeRows returns a copy of the given rows of m, in the given order.
+// A row may be taken more than once.
+func TakeRows(m mat.Matrix, rows []int) (*mat.Dense, error) {
+	d, err := check.Dense("the matrix", m)
+	if err != nil {
+		return nil, err
 	}
-	return all
-}
-
-func shuffleSlice[T any](rng *rand.Rand, s []T) {
-	rng.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+	if len(rows) == 0 {
+		return nil, errors.New("backprop: there are no rows to take; a matrix needs at least one")
+	}
+	n, cols := d.Dims()
+	taken := mat.NewDense(len(rows), cols, nil)
+	for i, row := range rows {
+		if row < 0 || row >= n {
+			return nil, fmt.Errorf("backprop: cannot take row %d; the matrix has rows 0 to %d", row, n-1)
+		}
+		copy(taken.RawRowView(i), d.RawRowView(row))
+	}
+	return taken, nil
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // skewedLabels returns n labels of up to the given number of kinds, some rare.
@@ -34,7 +36,7 @@ func labelCounts(labels []string, rows []int) map[string]int {
 func checkRowPartition(t *testing.T, rows int, parts ...[]int) {
 	t.Helper()
 	all := slices.Sorted(slices.Values(slices.Concat(parts...)))
-	if !slices.Equal(all, countingUpTo(rows)) || slices.ContainsFunc(parts, func(p []int) bool { return len(p) == 0 || !slices.IsSorted(p) }) {
+	if !slices.Equal(all, rowset.All(rows)) || slices.ContainsFunc(parts, func(p []int) bool { return len(p) == 0 || !slices.IsSorted(p) }) {
 		t.Fatalf("%v are not ascending, non-empty parts of %d rows", parts, rows)
 	}
 }
@@ -47,7 +49,7 @@ func checkSplitterKind(t *testing.T, s Splitter, rows int, slack float64, parts 
 	if labels == nil {
 		return
 	}
-	totals := labelCounts(labels, countingUpTo(rows))
+	totals := labelCounts(labels, rowset.All(rows))
 	for _, part := range parts {
 		counts := labelCounts(labels, part)
 		for label, total := range totals {
@@ -75,7 +77,7 @@ func TestSplitterProperties(t *testing.T) {
 			slack, spread := 0.5, 1
 			if s.Groups != nil {
 				slack, spread = 5, 6
-			} else if s.Strata != nil && len(labelCounts(s.Strata, split.Train)) != len(rowsByLabel(s.Strata)) {
+			} else if s.Strata != nil && len(labelCounts(s.Strata, split.Train)) != len(rowset.ByLabel(s.Strata)) {
 				t.Fatalf("%+v: a label has no training row", s)
 			}
 			if math.Abs(float64(len(split.Test))-test*float64(rows)) > slack || math.Abs(float64(len(split.Validation))-validation*float64(rows)) > slack {

@@ -3,12 +3,15 @@ package backprop
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/cell"
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/series"
 )
 
 // A Table is a set of named columns of equal length, each of numbers or of
@@ -17,41 +20,66 @@ import (
 // Columns are found by name, whatever its case and outer spaces; where two
 // names differ only in case, the exact one is needed.
 type Table struct {
-	columns []Column
+	columns []series.Column
 	byName  map[string][]int // the columns under each folded name
 	notes   []string         // what reading its file passed over
 	err     error            // from Rows, reported when the table is used
 }
 
+// A Column is a named, unchanging series of numbers or of texts, from which
+// [NewTable] makes a table.
+type Column struct{ data series.Column }
+
+// FloatColumn returns a numeric column that holds a copy of values.
+// NaN marks a missing value.
+func FloatColumn(name string, values []float64) Column {
+	return Column{data: series.OfNumbers(name, values)}
+}
+
+// StringColumn returns a text column that holds values without their outer
+// spaces and with their accents composed (Unicode NFC). The empty string
+// marks a missing value.
+func StringColumn(name string, values []string) Column {
+	return Column{data: series.OfStrings(name, values)}
+}
+
 // NewTable returns a table of the given columns, which need distinct names and
 // equal lengths.
 func NewTable(columns ...Column) (*Table, error) {
+	data := make([]series.Column, len(columns))
+	for j, c := range columns {
+		data[j] = c.data
+	}
+	return newTable(data)
+}
+
+// newTable is NewTable for columns that it may keep.
+func newTable(columns []series.Column) (*Table, error) {
 	if len(columns) == 0 {
 		return nil, errors.New("backprop: a table needs at least one column")
 	}
-	columns = slices.Clone(columns)
 	seen := make(map[string]int, len(columns))
 	for i := range columns {
 		c := &columns[i]
-		c.name = cell.Clean(c.name)
+		c.Name = cell.Clean(c.Name)
 		switch {
-		case c.name == "":
+		case c.Name == "":
 			return nil, fmt.Errorf("backprop: column %d has no name; give it one", i+1)
-		case seen[c.name] > 0:
-			return nil, fmt.Errorf("backprop: columns %d and %d are both named %q; rename one", seen[c.name], i+1, c.name)
-		case c.len() != columns[0].len():
+		case seen[c.Name] > 0:
+			return nil, fmt.Errorf("backprop: columns %d and %d are both named %q; rename one", seen[c.Name], i+1, c.Name)
+		case c.Len() != columns[0].Len():
 			return nil, fmt.Errorf("backprop: column %q has %d rows but %q has %d; fill the gaps with NaN or \"\"",
-				c.name, c.len(), columns[0].name, columns[0].len())
+				c.Name, c.Len(), columns[0].Name, columns[0].Len())
 		}
-		seen[c.name] = i + 1
+		seen[c.Name] = i + 1
 	}
 	return indexedTable(columns), nil
 }
 
-func indexedTable(columns []Column) *Table {
+func indexedTable(columns []series.Column) *Table {
 	t := &Table{columns: columns, byName: make(map[string][]int, len(columns))}
 	for i := range columns {
-		key := cell.Fold(columns[i].name)
+		key := cell.Fold(columns[i].Name)
 		t.byName[key] = append(t.byName[key], i)
 	}
 	return t
@@ -60,17 +88,17 @@ func indexedTable(columns []Column) *Table {
 // TableFromMatrix returns a table that holds a copy of m, with one name for
 // each of its columns.
 func TableFromMatrix(m mat.Matrix, names []string) (*Table, error) {
-	if isNilMatrix(m) {
+	if check.IsNilMatrix(m) {
 		return nil, errors.New("backprop: the matrix is nil; pass one with a row for each sample")
 	}
 	if _, width := m.Dims(); width != len(names) {
 		return nil, fmt.Errorf("backprop: the matrix has %d columns but there are %d names; give one for each", width, len(names))
 	}
-	columns := make([]Column, len(names))
+	columns := make([]series.Column, len(names))
 	for j, name := range names {
-		columns[j] = Column{name: name, numbers: mat.Col(nil, j, m)}
+		columns[j] = series.Column{Name: name, Numbers: mat.Col(nil, j, m)}
 	}
-	return NewTable(columns...)
+	return newTable(columns)
 }
 
 // Len returns the number of rows.
@@ -78,7 +106,7 @@ func (t *Table) Len() int {
 	if t.check() != nil {
 		return 0
 	}
-	return t.columns[0].len()
+	return t.columns[0].Len()
 }
 
 // Names returns the names of the columns, in order.
@@ -88,7 +116,7 @@ func (t *Table) Names() []string {
 	}
 	names := make([]string, len(t.columns))
 	for i := range names {
-		names[i] = t.columns[i].name
+		names[i] = t.columns[i].Name
 	}
 	return names
 }
@@ -106,9 +134,9 @@ func (t *Table) Rows(indices []int) *Table {
 			return &Table{err: fmt.Errorf("backprop: Rows was given row %d of a table of %d rows; rows count from 0", i, n)}
 		}
 	}
-	columns := make([]Column, len(t.columns))
+	columns := make([]series.Column, len(t.columns))
 	for j := range columns {
-		columns[j] = t.columns[j].rows(indices)
+		columns[j] = t.columns[j].Rows(indices)
 	}
 	return &Table{columns: columns, byName: t.byName}
 }
@@ -120,14 +148,15 @@ func (t *Table) With(columns ...Column) (*Table, error) {
 		return nil, err
 	}
 	all := slices.Clone(t.columns)
-	for _, c := range columns {
-		if old, err := t.column(c.name); err == nil && old.name == cell.Clean(c.name) {
-			all[slices.IndexFunc(all, func(c Column) bool { return cell.Clean(c.name) == old.name })] = c
+	for _, column := range columns {
+		c := column.data
+		if old, err := t.column(c.Name); err == nil && old.Name == cell.Clean(c.Name) {
+			all[slices.IndexFunc(all, func(c series.Column) bool { return cell.Clean(c.Name) == old.Name })] = c
 		} else {
 			all = append(all, c)
 		}
 	}
-	return NewTable(all...)
+	return newTable(all)
 }
 
 // Floats returns a copy of the named column as numbers, with NaN where they
@@ -138,7 +167,7 @@ func (t *Table) Floats(name string) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	numbers, err := c.floats()
+	numbers, err := c.Floats()
 	return slices.Clone(numbers), err
 }
 
@@ -150,9 +179,9 @@ func (t *Table) Strings(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := make([]string, c.len())
+	labels := make([]string, c.Len())
 	for i := range labels {
-		labels[i] = c.label(i)
+		labels[i] = c.Label(i)
 	}
 	return labels, nil
 }
@@ -176,45 +205,15 @@ func checkHasRows(t *Table) error {
 }
 
 // column finds a column by name.
-func (t *Table) column(name string) (*Column, error) {
+func (t *Table) column(name string) (*series.Column, error) {
 	if err := t.check(); err != nil {
 		return nil, err
 	}
-	i, err := findColumnName(name, t.byName[cell.Fold(name)], t.Names)
+	i, err := series.FindName(name, t.byName[cell.Fold(name)], t.Names)
 	if err != nil {
 		return nil, err
 	}
 	return &t.columns[i], nil
-}
-
-// findColumnName chooses among matches, the indices of the names that are
-// equal to name but for case.
-func findColumnName(name string, matches []int, allNames func() []string) (int, error) {
-	if len(matches) == 1 {
-		return matches[0], nil
-	}
-	names := allNames()
-	if len(matches) == 0 {
-		return 0, fmt.Errorf("backprop: there is no column %q; the columns are %s", name, quoteSomeNames(names))
-	}
-	if i := slices.Index(names, cell.Clean(name)); i >= 0 {
-		return i, nil
-	}
-	return 0, fmt.Errorf("backprop: column %q could be any of %s; spell it exactly", name, quoteSomeNames(pickTableRows(names, matches)))
-}
-
-// quoteSomeNames lists as many names as fit in a message.
-func quoteSomeNames(names []string) string {
-	const most = 30
-	var quoted []string
-	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, fmt.Sprintf("%.60q", name))
-	}
-	list := strings.Join(quoted, ", ")
-	if len(names) > most {
-		list += fmt.Sprintf(" and %d more", len(names)-most)
-	}
-	return list
 }
 
 // String describes the table: its size, each column's kind and missing values,
@@ -226,7 +225,36 @@ func (t *Table) String() string {
 	}
 	lines := []string{fmt.Sprintf("%d rows, %d columns", t.Len(), len(t.columns))}
 	for i := range t.columns {
-		lines = append(lines, "  "+t.columns[i].name+": "+t.columns[i].describe())
+		lines = append(lines, "  "+t.columns[i].Name+": "+t.columns[i].Describe())
 	}
 	return strings.Join(append(lines, t.notes...), "\n")
+}
+
+// TableFromStructs returns a table with a row for each element of rows and a
+// column for each exported field of T, a struct or a pointer to one. The
+// fields of embedded structs count as T's own.
+//
+// A column takes its field's name, or the one in a tag such as
+// `backprop:"dose mg"`; the tag `backprop:"-"` leaves a field out. Fields may
+// be numbers, strings and bools (which count as 0 and 1, and have the labels
+// "false" and "true"), or pointers to those, where nil is a missing value.
+func TableFromStructs[T any](rows []T) (*Table, error) {
+	fields, err := series.Bind(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	values := reflect.ValueOf(rows)
+	for i := range rows {
+		if !reflect.Indirect(values.Index(i)).IsValid() {
+			return nil, fmt.Errorf("backprop: row %d (counting from 0) is a nil pointer; leave it out", i)
+		}
+	}
+	columns := make([]series.Column, len(fields))
+	for j := range fields {
+		if err := fields[j].Check(); err != nil {
+			return nil, err
+		}
+		columns[j] = fields[j].Column(values)
+	}
+	return newTable(columns)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/series"
 )
 
 func TestTableSharesNothingWithItsCaller(t *testing.T) {
@@ -101,7 +103,7 @@ func TestTableConvertsBetweenKinds(t *testing.T) {
 
 	labels := []string{"007", "+1", "1.50", "12E3", "12345678901234567891", "7"}
 	table = readTestCSV(t, "x\n"+strings.Join(labels, "\n"))
-	if got, _ := table.Rows([]int{0, 1, 2, 3, 4, 5}).Strings("x"); table.columns[0].isText() || !slices.Equal(got, labels) {
+	if got, _ := table.Rows([]int{0, 1, 2, 3, 4, 5}).Strings("x"); table.columns[0].IsText() || !slices.Equal(got, labels) {
 		t.Errorf("got %q from %v", got, table)
 	}
 }
@@ -109,28 +111,28 @@ func TestTableConvertsBetweenKinds(t *testing.T) {
 func TestColumnCategories(t *testing.T) {
 	table := readTestCSV(t, "n,s\n10,b\n2.0,\n,B\n2,b\n5,gone\n").Rows([]int{0, 1, 2, 3})
 	for j, want := range []string{"[1 0 -1 0] [2.0 10] <nil>", "[1 -1 0 1] [B b] <nil>"} {
-		if got := fmt.Sprintln(table.columns[j].categories()); got != want+"\n" {
+		if got := fmt.Sprintln(table.columns[j].Categories()); got != want+"\n" {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	if got := fmt.Sprint(levelsDifferingInCase([]string{"A", "b", "a", "a.", "c"})); got != "[[A a a.]]" {
+	if got := fmt.Sprint(series.DifferingInCase([]string{"A", "b", "a", "a.", "c"})); got != "[[A a a.]]" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestLevelIndexMatchesColumnsOfEitherKind(t *testing.T) {
-	index := newLevelIndex([]string{"007", "1.1", "1.10", "None", "é", "2.0"})
+	index := series.NewLevelIndex([]string{"007", "1.1", "1.10", "None", "é", "2.0"})
 	for text, want := range map[string][]int32{
-		"007\n7\n1.10\n1.1\n2\n3\nNone\nNA": {0, 0, 2, 1, 5, unseenLevel, 3, missingLevel},
-		"e\u0301\nx\ny\n2\n":                {4, unseenLevel, unseenLevel, 5},
-		"NA\nNA":                            {missingLevel, missingLevel},
+		"007\n7\n1.10\n1.1\n2\n3\nNone\nNA": {0, 0, 2, 1, 5, series.Unseen, 3, series.Missing},
+		"e\u0301\nx\ny\n2\n":                {4, series.Unseen, series.Unseen, 5},
+		"NA\nNA":                            {series.Missing, series.Missing},
 		"None":                              {3},
 	} {
-		if got := index.column(&readTestCSV(t, "c\n"+text).columns[0]); !slices.Equal(got, want) {
+		if got := index.Column(&readTestCSV(t, "c\n"+text).columns[0]); !slices.Equal(got, want) {
 			t.Errorf("%q: got %v, want %v", text, got, want)
 		}
 	}
-	if n := testing.AllocsPerRun(10, func() { _, _, _ = index.text(" é"), index.text("New"), index.number(2) }); n != 0 {
+	if n := testing.AllocsPerRun(10, func() { _, _, _ = index.Text(" é"), index.Text("New"), index.Number(2) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -157,16 +159,16 @@ func TestTableFromStructs(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 
-	binding, _ := bindStruct(reflect.TypeFor[sample]())
-	dose, _ := binding.field("DOSE MG")
-	site, _ := binding.field("site")
+	binding, _ := series.Bind(reflect.TypeFor[sample]())
+	dose, _ := binding.Field("DOSE MG")
+	site, _ := binding.Field("site")
 	if n := testing.AllocsPerRun(10, func() {
-		if row := reflect.ValueOf(rows[0]); dose.number(row) != 0.5 || site.text(row) != "north" {
+		if row := reflect.ValueOf(rows[0]); dose.Number(row) != 0.5 || site.Text(row) != "north" {
 			t.Error("the fields were misread")
 		}
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
-	_, err = binding.field("Key")
+	_, err = binding.Field("Key")
 	wantTableError(t, err, `no column "Key"`)
 }

@@ -1,0 +1,336 @@
+package backprop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
+)
+
+const maxCandidates = 1 << 16
+
+// A Search holds every candidate that was tried, and the one to use.
+type Search struct {
+	Candidates []Candidate
+
+	// Best is where the error levels off: of the candidates within one standard
+	// error of the least, the one with the fewest weights, and of those the one
+	// with the least error. Call Best.Experiment.Fit to train it on all rows.
+	// As it was chosen by its error, that flatters it: judge it on test rows.
+	Best Candidate
+}
+
+// A Candidate is one way of training, and how well it did. If in some fold all
+// its starts diverged, its errors are +Inf and it has no predictions or scores.
+type Candidate struct {
+	Name       string // such as "3 units", or "rate 0.1, momentum 0.9"
+	Units      int    // in the last hidden layer; 0 if there is none, or the layers are the default ones
+	Experiment Experiment
+	CrossValidation
+}
+
+// String gives the name and the error.
+func (c Candidate) String() string {
+	return fmt.Sprintf("%s: %s %.4g ± %.2g", c.Name, c.Measure, c.Error, c.StdErr)
+}
+
+// String lists the candidates as a table, and names the choice.
+func (s Search) String() string {
+	lines := [][]string{{"candidate", "weights", "training", "held out", "±"}}
+	for _, c := range s.Candidates {
+		line := []string{c.Name, "-", "diverged", "-", "-"}
+		if c.Predicted != nil {
+			line = []string{c.Name, strconv.Itoa(c.Weights), fmt.Sprintf("%.4g", c.TrainError), fmt.Sprintf("%.4g", c.Error), fmt.Sprintf("%.2g", c.StdErr)}
+		}
+		lines = append(lines, line)
+	}
+	return report.Table(lines) + "\nchosen: " + s.Best.String()
+}
+
+// Grow cross-validates the last hidden Dense layer at each size from one unit
+// up to its own Units, or at the given sizes. Every size is trained afresh.
+func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
+	at, hidden, err := lastHiddenLayer(e.allLayers())
+	if err != nil {
+		return Search{}, err
+	}
+	if len(sizes) == 0 {
+		if hidden.Units < 1 || hidden.Units > maxCandidates {
+			return Search{}, fmt.Errorf("backprop: cannot grow a layer to %d units; give it from 1 to %d, or list the sizes to try", hidden.Units, maxCandidates)
+		}
+		sizes = rowset.All(hidden.Units + 1)[1:]
+	}
+	var units Setting
+	for _, size := range sizes {
+		units.choices = append(units.choices, choice{report.Count(size, "unit"), func(e *Experiment) {
+			hidden.Units = size
+			(*e.layers())[at] = hidden
+		}})
+	}
+	return e.Grid(ctx, units)
+}
+
+// Prune cross-validates the last hidden Dense layer at each size from its own
+// Units, at most 4,096, down to one or to PruneTo. At each step it removes the unit
+// that the next layer misses least once the other units stand in for it as well as
+// they can, and trains on from the weights that remain.
+//
+// On a table that further training uses all the rows, with Options.Training or
+// else Bayesian LevenbergMarquardt. A pruned Regressor therefore has no held-out
+// errors for Intervals: for those, fit the chosen size afresh.
+func (e Experiment) Prune(ctx context.Context) (Search, error) {
+	e.PruneTo = cmp.Or(e.PruneTo, 1)
+	p, err := e.plan()
+	if err != nil {
+		return Search{}, err
+	}
+	results, err := crossValidateAll(ctx, []*plan{p}, true)
+	if err != nil {
+		return Search{}, err
+	}
+	candidates := make([]Candidate, len(results))
+	for step, cv := range results {
+		e.PruneTo = p.PruneTo + p.steps - 1 - step
+		candidates[step] = Candidate{report.Count(e.PruneTo, "unit"), e.PruneTo, e.clone(), cv}
+	}
+	return chooseAmong(candidates)
+}
+
+// A Setting is one axis of a grid. [Vary] makes one.
+type Setting struct{ choices []choice }
+
+type choice struct {
+	name  string
+	apply func(*Experiment)
+}
+
+// Vary returns a Setting for [Experiment.Grid] that takes each of values in
+// turn. The function set puts a value in a copy of the Experiment, which has
+// its own layers and Training.
+func Vary[T any](name string, set func(e *Experiment, value T), values ...T) Setting {
+	var s Setting
+	if set == nil {
+		return s
+	}
+	for _, v := range values {
+		s.choices = append(s.choices, choice{strings.TrimSpace(name + " " + report.Literal(v)), func(e *Experiment) { set(e, v) }})
+	}
+	return s
+}
+
+// combinations returns a candidate, not yet tried, for each combination of the settings' values.
+func (e Experiment) combinations(settings []Setting) ([]Candidate, error) {
+	if len(settings) == 0 || slices.ContainsFunc(settings, func(s Setting) bool { return s.choices == nil }) {
+		return nil, errors.New("backprop: a grid needs settings from Vary, each with a function and at least one value")
+	}
+	count := 1
+	for _, s := range settings {
+		if len(s.choices) > maxCandidates/count {
+			return nil, fmt.Errorf("backprop: the grid has over %d candidates; try fewer values", maxCandidates)
+		}
+		count *= len(s.choices)
+	}
+	candidates, trainings := make([]Candidate, count), 0.0
+	for i := range candidates {
+		c, span, names := &candidates[i], count, []string(nil)
+		c.Experiment = e.clone()
+		for _, s := range settings {
+			span /= len(s.choices)
+			chosen := s.choices[i/span%len(s.choices)]
+			chosen.apply(&c.Experiment)
+			names = append(names, chosen.name)
+		}
+		_, hidden, _ := lastHiddenLayer(c.Experiment.allLayers()) // there need be none
+		c.Name, c.Units = strings.Join(names, ", "), cmp.Or(c.Experiment.PruneTo, hidden.Units)
+		if trainings += c.Experiment.foldStarts(); trainings > maxTrainings {
+			return nil, errTooManyTrainings
+		}
+	}
+	return candidates, nil
+}
+
+// Grid cross-validates every combination of the settings' values, up to 65,536
+// of them. The last setting varies fastest.
+func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, error) {
+	if ctx == nil {
+		return Search{}, errNilContext
+	}
+	for _, m := range []*mat.Matrix{&e.X, &e.Y} { // one copy, if any, serves all candidates
+		if d, err := check.Dense("", *m); err == nil {
+			*m = d
+		}
+	}
+	candidates, err := e.combinations(settings)
+	if err != nil {
+		return Search{}, err
+	}
+	plans := make([]*plan, len(candidates))
+	for i, c := range candidates {
+		if err := ctx.Err(); err != nil {
+			return Search{}, fmt.Errorf("backprop: the search stopped before any training: %w", err)
+		}
+		if plans[i], err = c.Experiment.plan(); err != nil {
+			return Search{}, blame(err, c.Name)
+		}
+		plans[i].name = c.Name
+		if a, b := plans[0].measure(), plans[i].measure(); a != b {
+			return Search{}, fmt.Errorf("backprop: %q is judged by %s but %q by %s, so they cannot be compared; cross-validate each alone", candidates[0].Name, a, c.Name, b)
+		}
+	}
+	results, err := crossValidateAll(ctx, plans, false)
+	if err != nil {
+		return Search{}, err
+	}
+	for i, cv := range results {
+		candidates[i].CrossValidation = cv
+	}
+	return chooseAmong(candidates)
+}
+
+// chooseAmong applies the one-standard-error rule.
+func chooseAmong(candidates []Candidate) (Search, error) {
+	least := slices.MinFunc(candidates, func(a, b Candidate) int { return cmp.Compare(a.Error, b.Error) })
+	if least.Predicted == nil {
+		return Search{}, errAllDiverged
+	}
+	best := least
+	for _, c := range candidates {
+		if c.Predicted != nil && c.Error <= least.Error+least.StdErr && cmp.Or(c.Weights-best.Weights, cmp.Compare(c.Error, best.Error)) < 0 {
+			best = c
+		}
+	}
+	return Search{candidates, best}, nil
+}
+
+// lastHiddenLayer finds the last Dense layer that has another after it.
+func lastHiddenLayer(layers []Layer) (at int, hidden Dense, err error) {
+	outputSeen := false
+	for i, layer := range slices.Backward(layers) {
+		d, ok := byValue(layer).(Dense)
+		if ok && outputSeen {
+			return i, d, nil
+		}
+		outputSeen = outputSeen || ok
+	}
+	return 0, Dense{}, errors.New("backprop: there is no hidden Dense layer to resize; put one in the Layers, such as Dense{Units: 12, Activation: Tanh{}}")
+}
+
+// prunableLayers finds the last hidden layer and the Dense layer that it feeds.
+func prunableLayers(layers []Layer) (hidden, next int, err error) {
+	if hidden, _, err = lastHiddenLayer(layers); err != nil {
+		return 0, 0, err
+	}
+	for next = hidden + 1; ; next++ {
+		switch byValue(layers[next]).(type) {
+		case Dense:
+			return hidden, next, nil
+		case Dropout:
+		default:
+			return 0, 0, fmt.Errorf("backprop: cannot prune a layer that is followed by %s; use Grow", report.Literal(layers[next]))
+		}
+	}
+}
+
+// upTo is a view of n, for predicting, that ends with the given layer.
+func (n *Network) upTo(layer int) *Network {
+	return &Network{stages: n.stages[:layer+1], params: n.params, state: n.state}
+}
+
+// withoutWeakestUnit returns n less one unit of its last hidden layer.
+//
+// Let P be the inverse of the covariance of the units' outputs on x. By least
+// squares the others imitate unit u with the coefficients −P[u][k]/P[u][u], and
+// miss a variance of 1/P[u][u]. Times the square of u's outgoing weights, that
+// is what the next layer loses. The unit for which it is least hands its weights on.
+func (n *Network) withoutWeakestUnit(x *mat.Dense) (*Network, error) {
+	layers := n.Layers()
+	at, nextAt, err := prunableLayers(layers)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := n.upTo(at).Predict(x)
+	if err != nil {
+		return nil, err
+	}
+	hidden, next, params := layers[at].(Dense), layers[nextAt].(Dense), n.Params()
+	means, precision, err := unitPrecision(outputs, !next.NoBias)
+	if err != nil {
+		return nil, err
+	}
+	incomingAt, outgoingAt := n.stages[at].params, n.stages[nextAt].params
+	outgoing, biases := next.split(params[outgoingAt:][:n.stages[nextAt].Params], hidden.Units)
+	losses := make([]float64, hidden.Units)
+	for u := range losses {
+		losses[u] = floats.Dot(outgoing.Row(u), outgoing.Row(u)) / precision.At(u, u)
+	}
+	weakest := floats.MinIdx(losses)
+	handed := slices.Clone(outgoing.Row(weakest))
+	for k := range hidden.Units {
+		share := precision.At(weakest, k) / precision.At(weakest, weakest)
+		floats.AddScaled(outgoing.Row(k), -share, handed)
+		floats.AddScaled(biases, share*means[k], handed[:len(biases)])
+	}
+
+	kept := slices.Clone(params[:incomingAt])
+	for i, w := range params[incomingAt:outgoingAt] {
+		if i%hidden.Units != weakest {
+			kept = append(kept, w)
+		}
+	}
+	kept = append(kept, slices.Delete(params[outgoingAt:], weakest*next.Units, (weakest+1)*next.Units)...)
+	hidden.Units--
+	layers[at] = hidden
+	smaller, err := New(n.Inputs(), layers...)
+	if err != nil {
+		return nil, err
+	}
+	copy(smaller.state, n.state)
+	return smaller, smaller.SetParams(kept)
+}
+
+// unitPrecision returns the inverse covariance of the columns of outputs, about
+// their means or about 0. It overwrites outputs.
+func unitPrecision(outputs *mat.Dense, centered bool) (means []float64, precision *mat.SymDense, err error) {
+	rows, units := outputs.Dims()
+	means = make([]float64, units)
+	if centered {
+		for i := range rows {
+			floats.AddScaled(means, 1/float64(rows), outputs.RawRowView(i))
+		}
+		for i := range rows {
+			floats.Sub(outputs.RawRowView(i), means)
+		}
+	}
+	precision = mat.NewSymDense(units, nil)
+	precision.SymOuterK(1/float64(rows), outputs.T())
+	// Without a ridge, dead or twin units would leave no inverse.
+	ridge := max(1e-8*precision.Trace(), 1e-30)
+	for u := range units {
+		precision.SetSym(u, u, precision.At(u, u)+ridge)
+	}
+	var factor mat.Cholesky
+	if math.IsInf(ridge, 0) || !factor.Factorize(precision) || factor.InverseTo(precision) != nil {
+		return nil, nil, errors.New("backprop: the hidden units' outputs are too large to prune by; scale the inputs")
+	}
+	return means, precision, nil
+}
+
+// MarshalJSON is as [CrossValidation.MarshalJSON], and leaves out the Experiment.
+func (c Candidate) MarshalJSON() ([]byte, error) {
+	return report.JSON(struct {
+		Name            string
+		Units           int
+		CrossValidation CrossValidation
+	}{c.Name, c.Units, c.CrossValidation})
+}

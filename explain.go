@@ -1,0 +1,242 @@
+package backprop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
+)
+
+// Importance tells how much worse the answers get without each input.
+type Importance struct {
+	Shuffled bool              // each input was shuffled; otherwise it was dropped and the model fitted again
+	Measure  string            // as in CrossValidation
+	Error    float64           // with all inputs
+	Inputs   []InputImportance // the most important first
+}
+
+// InputImportance is one input's line of an [Importance].
+type InputImportance struct {
+	Name  string
+	Error float64 // with this input shuffled or dropped
+
+	// Ratio is Error over that with all inputs: near or below 1, the input is not
+	// needed. It is +Inf if the answers were exact, and are no longer.
+	Ratio float64
+}
+
+// String lists the inputs as a table.
+func (imp Importance) String() string {
+	lines := [][]string{{"input", imp.Measure + " without it", "ratio"}}
+	if imp.Shuffled {
+		lines[0][1] = imp.Measure + " if shuffled"
+	}
+	for _, in := range imp.Inputs {
+		lines = append(lines, []string{in.Name, fmt.Sprintf("%.4g", in.Error), fmt.Sprintf("%.2f", in.Ratio)})
+	}
+	return report.Table(lines) + fmt.Sprintf("\nwith all inputs: %s %.4g", imp.Measure, imp.Error)
+}
+
+func rankInputs(measure string, with float64, names []string, without []float64) Importance {
+	imp := Importance{Measure: measure, Error: with}
+	for i, name := range names {
+		ratio := 1.0
+		if without[i] != with {
+			ratio = without[i] / with
+		}
+		imp.Inputs = append(imp.Inputs, InputImportance{name, without[i], ratio})
+	}
+	slices.SortStableFunc(imp.Inputs, func(a, b InputImportance) int { return cmp.Compare(b.Error, a.Error) })
+	return imp
+}
+
+// DropInputs cross-validates the Experiment again without each input in turn.
+// It shows which inputs need not be measured at all: of two that say the same,
+// either can go. A text column counts as one input.
+func (e Experiment) DropInputs(ctx context.Context) (Importance, error) {
+	p, err := e.plan()
+	if err != nil {
+		return Importance{}, err
+	}
+	with, err := p.crossValidate(ctx)
+	if err != nil {
+		return Importance{}, err
+	}
+	if len(p.inputs()) == 1 {
+		return rankInputs(with.Measure, with.Error, p.inputs(), []float64{with.Baseline}), nil
+	}
+	without := make([]float64, len(p.inputs()))
+	for i, name := range p.inputs() { // one at a time, as each has a copy of the data
+		less := *p
+		less.learner = p.without(i)
+		cv, err := less.crossValidate(ctx)
+		if err != nil {
+			return Importance{}, fmt.Errorf("%w (without input %q)", err, name)
+		}
+		without[i] = cv.Error
+	}
+	return rankInputs(with.Measure, with.Error, p.inputs(), without), nil
+}
+
+// Importance shuffles each column of x in turn, several times, and measures how
+// the error grows: log-loss after Softmax or LogSoftmax, and otherwise RMSE. It
+// shows what this network leans on. Give it rows that were not trained on.
+// Names, if given, label the inputs; otherwise they are numbered from 0.
+func (n *Network) Importance(x, y mat.Matrix, seed uint64, names ...string) (Importance, error) {
+	truth, err := n.yardstick(x, y, nil, nil)
+	if err != nil {
+		return Importance{}, err
+	}
+	if names, err = n.inputNames(names); err != nil {
+		return Importance{}, err
+	}
+	shuffled := mat.DenseCopyOf(x)
+	return permutationImportance(truth, names, seed, func(input int, order []int) (*mat.Dense, error) {
+		column := mat.Col(nil, input, shuffled)
+		shuffled.SetCol(input, rowset.Pick(column, order))
+		defer shuffled.SetCol(input, column)
+		return n.answers(shuffled)
+	})
+}
+
+// permutationImportance is given the predictions with one input's rows in another order.
+func permutationImportance(truth *yardstick, names []string, seed uint64, predict func(input int, order []int) (*mat.Dense, error)) (Importance, error) {
+	rows := rowset.All(truth.rows())
+	if len(rows) < 2 {
+		return Importance{}, fmt.Errorf("backprop: importance comes from shuffling rows, so it needs at least 2, not %d", len(rows))
+	}
+	predicted, err := predict(0, rows)
+	if err != nil {
+		return Importance{}, err
+	}
+	with := truth.tally(rows, predicted)
+	if !check.IsFinite(with.sum) {
+		return Importance{}, errors.New("backprop: the errors are too large to compare; check that the rows are in the units that the model was trained in")
+	}
+	var g rand.PCG
+	seedPCG(&g, seed, shuffleStream, 0)
+	const wanted = 10_000 // shuffled rows, which bring chance down to a percent or so
+	order, shuffles := slices.Clone(rows), min(100, 1+wanted/len(rows))
+	changes := make([]float64, len(names))
+	for range shuffles {
+		rowset.Shuffle(rand.New(&g), order)
+		for input := range names {
+			if predicted, err = predict(input, order); err != nil {
+				return Importance{}, err
+			}
+			changes[input] += (truth.tally(rows, predicted).sum - with.sum) / float64(shuffles)
+		}
+	}
+	without := make([]float64, len(names))
+	for input, change := range changes {
+		without[input] = truth.errorOf(tally{max(0, with.sum+change), with.weight})
+	}
+	imp := rankInputs(truth.measure(), truth.errorOf(with), names, without)
+	imp.Shuffled = true
+	return imp, nil
+}
+
+// A Response tells how the answers change with one input. The input is set to
+// each value in turn in all the given rows, and the answers are averaged
+// (partial dependence). Given one row, it is that row's own curve.
+type Response struct {
+	Input   string     // its name, or its number
+	Values  []float64  // that a numeric input was set to
+	Levels  []string   // or the categories that it was set to
+	Outputs []string   // the targets or classes, or their numbers
+	Mean    *mat.Dense // a row for each value or level, and a column for each output
+}
+
+// String lists the values and the answers as a table.
+func (r Response) String() string {
+	lines, labels := [][]string{append([]string{r.Input}, r.Outputs...)}, slices.Clone(r.Levels)
+	for _, v := range r.Values {
+		labels = append(labels, fmt.Sprintf("%.6g", v))
+	}
+	var rows, cols int
+	if r.Mean != nil {
+		rows, cols = r.Mean.Dims()
+	}
+	for i, label := range labels[:min(len(labels), rows)] {
+		line := []string{label}
+		for j := range min(len(r.Outputs), cols) {
+			line = append(line, fmt.Sprintf("%.4g", r.Mean.At(i, j)))
+		}
+		lines = append(lines, line)
+	}
+	return report.Table(lines)
+}
+
+// Response sets one column of x, counted from 0, to each of values. If none are
+// given they are 41, evenly spaced from that column's least to its greatest.
+func (n *Network) Response(x mat.Matrix, input int, values ...float64) (Response, error) {
+	if _, err := n.Predict(x); err != nil {
+		return Response{}, err
+	}
+	if input < 0 || input >= n.Inputs() {
+		return Response{}, fmt.Errorf("backprop: there is no input %d; the network has inputs 0 to %d", input, n.Inputs()-1)
+	}
+	varied := mat.DenseCopyOf(x)
+	r := Response{Input: strconv.Itoa(input), Outputs: numberedNames(n.Outputs())}
+	if err := r.chooseValues(values, mat.Col(nil, input, varied)); err != nil {
+		return Response{}, err
+	}
+	return r.trace(func(i int) (*mat.Dense, error) {
+		varied.SetCol(input, slices.Repeat(r.Values[i:i+1], varied.RawMatrix().Rows))
+		return n.answers(varied)
+	})
+}
+
+// chooseValues takes the given values, or else spans the known ones in column, which it overwrites.
+func (r *Response) chooseValues(given, column []float64) error {
+	const points = 41
+	unknown := func(v float64) bool { return !check.IsFinite(v) }
+	if i := slices.IndexFunc(given, unknown); i >= 0 {
+		return fmt.Errorf("backprop: cannot set input %q to %v; give finite values", r.Input, given[i])
+	}
+	if r.Values = slices.Clone(given); len(given) > 0 {
+		return nil
+	}
+	if column = slices.DeleteFunc(column, unknown); len(column) == 0 || floats.Min(column) == floats.Max(column) {
+		return fmt.Errorf("backprop: input %q does not vary in these rows; give the values to set it to", r.Input)
+	}
+	lo, hi := floats.Min(column), floats.Max(column)
+	for i := range points {
+		share := float64(i) / (points - 1)
+		r.Values = append(r.Values, (1-share)*lo+share*hi)
+	}
+	return nil
+}
+
+// trace fills in Mean, given the predictions with the input at its i-th value or level.
+func (r Response) trace(predict func(i int) (*mat.Dense, error)) (Response, error) {
+	points := len(r.Values) + len(r.Levels)
+	r.Mean = mat.NewDense(points, len(r.Outputs), nil)
+	for i := range points {
+		predicted, err := predict(i)
+		if err != nil {
+			return Response{}, err
+		}
+		rows, _ := predicted.Dims()
+		for row := range rows {
+			floats.AddScaled(r.Mean.RawRowView(i), 1/float64(rows), predicted.RawRowView(row))
+		}
+	}
+	return r, nil
+}
+
+// MarshalJSON is as [Scores.MarshalJSON].
+func (imp Importance) MarshalJSON() ([]byte, error) { return report.JSON(imp) }
+
+// MarshalJSON writes Mean as a list of rows.
+func (r Response) MarshalJSON() ([]byte, error) { return report.JSON(r) }

@@ -1,0 +1,94 @@
+// Package report writes findings as text and as JSON.
+package report
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// This file writes scores and other findings as text and as JSON.
+
+// Score formats a score that is usually near 1, and may be missing.
+func Score(v float64) string {
+	switch {
+	case math.IsNaN(v):
+		return "-"
+	case math.Abs(v) >= 1000:
+		return fmt.Sprintf("%.4g", v)
+	}
+	return fmt.Sprintf("%.4f", v)
+}
+
+// Table lays out lines of cells as a table, the first column to the left
+// and the others to the right. Cells that would break the layout are quoted.
+func Table(lines [][]string) string {
+	widths := make([]int, len(lines[0]))
+	for _, line := range lines {
+		for j, cell := range line {
+			if strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+				line[j] = strconv.Quote(cell)
+			}
+			widths[j] = max(widths[j], utf8.RuneCountInString(line[j]))
+		}
+	}
+	var text strings.Builder
+	for i, line := range lines {
+		if i > 0 {
+			text.WriteByte('\n')
+		}
+		fmt.Fprintf(&text, "%-*s", widths[0], line[0])
+		for j := 1; j < len(line); j++ {
+			fmt.Fprintf(&text, "  %*s", widths[j], line[j])
+		}
+	}
+	return text.String()
+}
+
+// Count prints a number of things.
+func Count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
+}
+
+// Names lists as many names as fit in a message.
+func Names(names []string) string {
+	const most = 30
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, fmt.Sprintf("%.60q", name))
+	}
+	list := strings.Join(quoted, ", ")
+	if len(names) > most {
+		list += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return list
+}
+
+// Literal prints a setting as the literal that builds it, without its zero fields.
+func Literal(setting any) string { return literal(reflect.ValueOf(setting)) }
+
+func literal(v reflect.Value) string {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if v.Kind() == reflect.Pointer {
+		return v.Type().String() // not followed: it may lead in a circle
+	}
+	if v.Kind() != reflect.Struct {
+		return fmt.Sprint(v)
+	}
+	var fields []string
+	for field, value := range v.Fields() {
+		if field.IsExported() && !value.IsZero() {
+			fields = append(fields, field.Name+": "+literal(value))
+		}
+	}
+	return v.Type().Name() + "{" + strings.Join(fields, ", ") + "}"
+}

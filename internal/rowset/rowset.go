@@ -1,0 +1,41 @@
+// Package rowset works with lists of row numbers: picking, shuffling, labelling and partitioning.
+package rowset
+
+import (
+	"math/rand/v2"
+
+	"github.com/backprop/backprop/internal/parallel"
+)
+
+// All returns 0, 1, ..., n − 1.
+func All(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+func Shuffle[T any](rng *rand.Rand, s []T) {
+	rng.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+}
+
+func Pick[T any](values []T, indices []int) []T {
+	if values == nil {
+		return nil
+	}
+	picked := make([]T, len(indices))
+	for i, row := range indices {
+		picked[i] = values[row]
+	}
+	return picked
+}
+
+// Spaced lists at most so many of the rows, evenly spaced.
+func Spaced(rows, most int) []int {
+	picked := make([]int, min(rows, most))
+	for i := range picked {
+		picked[i], _ = parallel.Part(i, len(picked), rows)
+	}
+	return picked
+}

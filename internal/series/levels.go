@@ -1,0 +1,142 @@
+package series
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/backprop/backprop/internal/cell"
+)
+
+// The codes of values that are no level.
+const (
+	Missing int32 = -1
+	Unseen  int32 = -2
+)
+
+// A LevelIndex finds new values among the categories of a training column,
+// whether they come as text or as numbers: a column of codes can be text in
+// one file and look numeric in the next. It is safe for concurrent use, and
+// its look-ups of single values do not allocate.
+type LevelIndex struct {
+	byText   map[string]int32
+	byNumber map[float64]int32
+}
+
+// NumberOfLevel returns the number that stands for a level in a numeric column.
+func NumberOfLevel(level string) (v float64, ok bool) {
+	if v, ok = cell.Value(level); cell.IsLongInteger(level) {
+		v, ok = cell.Number(level)
+	}
+	return v, ok && !math.IsNaN(v)
+}
+
+func NewLevelIndex(levels []string) LevelIndex {
+	x := LevelIndex{make(map[string]int32, len(levels)), map[float64]int32{}}
+	for i, level := range levels {
+		code := int32(i)
+		x.byText[level] = code
+		if v, ok := NumberOfLevel(level); ok {
+			if _, taken := x.byNumber[v]; taken {
+				code = Unseen // the number cannot tell "1.1" from "1.10"
+			}
+			x.byNumber[v] = code
+		}
+	}
+	// A fraction such as 0.1 is another number in a float32, but the same level.
+	for _, v := range slices.Sorted(maps.Keys(x.byNumber)) {
+		twin := float64(float32(v))
+		if twin == v {
+			twin, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', -1, 32), 64) // of a finite number
+		}
+		if _, taken := x.byNumber[twin]; !taken && twin != math.Trunc(twin) {
+			x.byNumber[twin] = x.byNumber[v]
+		}
+	}
+	return x
+}
+
+// Text returns the code of the level spelt s or, failing that, of the one
+// that spells the same number.
+func (x LevelIndex) Text(s string) int32 { return x.CleanText(cell.Clean(s)) }
+
+func (x LevelIndex) CleanText(s string) int32 {
+	if s == "" {
+		return Missing
+	}
+	if code, ok := x.byText[s]; ok {
+		return code
+	}
+	if v, ok := cell.Value(s); ok {
+		return x.Number(v)
+	}
+	return Unseen
+}
+
+// Number returns the code of the level that spells v.
+func (x LevelIndex) Number(v float64) int32 {
+	if math.IsNaN(v) {
+		return Missing
+	}
+	if code, ok := x.byNumber[v]; ok {
+		return code
+	}
+	return Unseen
+}
+
+// Digits returns the code of the level that is a long integer.
+func (x LevelIndex) Digits(digits []byte) int32 {
+	if code, ok := x.byText[string(digits)]; ok {
+		return code
+	}
+	return Unseen
+}
+
+// Column returns the code of each row of c, which may be of either kind.
+func (x LevelIndex) Column(c *Column) []int32 {
+	codes := make([]int32, c.Len())
+	if c.IsText() && len(c.Words) < len(codes) { // look each word up once
+		ofWord := make([]int32, 1, 1+len(c.Words))
+		ofWord[0] = Missing
+		for _, word := range c.Words {
+			ofWord = append(ofWord, x.Text(word))
+		}
+		for i, word := range c.Codes {
+			codes[i] = ofWord[1+word]
+		}
+		return codes
+	}
+	for i := range codes {
+		codes[i] = Unseen
+		if c.Word(i) == "" && !c.IsText() {
+			codes[i] = x.Number(c.Numbers[i])
+		}
+		if codes[i] == Unseen {
+			codes[i] = x.Text(c.Spelling(i))
+		}
+		if codes[i] == Unseen && !c.IsText() && math.Abs(c.Numbers[i]) < cell.LongIntegers {
+			codes[i] = x.Number(c.Numbers[i]) // 12E3 is 12000
+		}
+	}
+	return codes
+}
+
+// DifferingInCase returns the groups of levels that differ only in case,
+// or in ways as slight: a final period, or full-width letters.
+func DifferingInCase(levels []string) [][]string {
+	var keys []string
+	groups := map[string][]string{}
+	for _, level := range levels {
+		key := strings.TrimSuffix(cell.Fold(level), ".")
+		if groups[key] = append(groups[key], level); len(groups[key]) == 2 {
+			keys = append(keys, key)
+		}
+	}
+	var found [][]string
+	for _, key := range keys {
+		found = append(found, groups[key])
+	}
+	return found
+}

@@ -1,0 +1,355 @@
+package backprop
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/lsq"
+	"github.com/backprop/backprop/internal/report"
+)
+
+// LevenbergMarquardt is MATLAB's trainlm: for up to a few thousand weights it
+// reaches in tens of epochs errors that descent never does. For N residuals e
+// with Jacobian J, each epoch solves
+//
+//	(JᵀJ/N + μI)·d = −Jᵀe/N
+//
+// and tries the step d, multiplying μ by 10 until the loss falls and then by
+// 0.1. It stops with [StopMu] when μ passes 1e10. Other losses than MSE,
+// cross-entropy too, use their Gauss-Newton curvature. It trains on all rows at once.
+type LevenbergMarquardt struct {
+	Mu float64 // the first μ; 0: 0.001
+
+	// Bayesian finds the weight decay that the data supports, as MATLAB's trainbr
+	// does, so that a network larger than needed does not overfit and no rows
+	// need be held out (MacKay, 1992; Foresee and Hagan, 1997). It needs MSE or
+	// cross-entropy, and counts a row of weight 2 as two observations.
+	Bayesian bool
+
+	// MaxBytes limits the memory for the curvature, about 20 bytes times the
+	// square of the weights or of the residuals, whichever are fewer. 0: 512 MiB.
+	MaxBytes int64
+}
+
+const (
+	leastMu = 1e-20
+	mostMu  = 1e10
+)
+
+// Start implements [Optimizer].
+func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
+	if err := cmp.Or(o.check(), check.NotNegative("MaxBytes", float64(lm.MaxBytes))); err != nil {
+		return nil, err
+	}
+	if !(lm.Mu >= 0 && lm.Mu <= mostMu) {
+		return nil, fmt.Errorf("its Mu is %v; it must be from 0 to %g", lm.Mu, mostMu)
+	}
+	o.RequireSteady()
+	o.gaussNewton().maxBytes = lm.MaxBytes
+	state := o.State(3)
+	mu, decay, trust := &state[0], &state[1], &state[2]
+	if lm.Bayesian {
+		if _, mse := o.eval.loss.(MSE); !mse && !o.eval.isLikelihood() {
+			return nil, fmt.Errorf("it is Bayesian only with MSE or cross-entropy, not %s; use WeightDecay", report.Literal(o.eval.loss))
+		}
+		if o.settings.WeightDecay > 0 {
+			return nil, errors.New("it finds its own decay when Bayesian; leave WeightDecay at 0")
+		}
+		o.newton.trace, o.decay = true, *decay // not 0 after a checkpoint
+	}
+	trial := kernel.Aligned(o.Len())
+	return func(w []float64) (Stop, error) {
+		if err := o.Linearize(w); err != nil {
+			return StopNone, err
+		}
+		if lm.Bayesian {
+			// Errors from before the network has found the signal say nothing of
+			// the noise. Taken at face value they crush the weights for good.
+			*trust = min(1, max(1.3**trust, 1e-4))
+			*decay = o.supportedDecay(w, *decay, *trust)
+			o.decay = *decay
+		}
+		before := o.Loss(w)
+		for o.mu = max(cmp.Or(*mu, lm.Mu, 1e-3), leastMu); o.mu <= mostMu; o.mu *= 10 {
+			if err := o.Err(); err != nil {
+				return StopNone, err
+			}
+			if !o.Solve(trial, 2*o.mu) { // the curvature of MSE is 2·JᵀJ/N
+				continue
+			}
+			kernel.Combine(trial, 1, trial, 1, w)
+			// Most trials succeed, and then the next epoch needs this gradient.
+			if after, _ := o.Gradient(trial); after < before {
+				copy(w, trial)
+				o.mu = max(o.mu/10, leastMu)
+				*mu = o.mu
+				return StopNone, nil
+			}
+		}
+		*mu = 0 // other rows may yet be learnt
+		return StopMu, nil
+	}, nil
+}
+
+// supportedDecay is MacKay's update, at the weights that were last linearized.
+// If the data determines γ of the weights, their variance is Σw²/γ, and that of
+// the noise is the sum of squared errors over N − γ. The decay is their ratio.
+func (o *Objective) supportedDecay(w []float64, decay, trust float64) float64 {
+	loss, _ := o.lossGradient(w)
+	squares, observations := max(kernel.Dot(w, w), 1e-100), o.batch.total
+	if o.eval.form != onSoftmaxLogits && (o.eval.form != onOutputs || !o.eval.isLikelihood()) {
+		observations *= float64(o.batch.y.Cols)
+	}
+	if decay == 0 {
+		decay = max(trust*loss/max(squares, 1), leastMu)
+	}
+	γ, ok := o.newton.system.Determined(decay)
+	if !ok { // so little decay is lost in rounding
+		return 10 * decay
+	}
+	γ = max(γ, 1e-6)
+	o.effectiveWeights = γ
+	supported := γ / (squares * observations)
+	if !o.eval.isLikelihood() {
+		supported = 2 * γ * loss / (squares * max(observations-γ, 1e-9*observations))
+	}
+	return max(min(trust*supported, 10*decay, mostMu), decay/10, leastMu)
+}
+
+// Linearize finds the Gauss-Newton curvature H of the objective at w, for
+// [Objective.Solve]. It fails if the run is cancelled or H would need more
+// than 512 MiB. The optimizer must have called RequireSteady.
+func (o *Objective) Linearize(w []float64) error {
+	if !o.usable(w) {
+		return o.Err()
+	}
+	if !o.steadyFor {
+		return errors.New("it must call RequireSteady before it can Linearize")
+	}
+	g := o.gaussNewton()
+	sameRows := g.built && o.eval.stages[0].Params > 0
+	g.built = false
+	if err := g.prepare(); err != nil {
+		return err
+	}
+	_, grad := o.lossGradient(w)
+	g.w, g.gradient = append(g.w[:0], w...), append(g.gradient[:0], grad...)
+	if g.built = g.system.Build(g.source, g.w, g.gradient, sameRows); !g.built {
+		return o.Err()
+	}
+	return nil
+}
+
+// Solve sets step so that (H + damping·I)·step = −gradient, at the weights last
+// given to Linearize. It reports false if the damping is too small for that.
+func (o *Objective) Solve(step []float64, damping float64) bool {
+	if !o.usable(step) || o.newton == nil || !o.newton.built {
+		return false
+	}
+	return o.newton.system.Solve(step, o.decay, damping) && kernel.Finite(step)
+}
+
+// gaussNewton puts any loss in the form of least squares. If a row's loss has
+// the curvature RᵀR and the gradient Rᵀr at the outputs, then r are its
+// residuals, and back-propagating a row of R gives a row of their Jacobian.
+type gaussNewton struct {
+	o        *Objective
+	maxBytes int64
+	trace    bool
+
+	system      lsq.System // for this call of Train
+	built       bool
+	source      lsq.Source
+	w, gradient []float64
+	scratch     []*newtonScratch // by worker
+}
+
+type newtonScratch struct {
+	roots, probabilities []float64 // for each row and output
+	perRow               []float64 // an outside layer's gradient for each row
+}
+
+func (o *Objective) gaussNewton() *gaussNewton {
+	if o.newton == nil {
+		o.newton = &gaussNewton{o: o}
+		o.newton.source = o.newton.factors
+	}
+	return o.newton
+}
+
+// release ends a call of Train, as the next may bring other rows.
+func (g *gaussNewton) release() {
+	if g != nil && g.system != nil {
+		lsq.Release(g.system)
+		g.system, g.built = nil, false
+	}
+}
+
+// prepare picks the quickest form that fits in memory.
+func (g *gaussNewton) prepare() error {
+	e, b := g.o.eval, g.o.batch
+	if g.system != nil {
+		return nil
+	}
+	problem := lsq.Problem{Rows: b.size, Outputs: b.y.Cols, Trace: g.trace}
+	for _, s := range e.stages {
+		if d, ok := s.Layer.(Dense); ok {
+			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: s.Params / d.Units, Units: d.Units, Bias: !d.NoBias})
+		} else if s.Params > 0 {
+			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: 1, Units: s.Params, Bias: true})
+		}
+	}
+	limit, least := float64(cmp.Or(g.maxBytes, 512<<20)), math.Inf(1)
+	for _, form := range lsq.Forms(problem) {
+		if least = min(least, form.Bytes); form.Bytes <= limit {
+			g.system, g.scratch = form.New(&e.team, len(e.workspaces)), make([]*newtonScratch, len(e.workspaces))
+			return nil
+		}
+	}
+	return fmt.Errorf("the curvature of %d weights on %d rows needs %.4g MiB, but the limit is %.4g MiB; use fewer units, LBFGS or Adam, or raise MaxBytes",
+		e.weights, b.size, least/(1<<20), limit/(1<<20))
+}
+
+// factors is the lsq.Source: one pass forward, and one backward for each output.
+func (g *gaussNewton) factors(worker, from, to int, f lsq.Factors) bool {
+	if g.o.ctx.Err() != nil {
+		return false
+	}
+	e, b := g.o.eval, g.o.batch
+	if g.scratch[worker] == nil {
+		size := min(b.size, lsq.BlockRows) * b.y.Cols
+		g.scratch[worker] = &newtonScratch{roots: make([]float64, size), probabilities: make([]float64, size)}
+	}
+	ws, scratch := e.workspace(worker), g.scratch[worker]
+	ws.use(g.w, true)
+	b.load(ws, from, to)
+	ws.forward()
+	scratch.curvatures(&e.criterion, ws)
+
+	grad, residuals := kernel.Of(ws.lastDelta()), f.Residuals()
+	for i := range grad.Rows {
+		share := b.share(from + i)
+		for k, slope := range grad.Row(i) {
+			root := &scratch.roots[i*grad.Cols+k]
+			*root = math.Sqrt(max(share**root, 1e-300))
+			residuals.Data[k*residuals.Stride+i] = share * slope / *root
+		}
+	}
+	for k := range grad.Cols {
+		scratch.seed(grad, k, e.form == onSoftmaxLogits)
+		scratch.slopes(ws, &f, k)
+	}
+	return true
+}
+
+// curvatures leaves the loss's gradient at the outputs, and in s.roots its curvature for each.
+func (s *newtonScratch) curvatures(c *criterion, ws *workspace) {
+	const least = 1e-12 // keeps the residuals finite
+	grad, target := kernel.Of(ws.lastDelta()).Data, kernel.Of(ws.target)
+	outputs := float64(target.Cols)
+	_, mse := c.loss.(MSE)
+	if c.form == onOutputs && !mse {
+		s.secants(c, ws)
+	}
+	c.eval(ws)
+	for i, t := range target.Data {
+		switch {
+		case mse:
+			s.roots[i] = 2 / outputs
+		case c.form == onSoftmaxLogits:
+			s.probabilities[i] = grad[i] + t
+			s.roots[i] = max(s.probabilities[i], least)
+		case c.form == onSigmoidLogits:
+			p := grad[i]*outputs/c.steepness + t
+			s.roots[i] = c.steepness * c.steepness / outputs * max(p*(1-p), least)
+		case !(s.roots[i] > least && check.IsFinite(s.roots[i])):
+			s.roots[i] = least
+		}
+	}
+}
+
+// secants takes the curvature of the parabola that has the loss's slope at the
+// output and its lowest point at the target. Outputs too near it are moved off.
+func (s *newtonScratch) secants(c *criterion, ws *workspace) {
+	out, grad, target := kernel.Of(ws.outputs()).Data, kernel.Of(ws.lastDelta()).Data, kernel.Of(ws.target).Data
+	saved := s.probabilities
+	copy(saved, out)
+	for i, t := range target {
+		if near := 1e-9 * max(1, math.Abs(t)); math.Abs(out[i]-t) < near {
+			out[i] = t + math.Copysign(near, out[i]-t)
+		}
+	}
+	c.eval(ws)
+	for i, t := range target {
+		s.roots[i] = math.Abs(grad[i] / (out[i] - t))
+	}
+	copy(out, saved)
+}
+
+// seed sets each row of dst to row k of that sample's R. For softmax, whose
+// curvature is diag(p) − ppᵀ, that is √pₖ·(eₖ − p); otherwise R is diagonal.
+func (s *newtonScratch) seed(dst kernel.Matrix, k int, softmax bool) {
+	clear(dst.Data)
+	for at := 0; at < len(dst.Data); at += dst.Cols {
+		root := s.roots[at+k]
+		if softmax {
+			for j, p := range s.probabilities[at:][:dst.Cols] {
+				dst.Data[at+j] = -root * p
+			}
+		}
+		dst.Data[at+k] += root
+	}
+}
+
+// slopes back-propagates the seeds of output k, and records them at each layer that has weights.
+func (s *newtonScratch) slopes(ws *workspace, f *lsq.Factors, k int) {
+	layer := f.Layers()
+	for i := len(ws.stages) - 1; layer > 0; i-- {
+		stage := &ws.stages[i]
+		if stage.Params == 0 {
+			ws.backThrough(i, nil, true)
+			continue
+		}
+		layer--
+		if _, dense := stage.Layer.(Dense); !dense {
+			kernel.Transpose(f.Slopes(layer, k), s.rowByRow(ws, i))
+			continue
+		}
+		ws.backThrough(i, nil, layer > 0)
+		kernel.Transpose(f.Slopes(layer, k), kernel.Of(ws.deltas[i+1]))
+		if k == 0 && (i > 0 || !f.HasFirstInputs) {
+			kernel.Transpose(f.Inputs(layer).View(0, 0, stage.inputs, ws.rows), kernel.Of(ws.passes[i].X))
+		}
+	}
+}
+
+// rowByRow is backThrough for an outside layer, and returns each row's gradient for its weights.
+func (s *newtonScratch) rowByRow(ws *workspace, i int) kernel.Matrix {
+	stage, whole := &ws.stages[i], &ws.passes[i]
+	if size := ws.rows * stage.Params; len(s.perRow) < size {
+		s.perRow = make([]float64, size)
+	}
+	gradients := kernel.Shaped(s.perRow, ws.rows, stage.Params)
+	var views [5]mat.Dense
+	p := *whole
+	for r := range ws.rows {
+		row := func(view int, m *mat.Dense) *mat.Dense {
+			if m == nil {
+				return nil
+			}
+			raw := m.RawMatrix()
+			raw.Rows, raw.Data = 1, m.RawRowView(r)
+			views[view].SetRawMatrix(raw)
+			return &views[view]
+		}
+		p.X, p.Y, p.Cache = row(0, whole.X), row(1, whole.Y), row(2, whole.Cache)
+		stage.Backward(row(3, ws.deltas[i]), gradients.Row(r), row(4, ws.deltas[i+1]), &p)
+	}
+	return gradients
+}

@@ -1,0 +1,305 @@
+package backprop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A run is one call of Train: the loop over epochs that serves every optimizer.
+type run struct {
+	*Trainer
+	all, heldOut *batch
+	mini         batch // the present one
+	order        []int // of the rows in this epoch; nil for a full batch
+	result       Result
+	thinned      int      // times that the history has been halved
+	start        snapshot // of the present epoch
+	earlier      snapshot // the start of the one before
+	bestLoss     float64
+	ceiling      float64 // a loss above it has run away
+	exact        bool    // result.Loss is that of the present weights
+}
+
+func (r *run) loop(epochs int) error {
+	if r.validation != nil {
+		r.resumeValidation()
+	}
+	r.start.take(r.net)
+	r.result.History = make([]Epoch, 0, min(epochs, 1024))
+	if r.measuresEveryEpoch() {
+		var before Epoch
+		if err := r.measure(&before); err != nil {
+			return err
+		}
+		r.result.Stop = r.reached(before)
+	}
+	for r.result.Stop == StopNone {
+		record, stop, err := r.epoch()
+		if err != nil {
+			return err
+		}
+		r.epochs++
+		r.result.Epochs++
+		record.Number = r.epochs
+		if r.validation != nil {
+			stop = cmp.Or(stop, r.validate(&record))
+		}
+		if limit := r.settings.MinChange; limit > 0 && floats.Distance(r.net.params, r.start.params, math.Inf(1)) <= limit {
+			stop = cmp.Or(stop, StopChange)
+		}
+		if r.result.Epochs == epochs {
+			stop = cmp.Or(stop, StopEpochs)
+		}
+		record.Stop = cmp.Or(r.reached(record), stop)
+		if r.result.Stop = record.Stop; record.Stop == StopEpochs && r.settings.Epochs == 0 {
+			record.Stop = StopNone // a stream goes on with the next call
+		}
+		r.remember(record)
+		if r.settings.Progress != nil {
+			r.settings.Progress(record)
+		}
+	}
+	return nil
+}
+
+// maxHistory keeps a small network that trains for a long time from filling the memory.
+const maxHistory = 1 << 20
+
+// remember adds to the history, which loses every other record when it is full.
+func (r *run) remember(record Epoch) {
+	history := r.result.History
+	if len(history) == maxHistory {
+		for i := range maxHistory / 2 {
+			history[i] = history[2*i]
+		}
+		history, r.thinned = history[:maxHistory/2], r.thinned+1
+	}
+	if (r.result.Epochs-1)%(1<<r.thinned) == 0 || record.Stop != StopNone {
+		history = append(history, record)
+	}
+	r.result.History = history
+}
+
+// epoch takes a step on each batch of the rows.
+func (r *run) epoch() (record Epoch, stop Stop, err error) {
+	r.start, r.earlier = r.earlier, r.start
+	r.start.take(r.net)
+	r.exact = false
+	if r.order == nil {
+		stop, err = r.stepOn(r.all, 0, &record)
+	} else {
+		r.shuffle()
+	}
+	for from, size := 0, r.settings.BatchSize; from < len(r.order) && stop == StopNone && err == nil; from += size {
+		if r.mini.pick(r.order[from:min(from+size, len(r.order))]); r.mini.size > 0 {
+			stop, err = r.stepOn(&r.mini, from, &record)
+		}
+	}
+	if !kernel.Finite(r.net.params) || !kernel.Finite(r.net.state) {
+		err = r.divergence()
+	}
+	if err == nil && r.measuresEveryEpoch() {
+		err = r.measure(&record)
+	}
+	record.Mu, record.EffectiveWeights = r.objective.mu, r.objective.effectiveWeights
+	return record, stop, err
+}
+
+// shuffle puts the rows in an order that follows from the seed and the epoch alone.
+func (r *run) shuffle() {
+	var g rand.PCG
+	seedPCG(&g, r.settings.Seed, shuffleStream, uint64(r.epochs))
+	for i := range r.order {
+		j := uint64(i)
+		if !r.settings.InOrder {
+			j, _ = bits.Mul64(g.Uint64(), j+1) // from 0 to i
+		}
+		r.order[i] = r.order[j]
+		r.order[j] = i
+	}
+}
+
+// stepOn takes one step on a batch that begins so many rows into the epoch.
+func (r *run) stepOn(b *batch, from int, record *Epoch) (Stop, error) {
+	o := r.objective
+	if err := o.ctx.Err(); err != nil {
+		return StopNone, err
+	}
+	if schedule := r.settings.Schedule; schedule != nil {
+		o.rateFactor = schedule(float64(r.epochs) + float64(from)/float64(r.all.x.Rows))
+		if err := checkScheduleFactor(o.rateFactor); err != nil {
+			return StopNone, fmt.Errorf("backprop: in epoch %d %w", r.epochs+1, err)
+		}
+	}
+	o.batch, o.measured = b, false
+	stop, err := r.step(r.net.params)
+	if o.fault != nil || err != nil {
+		return StopNone, r.optimizerError(cmp.Or(o.fault, err))
+	}
+	o.eval.steps++
+	if o.steady {
+		return stop, nil
+	}
+	if !o.measured {
+		o.Loss(r.net.params)
+	}
+	record.Loss += o.firstLoss * (b.total / r.all.total)
+	return stop, r.checkLoss(o.firstLoss)
+}
+
+// measuresEveryEpoch reports whether the exact loss is free, or needed to stop.
+func (r *run) measuresEveryEpoch() bool {
+	return r.objective.steady || r.settings.Goal > 0 || r.settings.MinGradient > 0
+}
+
+// measure records the loss of the present weights over all rows.
+func (r *run) measure(record *Epoch) error {
+	o, w := r.objective, r.net.params
+	var grad []float64
+	switch o.batch = r.all; {
+	case o.steady:
+		record.Loss, grad = o.lossGradient(w)
+	case r.settings.MinGradient > 0:
+		record.Loss = o.eval.evaluate(w, r.all, withGradient)
+		grad = o.gradient()
+	default:
+		record.Loss = o.eval.evaluate(w, r.all, 0)
+	}
+	if grad != nil && o.decay > 0 {
+		o.adjusted = append(o.adjusted[:0], grad...)
+		grad = o.adjusted
+		kernel.Combine(grad, 1, grad, o.decay, w)
+	}
+	if grad != nil {
+		if record.Gradient = length(grad); !check.IsFinite(record.Gradient) {
+			return r.divergence()
+		}
+	}
+	r.result.Loss, r.exact = record.Loss, true
+	return r.checkLoss(record.Loss)
+}
+
+func (r *run) checkLoss(loss float64) error {
+	if r.ceiling == 0 {
+		// The targets' size counts too, as the first batch may happen to fit well.
+		largest := 1.0
+		for i := range r.all.y.Rows {
+			for _, v := range r.all.y.Row(i) {
+				if v*v > largest {
+					largest = v * v
+				}
+			}
+		}
+		r.ceiling = min(1e12*(math.Abs(loss)+largest), math.MaxFloat64)
+	}
+	if !(math.Abs(loss) <= r.ceiling) {
+		return r.divergence()
+	}
+	return nil
+}
+
+func (r *run) divergence() error { return &DivergenceError{Epoch: r.epochs + 1} }
+
+func (r *run) reached(e Epoch) Stop {
+	switch t := &r.settings; {
+	case t.Goal > 0 && e.Loss <= t.Goal:
+		return StopGoal
+	case t.MinGradient > 0 && e.Gradient <= t.MinGradient:
+		return StopGradient
+	}
+	return StopNone
+}
+
+// resumeValidation takes the network's weights as the best so far. If they are
+// those that the last call left, training goes on from where it had got to.
+func (r *run) resumeValidation() {
+	r.bestLoss = r.validationLoss()
+	if r.best.equals(r.net) {
+		r.latest.restore(r.net)
+		return
+	}
+	r.best.take(r.net)
+	r.bestEpoch = r.epochs
+}
+
+func (r *run) validationLoss() float64 {
+	if loss := r.objective.eval.evaluate(r.net.params, r.heldOut, 0); check.IsFinite(loss) {
+		return loss
+	}
+	return math.Inf(1)
+}
+
+// keepIfBest returns the validation loss of the present weights, and notes them if it is the lowest yet.
+func (r *run) keepIfBest(epoch int) float64 {
+	loss := r.validationLoss()
+	if loss < r.bestLoss {
+		r.bestLoss, r.bestEpoch = loss, epoch
+		r.best.take(r.net)
+	}
+	return loss
+}
+
+func (r *run) validate(record *Epoch) Stop {
+	record.ValidationLoss = r.keepIfBest(r.epochs)
+	if r.epochs-r.bestEpoch >= cmp.Or(r.settings.Validation.Patience, 10) {
+		return StopValidation
+	}
+	return StopNone
+}
+
+// finish leaves the network with the weights that the caller should have, however the loop ended.
+func (r *run) finish(ctx context.Context, err error) (Result, error) {
+	o := r.objective
+	switch ended := o.ctx.Err(); {
+	case ended == nil || !errors.Is(err, ended):
+	case ctx.Err() != nil:
+		r.result.Stop, err = StopCancelled, fmt.Errorf("backprop: training stopped after %d epochs: %w", r.result.Epochs, ctx.Err())
+	default:
+		r.result.Stop, err = StopTime, nil
+	}
+	diverged, _ := errors.AsType[*DivergenceError](err)
+	if diverged == nil && !r.exact {
+		// The last step's effect has not been seen yet.
+		if r.result.Loss = o.eval.evaluate(r.net.params, r.all, 0); err == nil && r.checkLoss(r.result.Loss) != nil {
+			diverged = &DivergenceError{Epoch: max(r.epochs, 1)}
+		}
+		r.exact = true
+	}
+	if diverged != nil {
+		// An epoch's last step may do the harm, which then shows only in the next.
+		if r.start.restore(r.net); r.checkLoss(o.eval.evaluate(r.net.params, r.all, 0)) != nil {
+			r.earlier.restore(r.net)
+		}
+		r.result.Stop, r.exact, err = StopDiverged, false, diverged
+		for _, vector := range o.vectors {
+			clear(vector)
+		}
+	}
+	r.result.EffectiveWeights = o.effectiveWeights
+	if r.validation != nil {
+		if cut := r.result.Stop == StopTime || r.result.Stop == StopCancelled; cut {
+			r.keepIfBest(r.epochs + 1) // the unfinished epoch may hold all that was learnt
+		}
+		r.latest.take(r.net)
+		r.exact = r.exact && r.best.equals(r.net)
+		r.best.restore(r.net)
+		r.result.BestEpoch, r.result.ValidationLoss = r.bestEpoch, r.bestLoss
+		if err == nil && !check.IsFinite(r.bestLoss) {
+			err = errors.New("backprop: the validation loss is not finite; scale those rows as the training rows are scaled")
+		}
+	}
+	if !r.exact {
+		r.result.Loss = o.eval.evaluate(r.net.params, r.all, 0)
+	}
+	return r.result, err
+}

@@ -1,0 +1,338 @@
+package backprop_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	. "github.com/backprop/backprop"
+)
+
+func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	wide, head := Dense{Units: 150, Activation: Tanh{}}, Dense{Units: 3, Activation: Softmax{}}
+	for name, c := range map[string]struct {
+		rows, inputs int
+		layers       []Layer
+		Training
+	}{
+		"full batch": {1100, 30, []Layer{wide, head}, Training{ClipNorm: 0.1}},
+		"dropout":    {700, 200, []Layer{wide, Dropout{Rate: 0.3}, head}, Training{BatchSize: 300, Balanced: true}},
+		"BatchNorm":  {600, 30, []Layer{wide, BatchNorm{}, head}, Training{BatchSize: 256, Optimizer: Momentum{Factor: 0.9}}},
+		"LM":         {1500, 9, []Layer{Dense{Units: 20, Activation: Tanh{}}, ripple{}, head}, Training{Optimizer: LevenbergMarquardt{Bayesian: true}}},
+		"dual LM":    {100, 30, []Layer{wide, head}, Training{Optimizer: LevenbergMarquardt{}}},
+	} {
+		x, y := normalMatrix(c.rows, c.inputs, 1), cyclingClasses(c.rows, 3)
+		c.Epochs = 2
+		var want []float64
+		for _, cores := range []int{1, 2, 5} {
+			runtime.GOMAXPROCS(cores)
+			net := newNet(t, c.inputs, c.layers...)
+			result := trainNet(t, net, x, y, c.Training)
+			got := slices.Concat(net.Params(), numbersOf(netOutputs(t, net, x)), []float64{result.Loss, result.History[0].Loss})
+			if want != nil && !slices.Equal(got, want) {
+				t.Errorf("%s: other bits on %d cores", name, cores)
+			}
+			want = got
+		}
+	}
+}
+
+func TestLargeBatchIsTheMeanOfItsRows(t *testing.T) {
+	const rows = 5000
+	x, y, net := normalMatrix(rows, 30, 1), normalMatrix(rows, 2, 2), tanhNet(t, 30, 40, 2)
+	step, want := Training{Optimizer: SGD{Rate: 1}, Epochs: 1}, make([]float64, len(net.Params()))
+	for from := 0; from < rows; from += 25 {
+		floats.AddScaled(want, 25.0/rows, trainedParams(t, net, x.Slice(from, from+25, 0, 30), y.Slice(from, from+25, 0, 2), step))
+	}
+	wantNear(t, "weights", trainedParams(t, net, x, y, step), want, 1e-12)
+}
+
+func TestEachEpochVisitsEveryRowOnceInAnOrderFromTheSeed(t *testing.T) {
+	x := mat.NewDense(10, 1, floats.Span(make([]float64, 10), 0, 9))
+	visits := func(seed uint64, inOrder bool) (seen []float64) {
+		spy := faultyLayer{backward: func(_ *mat.Dense, _, _ []float64, p *Pass) { seen = append(seen, p.X.RawMatrix().Data...) }}
+		trainNet(t, newNet(t, 1, spy), x, x, Training{BatchSize: 3, Epochs: 2, Seed: seed, InOrder: inOrder})
+		return seen
+	}
+	rows, seen := numbersOf(x), visits(1, false)
+	wantNear(t, "in order", visits(1, true), slices.Repeat(rows, 2), 0)
+	wantNear(t, "the same seed", visits(1, false), seen, 0)
+	if slices.Equal(seen[:10], seen[10:]) || slices.Equal(seen, visits(2, false)) {
+		t.Errorf("the order %v does not change with the epoch and the seed", seen)
+	}
+	for epoch := range slices.Chunk(seen, 10) {
+		wantNear(t, "an epoch's rows", slices.Sorted(slices.Values(epoch)), rows, 0)
+	}
+}
+
+func TestWeightTwoRepeatsARowAndZeroRemovesIt(t *testing.T) {
+	for _, rows := range []int{8, 200} {
+		x, y, weights := normalMatrix(rows, 3, 1), cyclingClasses(rows, 2), make([]float64, rows)
+		var repeatedX, repeatedY []float64
+		for i := range weights {
+			weights[i] = float64(i % 3)
+			repeatedX = append(repeatedX, slices.Repeat(x.RawRowView(i), i%3)...)
+			repeatedY = append(repeatedY, slices.Repeat(y.RawRowView(i), i%3)...)
+		}
+		x.Set(0, 0, 1e308) // removed, so it can do no harm
+		plainX, plainY := mat.NewDense(len(repeatedX)/3, 3, repeatedX), mat.NewDense(len(repeatedY)/2, 2, repeatedY)
+		for _, head := range []Activation{nil, Softmax{}} {
+			for _, o := range builtInOptimizers {
+				weighted := newNet(t, 3, Dense{Units: 5, Activation: Tanh{}}, Dense{Units: 2, Activation: head})
+				repeated := weighted.Clone()
+				got := trainNet(t, weighted, x, y, Training{Optimizer: o, Epochs: 4, Balanced: true, Weights: weights, Validation: Validation{X: x, Y: y, Weights: weights}})
+				want := trainNet(t, repeated, plainX, plainY, Training{Optimizer: o, Epochs: 4, Balanced: true, Validation: Validation{X: plainX, Y: plainY}})
+				wantNear(t, fmt.Sprintf("%d rows, %T, %#v", rows, head, o),
+					append(weighted.Params(), got.Loss, got.ValidationLoss), append(repeated.Params(), want.Loss, want.ValidationLoss), 1e-8)
+			}
+		}
+	}
+}
+
+func TestBatchOfNoWeightIsSkipped(t *testing.T) {
+	x, y, net := normalMatrix(6, 2, 1), normalMatrix(6, 1, 2), tanhNet(t, 2, 3, 1)
+	training := Training{BatchSize: 2, InOrder: true, Epochs: 3}
+	want := trainedParams(t, net, x.Slice(2, 6, 0, 2), y.Slice(2, 6, 0, 1), training)
+	training.Weights = []float64{0, 0, 3, 3, 3, 3}
+	wantNear(t, "weights", trainedParams(t, net, x, y, training), want, 1e-14)
+}
+
+func TestBalancedWeightsRaiseTheRareClassRecall(t *testing.T) {
+	x, y := normalMatrix(1000, 2, 1), mat.NewDense(1000, 1, nil)
+	for i := 0; i < 1000; i += 20 {
+		x.Set(i, 0, x.At(i, 0)+1.5)
+		y.Set(i, 0, 1)
+	}
+	rare := normalMatrix(500, 2, 2)
+	rare.Apply(func(_, j int, v float64) float64 { return v + 1.5*float64(1-j) }, rare)
+	recall := func(balanced bool) float64 {
+		net := newNet(t, 2, Dense{Units: 1, Activation: Sigmoid{}})
+		trainNet(t, net, x, y, Training{Loss: CrossEntropy{}, Optimizer: LevenbergMarquardt{}, Epochs: 20, Balanced: balanced})
+		return float64(floats.Count(func(p float64) bool { return p > 0.5 }, numbersOf(netOutputs(t, net, rare)))) / 500
+	}
+	// The best rules have recalls of Φ(0.75 − ln(19)/1.5) = 0.11 and Φ(0.75) = 0.77.
+	wantNear(t, "recall, plain and balanced", []float64{recall(false), recall(true)}, []float64{0.11, 0.77}, 0.08)
+}
+
+func TestEachLimitStopsAtTheFirstEpochThatMeetsIt(t *testing.T) {
+	// With y = w·1 and a target of 0, each step halves w, from 1. The loss is w² and the gradient 2w.
+	x, y := mat.NewDense(2, 1, []float64{1, 1}), mat.NewDense(2, 1, nil)
+	for _, c := range []struct {
+		Training
+		stop           Stop
+		epochs, halved int
+	}{
+		{Training{Epochs: 7}, StopEpochs, 7, 7},
+		{Training{Goal: 1.0 / 64}, StopGoal, 3, 3},
+		{Training{Goal: 1.0 / 64, Epochs: 3}, StopGoal, 3, 3},
+		{Training{Goal: 1.0 / 64, BatchSize: 1}, StopGoal, 2, 4},
+		{Training{Goal: 1}, StopGoal, 0, 0},
+		{Training{MinGradient: 0.1}, StopGradient, 5, 5},
+		{Training{MinGradient: 0.1, BatchSize: 1}, StopGradient, 3, 6},
+		{Training{MinChange: 0.1}, StopChange, 4, 4},
+		{Training{Validation: Validation{X: x, Y: mat.NewDense(2, 1, []float64{0.24, 0.24})}}, StopValidation, 12, 2},
+		{Training{Validation: Validation{X: x, Y: x, Patience: 3}}, StopValidation, 3, 0},
+		{Training{Validation: Validation{X: x, Y: y}, Epochs: 4, BatchSize: 1}, StopEpochs, 4, 8},
+	} {
+		net := newNet(t, 1, Dense{Units: 1, NoBias: true, WeightInit: Uniform{Min: 1, Max: 1}})
+		var seen []Epoch
+		c.Optimizer, c.Progress = SGD{Rate: 0.25}, func(e Epoch) { seen = append(seen, e) }
+		got, w := trainNet(t, net, x, y, c.Training), math.Ldexp(1, -c.halved)
+		if got.Stop != c.stop || got.Epochs != c.epochs || got.Loss != w*w || net.Params()[0] != w {
+			t.Errorf("got %v at %v; want %v after %d epochs at %v", got, net.Params(), c.stop, c.epochs, w)
+		}
+		if len(seen) != c.epochs || !slices.Equal(seen, got.History) || c.epochs > 0 && seen[c.epochs-1].Stop != c.stop {
+			t.Errorf("%v: Progress saw %v, and the history is %v", got, seen, got.History)
+		}
+		if v := c.Validation; v.X != nil && (got.ValidationLoss != netLoss(t, net, v.X, v.Y, nil) || c.BatchSize == 0 && got.BestEpoch != c.halved) {
+			t.Errorf("%v is not the best by validation", got)
+		}
+	}
+	for o, want := range map[Optimizer]Stop{nil: StopEpochs, LevenbergMarquardt{}: StopMu, LBFGS{}: StopChange} {
+		if got := trainNet(t, newNet(t, 1, Dense{Units: 1}), x, mat.NewDense(2, 1, []float64{0, 1}), Training{Optimizer: o}); got.Stop != want || o == nil && got.Epochs != 1000 {
+			t.Errorf("%T: got %v, want %v", o, got, want)
+		}
+	}
+}
+
+func TestValidationKeepsAnUnfinishedEpoch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x, y := noisySine(200, 0.1, 1)
+		net := tanhNet(t, 1, 4, 1)
+		before := netLoss(t, net, x, y, nil)
+		slow := func(float64) float64 { time.Sleep(time.Second); return 1 }
+		got, err := net.Train(t.Context(), x, y, Training{
+			Optimizer: SGD{}, BatchSize: 1, Schedule: slow, TimeLimit: 150 * time.Second, Validation: Validation{X: x, Y: y},
+		})
+		if after := netLoss(t, net, x, y, nil); err != nil || got.Epochs != 0 || got.BestEpoch != 1 || after >= before || after != got.ValidationLoss {
+			t.Errorf("got %v, %v; the loss went from %g to %g", got, err, before, after)
+		}
+	})
+}
+
+func TestTimeLimitAndCancelling(t *testing.T) {
+	x, y := noisySine(20, 0.1, 1)
+	for _, training := range []Training{{}, {BatchSize: 3}, {Optimizer: LevenbergMarquardt{}}} {
+		synctest.Test(t, func(t *testing.T) { // on a fake clock; it also waits for stray goroutines
+			training.Progress = func(Epoch) { time.Sleep(time.Minute) }
+			training.Epochs = 3
+			want := trainedParams(t, tanhNet(t, 1, 4, 1), x, y, training)
+			check := func(ctx context.Context, stop Stop, wantErr error) {
+				net := tanhNet(t, 1, 4, 1)
+				got, err := net.Train(ctx, x, y, training)
+				if got.Stop != stop || got.Epochs != 3 || !errors.Is(err, wantErr) || !slices.Equal(net.Params(), want) || got.Loss != netLoss(t, net, x, y, nil) {
+					t.Errorf("got %v, %v; want %v after 3 epochs", got, err, stop)
+				}
+			}
+			training.Epochs, training.TimeLimit = 0, 150*time.Second
+			check(t.Context(), StopTime, nil)
+			ctx, cancel := context.WithTimeout(t.Context(), 140*time.Second)
+			defer cancel()
+			check(ctx, StopCancelled, context.DeadlineExceeded)
+		})
+	}
+}
+
+func TestDivergenceLeavesANetworkThatCanTrainOn(t *testing.T) {
+	x, y := normalMatrix(12, 2, 1), normalMatrix(12, 1, 2)
+	for _, rate := range []float64{3, 1e5, 1e100, 1e300} {
+		for _, training := range []Training{{}, {Epochs: 1}, {BatchSize: 4}, {BatchSize: 11}, {Validation: Validation{X: x, Y: y}}} {
+			for _, middle := range []Layer{Dropout{}, Dropout{Rate: 0.1}} {
+				if rate == 3 && training.Epochs == 1 {
+					continue
+				}
+				net := newNet(t, 2, Dense{Units: 3}, middle, Dense{Units: 1})
+				training.Optimizer = Momentum{Rate: rate, Factor: 0.5}
+				result, err := net.Train(t.Context(), x, y, training)
+				diverged, ok := errors.AsType[*DivergenceError](err)
+				if !ok || result.Stop != StopDiverged || !strings.Contains(err.Error(), fmt.Sprintf("epoch %d; lower the learning rate", diverged.Epoch)) {
+					t.Fatalf("rate %g: got %v, %v", rate, result, err)
+				}
+				if loss, err := net.Loss(x, y, nil); err != nil || loss != result.Loss || loss > 1e14 {
+					t.Errorf("rate %g, batches of %d, %v: %v; the loss is %v, %v", rate, training.BatchSize, net, result, loss, err)
+				}
+			}
+		}
+	}
+}
+
+func TestTrainerLearnsFromAStream(t *testing.T) {
+	x, y := normalMatrix(60, 3, 1), cyclingClasses(60, 2)
+	weights := floats.Span(make([]float64, 60), 1, 2)
+	net := newNet(t, 3, Dense{Units: 5, Activation: Tanh{}}, Dense{Units: 2, Activation: Softmax{}})
+	want := trainedParams(t, net, x, y, Training{BatchSize: 10, InOrder: true, Epochs: 1, Weights: weights})
+	trainer, err := NewTrainer(net, Training{})
+	noError(t, err)
+	chunkX, chunkY := mat.NewDense(10, 3, nil), mat.NewDense(10, 2, nil) // reused, as a reader would
+	for from := 0; from < 60; from += 10 {
+		chunkX.Copy(x.Slice(from, 60, 0, 3))
+		chunkY.Copy(y.Slice(from, 60, 0, 2))
+		noError(t, errorOf(trainer.Train(t.Context(), chunkX, chunkY, weights[from:from+10]...)))
+	}
+	wantNear(t, "weights", net.Params(), want, 1e-14)
+}
+
+func TestTrainerTakesOtherRowsInEachCall(t *testing.T) {
+	for _, o := range []Optimizer{LevenbergMarquardt{}, LBFGS{}, Rprop{}} {
+		net := newNet(t, 3, Dense{Units: 1, NoBias: true})
+		trainer, err := NewTrainer(net, Training{Optimizer: o, Epochs: 300})
+		noError(t, err)
+		for seed, rows := range []int{20, 20, 3, 400} {
+			x, y := normalMatrix(rows, 3, uint64(seed)), normalMatrix(rows, 1, uint64(seed)+10)
+			var want mat.Dense
+			noError(t, want.Solve(x, y))
+			noError(t, errorOf(trainer.Train(t.Context(), x, y)))
+			wantNear(t, fmt.Sprintf("%T, call %d", o, seed), net.Params(), numbersOf(&want), 1e-3)
+		}
+	}
+}
+
+func TestTrainerWithValidationGoesOnFromItsLatestWeights(t *testing.T) {
+	x, y := noisySine(15, 0.3, 1)
+	heldX, heldY := noisySine(15, 0.3, 2)
+	net := newNet(t, 1, Dense{Units: 8, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.2}, Dense{Units: 1})
+	training := Training{Optimizer: Adam{Rate: 0.2}, BatchSize: 4, Epochs: 40, Validation: Validation{X: heldX, Y: heldY, Patience: 100}}
+	whole := net.Clone()
+	want := trainNet(t, whole, x, y, training)
+	training.Epochs = 2
+	trainer, err := NewTrainer(net, training)
+	noError(t, err)
+	var got Result
+	for range 20 {
+		got, err = trainer.Train(t.Context(), x, y)
+		noError(t, err)
+	}
+	if got.BestEpoch != want.BestEpoch || got.History[1] != want.History[39] || !mat.Equal(netOutputs(t, net, x), netOutputs(t, whole, x)) {
+		t.Errorf("in twenty calls %v, but in one %v", got, want)
+	}
+}
+
+func TestALongHistoryIsThinnedEvenly(t *testing.T) {
+	const epochs = 1<<20 + 4
+	x := mat.NewDense(1, 1, nil)
+	history := trainNet(t, newNet(t, 1, Dense{Units: 1}), x, x, Training{Optimizer: stepping(func(*Objective, []float64) {}), Epochs: epochs}).History
+	for i, e := range history {
+		if want := min(2*i+1, epochs); e.Number != want {
+			t.Fatalf("record %d is of epoch %d, want %d", i, e.Number, want)
+		}
+	}
+	if last := history[len(history)-1]; last.Number != epochs || last.Stop != StopEpochs {
+		t.Errorf("the last record is %+v", last)
+	}
+}
+
+func TestProgressOnAStream(t *testing.T) {
+	var (
+		trainer *Trainer
+		log     strings.Builder
+	)
+	x, y := noisySine(5, 0, 1)
+	report := PrintProgress(&log, 10, Training{})
+	trainer = succeed(NewTrainer(tanhNet(t, 1, 2, 1), Training{Progress: func(e Epoch) {
+		report(e)
+		wantErrors(t, map[string]error{"in the middle of a call": errorOf(trainer.Train(t.Context(), x, y))})
+	}}))
+	for range 25 {
+		if result := succeed(trainer.Train(t.Context(), x, y)); result.Stop != StopEpochs {
+			t.Fatal(result)
+		}
+	}
+	if strings.Count(log.String(), "\n") != 3 {
+		t.Errorf("want epochs 1, 10 and 20, got\n%s", &log)
+	}
+}
+
+func TestAGradientThatOverflowsIsDivergence(t *testing.T) {
+	net := newNet(t, 1, Dense{Units: 1, Activation: Sine{}})
+	x, y := mat.NewDense(1, 1, []float64{1e300}), mat.NewDense(1, 1, []float64{1e100})
+	wantErrors(t, map[string]error{"diverged": errorOf(net.Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{}}))})
+}
+
+func TestProgressAndResultsInWords(t *testing.T) {
+	var log strings.Builder
+	e := Epoch{Number: 7, Loss: 0.5, ValidationLoss: 0.25, EffectiveWeights: 9.5}
+	PrintProgress(&log, 0, Training{Epochs: 5})(e) // in a Trainer's second call
+	PrintProgress(&log, 5, Training{})(e)
+	PrintProgress(nil, 1, Training{})(e)
+	result := Result{Epochs: 7, Loss: 0.5, Stop: StopMu, BestEpoch: 3, ValidationLoss: 0.25, EffectiveWeights: 9.5}
+	for got, want := range map[string]string{
+		log.String():      "epoch 7, loss 0.5, validation loss 0.25, effective weights 9.5\n",
+		result.String():   "μ limit reached after 7 epochs: loss 0.5, validation loss 0.25 at epoch 3, 9.5 effective weights",
+		Stop(-1).String(): "Stop(-1)",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
