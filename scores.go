@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
@@ -246,7 +247,7 @@ func ScoreProbabilities[L cmp.Ordered](actual []L, probabilities mat.Matrix, cla
 		if class < cols {
 			given = row[class]
 		}
-		loss -= math.Log(max(stats.Epsilon, min(given, 1-stats.Epsilon)))
+		loss += metric.LogLoss(given)
 	}
 	s, err := countConfusion(classes, truth, predicted)
 	if err != nil {

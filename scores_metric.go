@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/rowset"
-	"github.com/backprop/backprop/internal/stats"
 )
 
 // A yardstick holds the right answers, and sums up predictions of them in the
@@ -77,17 +77,16 @@ func (y *yardstick) measure() string {
 
 // loss is that of one row's prediction. It has no units, so that no target outweighs another.
 func (y *yardstick) loss(row int, predicted []float64) (loss float64) {
-	surprise := func(p float64) float64 { return -math.Log(max(stats.Epsilon, min(p, 1))) }
 	for j, actual := range y.actual.RawRowView(row) {
 		switch p := predicted[j]; y.form {
 		case onOutputs:
 			miss := (p - actual) / y.units[j]
 			loss += miss * miss / float64(len(predicted))
 		case onSigmoidLogits:
-			loss += (actual*surprise(p) + (1-actual)*surprise(1-p)) / float64(len(predicted))
+			loss += (actual*metric.LogLoss(p) + (1-actual)*metric.LogLoss(1-p)) / float64(len(predicted))
 		case onSoftmaxLogits:
 			if actual > 0 {
-				loss += actual * surprise(p)
+				loss += actual * metric.LogLoss(p)
 			}
 		}
 	}
