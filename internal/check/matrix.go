@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // blockRows is how many rows stay in the cache together.
@@ -30,6 +31,9 @@ func Dense(name string, m mat.Matrix) (*mat.Dense, error) {
 	}
 	if d, ok := m.(*mat.Dense); ok {
 		return d, nil
+	}
+	if encoded, ok := m.(*rowset.Matrix); ok {
+		return encoded.Dense(), nil
 	}
 	if source, ok := TransposedDense(m); ok {
 		d := mat.NewDense(rows, cols, nil)
