@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/rowset"
 )
@@ -17,15 +18,17 @@ import (
 const (
 	maxTrainings = 1 << 20 // bounds the bookkeeping of one call
 	defaultFolds = 5
-	maxPruned    = 4096               // units in a layer: each step inverts their covariance
 	startStride  = 0x9e3779b97f4a7c15 // between the starts' seeds, so that neighbouring seeds share none
 )
 
 var (
 	errNilContext           = errors.New("backprop: the context is nil; pass context.Background()")
-	errProgressInExperiment = errors.New("backprop: an Experiment trains many networks at once, so it can have no Progress; leave that nil")
-	errTooManyTrainings     = fmt.Errorf("backprop: that would be over %d trainings; use fewer starts, folds or candidates", maxTrainings)
-	errAllDiverged          = errors.New("backprop: every start diverged; lower the learning rate, scale the inputs and targets, or set ClipNorm")
+	errProgressInExperiment = errors.New("backprop: an Experiment trains many networks at once, " +
+		"so it can have no Progress; leave that nil")
+	errTooManyTrainings = fmt.Errorf("backprop: that would be over %d trainings; "+
+		"use fewer starts, folds or candidates", maxTrainings)
+	errAllDiverged = errors.New("backprop: every start diverged; " +
+		"lower the learning rate, scale the inputs and targets, or set ClipNorm")
 )
 
 // An Experiment is rows to learn from and a way to learn from them. Its methods
@@ -75,8 +78,8 @@ type Experiment struct {
 // A plan is an Experiment that has been checked.
 type plan struct {
 	Experiment
-	*yardstick
 	learner
+	truth *metric.Metric
 	name  string // as a candidate, or ""
 	steps int    // models that a start yields: one, and one for each unit pruned
 }
@@ -111,46 +114,33 @@ type fitted interface {
 
 func (e Experiment) plan() (p *plan, err error) {
 	if e.Starts < 0 || e.Starts > maxTrainings {
-		return nil, fmt.Errorf("backprop: the Experiment has %d Starts; it can have from 0 to %d", e.Starts, maxTrainings)
+		return nil, fmt.Errorf("backprop: the Experiment has %d Starts; it can have from 0 to %d",
+			e.Starts, maxTrainings)
 	}
 	e.Starts = cmp.Or(e.Starts, 1)
 	p = &plan{Experiment: e, steps: 1}
-	onMatrices := !allZero(e.X, e.Y, e.Names, e.Layers, e.Training, e.ScaleTogether) || e.InputScaler != nil || e.TargetScaler != nil
+	hasScaler := e.InputScaler != nil || e.TargetScaler != nil
 	switch {
 	case allZero(e.Table, e.Targets, e.Label, e.Options):
-		p.learner, p.yardstick, err = newMatrixLearner(e)
-	case onMatrices:
-		err = errors.New("backprop: the Experiment mixes the fields for matrices with those for a table; with a Table, put layers, training and scaler in Options")
+		p.learner, p.truth, err = newMatrixLearner(e)
+	case hasScaler || !allZero(e.X, e.Y, e.Names, e.Layers, e.Training, e.ScaleTogether):
+		err = errors.New("backprop: the Experiment mixes the fields for matrices with those for a table; " +
+			"with a Table, put layers, training and scaler in Options")
 	default:
-		p.learner, p.yardstick, err = newTableLearner(e)
+		p.learner, p.truth, err = newTableLearner(e)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil && e.PruneTo != 0 {
+		p.steps, err = pruningSteps(e.allLayers(), e.PruneTo)
 	}
-	if e.PruneTo != 0 {
-		layers := e.allLayers()
-		at, _, err := prunableLayers(layers)
-		if err != nil {
-			return nil, err
-		}
-		units := layerByValue(layers[at]).(Dense).Units
-		if e.PruneTo < 1 || e.PruneTo > units {
-			return nil, fmt.Errorf("backprop: PruneTo is %d, but the last hidden layer has %d units; it must be from 0 to that", e.PruneTo, units)
-		}
-		if units > maxPruned {
-			return nil, fmt.Errorf("backprop: cannot prune a layer of %d units; the limit is %d, so use Grow with a few sizes", units, maxPruned)
-		}
-		p.steps += units - e.PruneTo
-	}
-	return p, nil
+	return p, err
 }
 
-// blame says which candidate an error comes from.
-func blame(err error, candidate string) error {
-	if err == nil || candidate == "" {
+// withCandidate says which candidate an error comes from.
+func withCandidate(err error, name string) error {
+	if err == nil || name == "" {
 		return err
 	}
-	return fmt.Errorf("%w (with %s)", err, candidate)
+	return fmt.Errorf("%w (with %s)", err, name)
 }
 
 func allZero(values ...any) bool {
@@ -189,18 +179,35 @@ func (e *Experiment) foldStarts() float64 {
 
 // folds returns the Experiment's folds, checked, or the default ones.
 func (p *plan) folds() ([]Fold, error) {
-	rows := p.rows()
+	rows := p.truth.Rows()
 	if p.Folds == nil {
 		strata, _ := p.labels()
 		return Splitter{Strata: strata, Seed: p.Seed}.Folds(rows, max(2, min(defaultFolds, rows)))
 	}
 	if len(p.Folds) == 0 || slices.ContainsFunc(p.Folds, func(f Fold) bool { return f.test == nil }) {
-		return nil, errors.New("backprop: the Experiment's Folds are empty; get them from a Splitter, or leave them nil")
+		return nil, errors.New("backprop: the Experiment's Folds are empty; " +
+			"get them from a Splitter, or leave them nil")
 	}
-	if last := slices.MaxFunc(p.Folds, func(a, b Fold) int { return a.end - b.end }); last.end != rows {
-		return nil, fmt.Errorf("backprop: the Folds were made for %d rows, but the Experiment has %d; make them for its own rows", last.end, rows)
+	last := slices.MaxFunc(p.Folds, func(a, b Fold) int { return a.end - b.end })
+	if last.end != rows {
+		return nil, fmt.Errorf("backprop: the Folds were made for %d rows, but the Experiment has %d; "+
+			"make them for its own rows", last.end, rows)
 	}
 	return p.Folds, nil
+}
+
+// labels returns each row's class, or nil if the answers are not one class to a row.
+func (p *plan) labels() (labels, classes []string) {
+	switch {
+	case p.truth.Kind == metric.Classes:
+		classes = p.truth.Names
+	case p.truth.Kind == metric.Flags && len(p.truth.Names) == 1:
+		classes = numberedNames(2)
+	default:
+		return nil, nil
+	}
+	labels, _ = FromOneHot(p.truth.Actual, classes) // the shapes agree
+	return labels, classes
 }
 
 // start trains one start and prunes it, and passes each model to use. It ends
@@ -208,7 +215,8 @@ func (p *plan) folds() ([]Fold, error) {
 func (p *plan) start(ctx context.Context, begin starter, number int, use func(step int, f fitted) error) error {
 	f, err := begin(ctx, p.Seed+uint64(number)*startStride)
 	for step := 0; err == nil; step++ {
-		if err = use(step, f); err != nil || step+1 == p.steps {
+		err = use(step, f)
+		if err != nil || step+1 == p.steps {
 			break
 		}
 		f, err = f.pruned(ctx)
@@ -245,7 +253,8 @@ func describeStarts(measure string, errors []float64, diverged int) string {
 		return "no starts"
 	}
 	sorted, n := slices.Sorted(slices.Values(errors)), len(errors)
-	s := fmt.Sprintf("%d starts: %s from %.4g to %.4g, median %.4g", n, measure, sorted[0], sorted[n-1], sorted[(n-1)/2]/2+sorted[n/2]/2)
+	median := sorted[(n-1)/2]/2 + sorted[n/2]/2
+	s := fmt.Sprintf("%d starts: %s from %.4g to %.4g, median %.4g", n, measure, sorted[0], sorted[n-1], median)
 	if n == 1 {
 		s = fmt.Sprintf("1 start: %s %.4g", measure, errors[0])
 	}
@@ -261,18 +270,18 @@ func (e Experiment) Fit(ctx context.Context) (Starts, error) {
 	if err != nil {
 		return Starts{}, err
 	}
-	rows := p.withWeight(rowset.All(p.rows()))
+	rows := p.truth.Counted(rowset.All(p.truth.Rows()))
 	models, err := p.fit(ctx, rows)
 	if err != nil {
 		return Starts{}, err
 	}
-	s := Starts{Measure: p.measure(), Diverged: p.Starts - len(models)}
+	s := Starts{Measure: p.truth.Name(), Diverged: p.Starts - len(models)}
 	for _, f := range models {
 		predicted, err := f.predict(rows)
-		if err = cmp.Or(err, f.addTo(&s)); err != nil {
+		if err := cmp.Or(err, f.addTo(&s)); err != nil {
 			return Starts{}, err
 		}
-		s.Errors = append(s.Errors, p.errorOf(p.tally(rows, predicted)))
+		s.Errors = append(s.Errors, p.truth.Error(p.truth.Sum(rows, predicted)))
 	}
 	return s, nil
 }
@@ -295,7 +304,8 @@ func (p *plan) fit(ctx context.Context, rows []int) ([]fitted, error) {
 			return nil
 		})
 	})
-	if models = slices.DeleteFunc(models, func(f fitted) bool { return f == nil }); len(models) == 0 || err != nil {
+	models = slices.DeleteFunc(models, func(f fitted) bool { return f == nil })
+	if len(models) == 0 || err != nil {
 		return nil, cmp.Or(err, errAllDiverged)
 	}
 	slices.SortStableFunc(models, func(a, b fitted) int { return cmp.Compare(a.loss(), b.loss()) })

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
@@ -98,8 +99,8 @@ type round struct {
 	attempts [][]attempt // by step, then start
 	ended    atomic.Int64
 
-	verdicts []verdict // by step
-	baseline tally
+	results  []foldResult // by step
+	baseline metric.Sum
 }
 
 // An attempt is one start's model; it is empty if the start diverged.
@@ -108,18 +109,18 @@ type attempt struct {
 	predicted *mat.Dense
 }
 
-// A verdict is what remains of a round's attempts at one size.
-type verdict struct {
+// A foldResult is what remains of a round's attempts at one size.
+type foldResult struct {
 	predicted *mat.Dense // nil if all diverged
-	train     tally
-	starts    []tally
+	train     metric.Sum
+	starts    []metric.Sum
 	diverged  int
 	weights   int
 }
 
 // crossValidateAll judges each plan's last step, or every step. Where every
 // start of some fold diverged, the result has no Predicted and infinite errors.
-func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]CrossValidation, error) {
+func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) (all []CrossValidation, err error) {
 	if ctx == nil {
 		return nil, errNilContext
 	}
@@ -130,47 +131,63 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) ([]Cro
 	if trainings > maxTrainings {
 		return nil, errTooManyTrainings
 	}
-	rounds, tasks := make([][]*round, len(plans)), 0
+	rounds := make([][]*round, len(plans))
 	for i, p := range plans {
-		folds, err := p.folds()
-		if err != nil {
+		if rounds[i], err = p.rounds(everyStep); err != nil {
 			return nil, err
 		}
-		for _, fold := range folds {
-			r := &round{plan: p, fold: fold, test: fold.test, firstTask: tasks}
-			if p.weights != nil {
-				r.test = p.withWeight(fold.Test())
-			}
-			if !everyStep {
-				r.firstStep = p.steps - 1
-			}
-			if len(r.test) > 0 {
-				rounds[i], tasks = append(rounds[i], r), tasks+p.Starts
-			}
-		}
-		if rounds[i] == nil {
-			return nil, errors.New("backprop: no held-out row has a target and a weight above 0; use other folds")
-		}
 	}
-	all := slices.Concat(rounds...)
-	err := parallel.For(tasks, func(task int) error {
-		r := all[sort.Search(len(all), func(i int) bool { return all[i].firstTask > task })-1]
-		return blame(r.run(ctx, task-r.firstTask), r.name)
-	})
-	if err != nil {
+	if err := runRounds(ctx, slices.Concat(rounds...)); err != nil {
 		return nil, err
 	}
-	var results []CrossValidation
 	for i, p := range plans {
-		for step := range rounds[i][0].verdicts {
-			cv, err := p.sumUp(rounds[i], step)
+		for step := range rounds[i][0].results {
+			cv, err := p.combine(rounds[i], step)
 			if err != nil {
 				return nil, err
 			}
-			results = append(results, cv)
+			all = append(all, cv)
 		}
 	}
-	return results, nil
+	return all, nil
+}
+
+// rounds returns one for each fold that holds out a row of any weight.
+func (p *plan) rounds(everyStep bool) (rounds []*round, err error) {
+	folds, err := p.folds()
+	if err != nil {
+		return nil, err
+	}
+	for _, fold := range folds {
+		r := &round{plan: p, fold: fold, test: fold.test}
+		if p.truth.Weights != nil {
+			r.test = p.truth.Counted(fold.Test())
+		}
+		if !everyStep {
+			r.firstStep = p.steps - 1
+		}
+		if len(r.test) > 0 {
+			rounds = append(rounds, r)
+		}
+	}
+	if rounds == nil {
+		return nil, errors.New("backprop: no held-out row has a target and a weight above 0; use other folds")
+	}
+	return rounds, nil
+}
+
+// runRounds makes a task of each start of each round.
+func runRounds(ctx context.Context, rounds []*round) error {
+	tasks := 0
+	for _, r := range rounds {
+		r.firstTask = tasks
+		tasks += r.Starts
+	}
+	return parallel.For(tasks, func(task int) error {
+		next := sort.Search(len(rounds), func(i int) bool { return rounds[i].firstTask > task })
+		r := rounds[next-1]
+		return withCandidate(r.run(ctx, task-r.firstTask), r.name)
+	})
 }
 
 func (r *round) run(ctx context.Context, start int) error {
@@ -183,26 +200,26 @@ func (r *round) run(ctx context.Context, start int) error {
 			return nil
 		}
 		predicted, err := f.predict(r.test)
-		r.attempts[step-r.firstStep][start] = attempt{f, predicted}
+		r.attempts[step-r.firstStep][start] = attempt{fitted: f, predicted: predicted}
 		return err
 	})
 	if err != nil || int(r.ended.Add(1)) < r.Starts {
 		return err
 	}
-	for _, attempts := range r.attempts {
-		v, err := r.judge(attempts)
-		if err != nil {
+	r.results = make([]foldResult, len(r.attempts))
+	for step, attempts := range r.attempts {
+		if r.results[step], err = r.judge(attempts); err != nil {
 			return err
 		}
-		r.verdicts = append(r.verdicts, v)
 	}
-	r.baseline = r.guess(r.train, r.test)
+	r.baseline = r.truth.Baseline(r.train, r.test)
 	r.train, r.begin, r.attempts = nil, nil, nil
 	return nil
 }
 
 func (r *round) setUp() {
-	if r.train = r.withWeight(r.fold.Train()); len(r.train) == 0 {
+	r.train = r.truth.Counted(r.fold.Train())
+	if len(r.train) == 0 {
 		r.err = errors.New("backprop: in one fold no training row has a target and a weight above 0; use other folds")
 		return
 	}
@@ -213,89 +230,93 @@ func (r *round) setUp() {
 }
 
 // judge keeps the best of the attempts, or their mean.
-func (r *round) judge(attempts []attempt) (v verdict, err error) {
+func (r *round) judge(attempts []attempt) (result foldResult, err error) {
 	var kept []attempt
 	for _, a := range attempts {
-		if a.fitted == nil {
-			v.starts, v.diverged = append(v.starts, tally{math.Inf(1), 1}), v.diverged+1
-			continue
+		loss := metric.Sum{Loss: math.Inf(1), Weight: 1}
+		if a.fitted != nil {
+			loss = r.truth.Sum(r.test, a.predicted)
+			kept = append(kept, a)
 		}
-		v.starts, kept = append(v.starts, r.tally(r.test, a.predicted)), append(kept, a)
+		result.starts = append(result.starts, loss)
 	}
+	result.diverged = len(attempts) - len(kept)
 	if kept == nil {
-		return v, nil
+		return result, nil
 	}
 	if !r.Average {
 		kept = []attempt{slices.MinFunc(kept, func(a, b attempt) int { return cmp.Compare(a.loss(), b.loss()) })}
 	}
-	v.predicted = mat.NewDense(len(r.test), len(r.names), nil)
-	onTrain, share := mat.NewDense(len(r.train), len(r.names), nil), 1/float64(len(kept))
+	result.predicted = mat.NewDense(len(r.test), len(r.truth.Names), nil)
+	onTrain := mat.NewDense(len(r.train), len(r.truth.Names), nil)
+	share := 1 / float64(len(kept))
 	for _, a := range kept {
 		predicted, err := a.predict(r.train)
 		if err != nil {
-			return v, err
+			return result, err
 		}
 		floats.AddScaled(onTrain.RawMatrix().Data, share, predicted.RawMatrix().Data)
-		floats.AddScaled(v.predicted.RawMatrix().Data, share, a.predicted.RawMatrix().Data)
-		v.weights = max(v.weights, a.weights())
+		floats.AddScaled(result.predicted.RawMatrix().Data, share, a.predicted.RawMatrix().Data)
+		result.weights = max(result.weights, a.weights())
 	}
-	v.train = r.tally(r.train, onTrain)
-	return v, nil
+	result.train = r.truth.Sum(r.train, onTrain)
+	return result, nil
 }
 
-// sumUp joins the rounds' verdicts on one step.
-func (p *plan) sumUp(rounds []*round, step int) (cv CrossValidation, err error) {
-	type heldOut struct {
-		row       int
-		predicted []float64
-	}
+// combine joins the rounds' results for one step.
+func (p *plan) combine(rounds []*round, step int) (CrossValidation, error) {
 	var (
-		rows            []heldOut
-		train, baseline tally
-		starts          = make([]tally, p.Starts)
-		failed          bool
+		cv              = CrossValidation{Measure: p.truth.Name()}
+		train, baseline metric.Sum
+		starts          = make([]metric.Sum, p.Starts)
+		rows            []int
+		predicted       []float64
 	)
 	for _, r := range rounds {
-		v := &r.verdicts[step]
-		cv.Diverged, cv.Weights = cv.Diverged+v.diverged, max(cv.Weights, v.weights)
-		train.add(v.train)
-		baseline.add(r.baseline)
-		for i, t := range v.starts {
-			starts[i].add(t)
+		result := &r.results[step]
+		cv.Diverged += result.diverged
+		cv.Weights = max(cv.Weights, result.weights)
+		train.Add(result.train)
+		baseline.Add(r.baseline)
+		for i, sum := range result.starts {
+			starts[i].Add(sum)
 		}
-		if v.predicted == nil {
-			cv.FoldErrors, failed = append(cv.FoldErrors, math.Inf(1)), true
-			continue
+		rows = append(rows, r.test...)
+		foldError := math.Inf(1)
+		if result.predicted != nil {
+			foldError = p.truth.Error(p.truth.Sum(r.test, result.predicted))
+			predicted = append(predicted, result.predicted.RawMatrix().Data...)
 		}
-		cv.FoldErrors = append(cv.FoldErrors, p.errorOf(p.tally(r.test, v.predicted)))
-		for i, row := range r.test {
-			rows = append(rows, heldOut{row, v.predicted.RawRowView(i)})
-		}
+		cv.FoldErrors = append(cv.FoldErrors, foldError)
 	}
-	cv.Measure, cv.Baseline = p.measure(), p.errorOf(baseline)
-	for _, t := range starts {
-		cv.StartErrors = append(cv.StartErrors, p.errorOf(t))
+	cv.Baseline = p.truth.Error(baseline)
+	for _, sum := range starts {
+		cv.StartErrors = append(cv.StartErrors, p.truth.Error(sum))
 	}
-	if failed {
+	if len(predicted) < len(rows)*len(p.truth.Names) { // in some fold all starts diverged
 		cv.Error, cv.StdErr, cv.TrainError = math.Inf(1), math.Inf(1), math.Inf(1)
 		return cv, nil
 	}
-	slices.SortStableFunc(rows, func(a, b heldOut) int { return a.row - b.row })
-	cv.Rows = make([]int, len(rows))
-	cv.Actual, cv.Predicted = mat.NewDense(len(rows), len(p.names), nil), mat.NewDense(len(rows), len(p.names), nil)
-	for i, h := range rows {
-		cv.Rows[i] = h.row
-		cv.Actual.SetRow(i, p.actual.RawRowView(h.row))
-		cv.Predicted.SetRow(i, h.predicted)
-	}
-	cv.Error, cv.TrainError = p.errorOf(p.tally(cv.Rows, cv.Predicted)), p.errorOf(train)
-	cv.StdErr = p.standardError(cv.Rows, cv.Predicted)
+	cv.TrainError = p.truth.Error(train)
+	err := p.score(&cv, rows, mat.NewDense(len(rows), len(p.truth.Names), predicted))
+	return cv, err
+}
+
+// score fills in all that follows from the held-out predictions, which have a row for each of rows.
+func (p *plan) score(cv *CrossValidation, rows []int, predicted *mat.Dense) (err error) {
+	order := rowset.All(len(rows))
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(rows[a]-rows[b], a-b) })
+	cv.Rows = rowset.Pick(rows, order)
+	cv.Actual, _ = TakeRows(p.truth.Actual, cv.Rows) // the rows are known to be there
+	cv.Predicted, _ = TakeRows(predicted, order)
+	cv.Error = p.truth.Error(p.truth.Sum(cv.Rows, cv.Predicted))
+	cv.StdErr = p.truth.StandardError(cv.Rows, cv.Predicted)
 	if labels, classes := p.labels(); labels != nil {
 		cv.Classification, err = ScoreProbabilities(rowset.Pick(labels, cv.Rows), cv.Predicted, classes)
 	} else {
-		cv.Scores, err = ScoreRegression(cv.Actual, cv.Predicted, p.names...)
+		cv.Scores, err = ScoreRegression(cv.Actual, cv.Predicted, p.truth.Names...)
 	}
-	return cv, err
+	return err
 }
 
 // MarshalJSON is as [Scores.MarshalJSON], and writes a matrix as a list of rows.

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
@@ -22,7 +23,7 @@ type matrixLearner struct {
 	stages []stage
 }
 
-func newMatrixLearner(e Experiment) (learner, *yardstick, error) {
+func newMatrixLearner(e Experiment) (learner, *metric.Metric, error) {
 	x, err := check.FiniteDense("X", e.X)
 	if err != nil {
 		return nil, nil, err
@@ -31,26 +32,24 @@ func newMatrixLearner(e Experiment) (learner, *yardstick, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	truth, err := net.yardstick(x, e.Y, e.Training.Loss, e.Training.Weights)
+	truth, err := net.metric(x, e.Y, e.Training.Loss, e.Training.Weights)
 	if err != nil {
 		return nil, nil, err
 	}
 	switch {
 	case e.Training.Progress != nil:
 		return nil, nil, errProgressInExperiment
-	case e.TargetScaler != nil && truth.form != onOutputs:
-		return nil, nil, errors.New("backprop: the targets are classes, which cannot be scaled; leave TargetScaler nil")
+	case e.TargetScaler != nil && truth.Kind != metric.Numbers:
+		return nil, nil, errors.New("backprop: classes cannot be scaled; leave TargetScaler nil")
 	case e.ScaleTogether != nil && e.InputScaler == nil:
 		return nil, nil, errors.New("backprop: ScaleTogether needs an InputScaler, such as ZScoreScaler{}")
 	}
-	if e.Names, err = net.inputNames(e.Names); err != nil {
-		return nil, nil, err
-	}
-	return &matrixLearner{e, x, truth.actual, net.stages}, truth, nil
+	e.Names, err = namesOrNumbers(e.Names, net.Inputs(), "inputs")
+	return &matrixLearner{Experiment: e, x: x, y: truth.Actual, stages: net.stages}, truth, err
 }
 
-// yardstick checks x and y against n. The targets are classes if the loss is a cross-entropy.
-func (n *Network) yardstick(x, y mat.Matrix, loss Loss, weights []float64) (*yardstick, error) {
+// metric checks x and y against n. The targets are classes if the loss is a cross-entropy.
+func (n *Network) metric(x, y mat.Matrix, loss Loss, weights []float64) (*metric.Metric, error) {
 	e, err := newEvaluator(n, loss)
 	if err != nil {
 		return nil, err
@@ -59,13 +58,14 @@ func (n *Network) yardstick(x, y mat.Matrix, loss Loss, weights []float64) (*yar
 		return nil, err
 	}
 	actual, _ := check.Dense("y", y) // checked just now
-	form := e.form
-	if form == onOutputs && e.isLikelihood() {
-		if form = onSoftmaxLogits; n.Outputs() == 1 {
-			form = onSigmoidLogits
-		}
+	kind := metric.Numbers
+	switch likelihood := e.form == onOutputs && e.isLikelihood(); {
+	case e.form == onSigmoidLogits, likelihood && n.Outputs() == 1:
+		kind = metric.Flags
+	case e.form == onSoftmaxLogits, likelihood:
+		kind = metric.Classes
 	}
-	return newYardstick(actual, nil, weights, form)
+	return metric.New(kind, actual, numberedNames(n.Outputs()), weights)
 }
 
 // answers is Predict, but gives probabilities in place of their logarithms.
@@ -78,16 +78,6 @@ func (n *Network) answers(x mat.Matrix) (*mat.Dense, error) {
 		out.Apply(func(_, _ int, v float64) float64 { return math.Exp(v) }, out)
 	}
 	return out, nil
-}
-
-func (n *Network) inputNames(names []string) ([]string, error) {
-	if len(names) == 0 {
-		return numberedNames(n.Inputs()), nil
-	}
-	if len(names) != n.Inputs() {
-		return nil, fmt.Errorf("backprop: there are %d names for %d inputs; give one each, or none", len(names), n.Inputs())
-	}
-	return names, nil
 }
 
 func (m *matrixLearner) inputs() []string { return m.Names }
@@ -103,7 +93,8 @@ func (m *matrixLearner) without(input int) learner {
 	less := *m
 	less.x, less.ScaleTogether = blank(m.x), nil
 	for _, group := range m.ScaleTogether {
-		less.ScaleTogether = append(less.ScaleTogether, slices.DeleteFunc(slices.Clone(group), func(j int) bool { return j == input }))
+		others := slices.DeleteFunc(slices.Clone(group), func(j int) bool { return j == input })
+		less.ScaleTogether = append(less.ScaleTogether, others)
 	}
 	if v := &less.Training.Validation; !check.IsNilMatrix(v.X) {
 		if rows, cols := v.X.Dims(); rows > 0 && input < cols { // otherwise Train will complain
@@ -124,10 +115,12 @@ func (m *matrixLearner) prepare(train []int) (_ starter, err error) {
 	fold := &matrixFold{x: m.x, training: m.Training}
 	fold.training.Weights = rowset.Pick(m.Training.Weights, train)
 	v := &fold.training.Validation
-	if fold.trainX, fold.inputs, err = scaleRows(m.x, train, &v.X, m.InputScaler, m.ScaleTogether); err != nil {
+	fold.trainX, fold.inputs, err = scaleRows(m.x, train, &v.X, m.InputScaler, m.ScaleTogether...)
+	if err != nil {
 		return nil, err
 	}
-	if fold.trainY, fold.targets, err = scaleRows(m.y, train, &v.Y, m.TargetScaler, nil); err != nil {
+	fold.trainY, fold.targets, err = scaleRows(m.y, train, &v.Y, m.TargetScaler)
+	if err != nil {
 		return nil, err
 	}
 	fold.training.Epochs = cmp.Or(fold.training.Epochs, defaultEpochs)
@@ -145,7 +138,7 @@ func (m *matrixLearner) prepare(train []int) (_ starter, err error) {
 		}
 		t.net.Init(seed)
 		result, err := t.Train(ctx, fold.trainX, fold.trainY)
-		f = &fittedNetwork{fold, t.net.Clone(), seed, result}
+		f = &fittedNetwork{matrixFold: fold, net: t.net.Clone(), seed: seed, result: result}
 		select {
 		case idle <- t:
 		default:
@@ -155,8 +148,10 @@ func (m *matrixLearner) prepare(train []int) (_ starter, err error) {
 }
 
 // scaleRows fits any scaler to some rows of m, and applies it to them and to any validation rows.
-func scaleRows(m *mat.Dense, rows []int, validation *mat.Matrix, scaler Scaler, groups [][]int) (scaled *mat.Dense, s Scaling, err error) {
-	if scaled, err = TakeRows(m, rows); err != nil || scaler == nil {
+func scaleRows(m *mat.Dense, rows []int, validation *mat.Matrix, scaler Scaler, groups ...[]int,
+) (scaled *mat.Dense, s Scaling, err error) {
+	scaled, err = TakeRows(m, rows)
+	if err != nil || scaler == nil {
 		return scaled, s, err
 	}
 	if s, err = FitScaling(scaled, scaler, groups...); err != nil {
@@ -219,7 +214,7 @@ func (f *fittedNetwork) pruned(ctx context.Context) (fitted, error) {
 		return nil, err
 	}
 	result, err := net.Train(ctx, f.trainX, f.trainY, f.trainingFor(f.seed))
-	return &fittedNetwork{f.matrixFold, net, f.seed, result}, err
+	return &fittedNetwork{matrixFold: f.matrixFold, net: net, seed: f.seed, result: result}, err
 }
 
 func (f *fittedNetwork) examine(d *Diagnosis, rows []int) error {
@@ -232,7 +227,8 @@ func (f *fittedNetwork) examine(d *Diagnosis, rows []int) error {
 
 func (f *fittedNetwork) addTo(s *Starts) error {
 	net, err := f.net.withScalings(f.inputs, f.targets)
-	s.Networks, s.Results = append(s.Networks, net), append(s.Results, f.result)
+	s.Networks = append(s.Networks, net)
+	s.Results = append(s.Results, f.result)
 	return err
 }
 
@@ -245,7 +241,8 @@ func (n *Network) withScalings(inputs, targets Scaling) (*Network, error) {
 	if targets.Scale != nil {
 		var inverse Rescale
 		for j, scale := range targets.Scale {
-			inverse.Center, inverse.Scale = append(inverse.Center, -targets.Center[j]/scale), append(inverse.Scale, 1/scale)
+			inverse.Center = append(inverse.Center, -targets.Center[j]/scale)
+			inverse.Scale = append(inverse.Scale, 1/scale)
 		}
 		layers = append(layers, inverse)
 	}

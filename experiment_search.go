@@ -5,20 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/prune"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
-const maxCandidates = 1 << 16
+const (
+	maxCandidates = 1 << 16
+	maxPruned     = 4096 // units in a layer: each step inverts their covariance
+)
 
 // A Search holds every candidate that was tried, and the one to use.
 type Search struct {
@@ -51,7 +53,8 @@ func (s Search) String() string {
 	for _, c := range s.Candidates {
 		line := []string{c.Name, "-", "diverged", "-", "-"}
 		if c.Predicted != nil {
-			line = []string{c.Name, strconv.Itoa(c.Weights), fmt.Sprintf("%.4g", c.TrainError), fmt.Sprintf("%.4g", c.Error), fmt.Sprintf("%.2g", c.StdErr)}
+			line = []string{c.Name, strconv.Itoa(c.Weights),
+				report.Number(c.TrainError), report.Number(c.Error), fmt.Sprintf("%.2g", c.StdErr)}
 		}
 		lines = append(lines, line)
 	}
@@ -67,13 +70,14 @@ func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
 	}
 	if len(sizes) == 0 {
 		if hidden.Units < 1 || hidden.Units > maxCandidates {
-			return Search{}, fmt.Errorf("backprop: cannot grow a layer to %d units; give it from 1 to %d, or list the sizes to try", hidden.Units, maxCandidates)
+			return Search{}, fmt.Errorf("backprop: cannot grow a layer to %d units; "+
+				"give it from 1 to %d, or list the sizes to try", hidden.Units, maxCandidates)
 		}
 		sizes = rowset.All(hidden.Units + 1)[1:]
 	}
 	var units Setting
 	for _, size := range sizes {
-		units.choices = append(units.choices, choice{report.Count(size, "unit"), func(e *Experiment) {
+		units.choices = append(units.choices, choice{name: report.Count(size, "unit"), apply: func(e *Experiment) {
 			hidden.Units = size
 			(*e.layers())[at] = hidden
 		}})
@@ -83,7 +87,7 @@ func (e Experiment) Grow(ctx context.Context, sizes ...int) (Search, error) {
 
 // Prune cross-validates the last hidden Dense layer at each size from its own
 // Units, at most 4,096, down to one or to PruneTo. At each step it removes the unit
-// that the next layer misses least once the other units stand in for it as well as
+// that the next layer needs least once the other units stand in for it as well as
 // they can, and trains on from the weights that remain.
 //
 // On a table that further training uses all the rows, with Options.Training or
@@ -102,7 +106,8 @@ func (e Experiment) Prune(ctx context.Context) (Search, error) {
 	candidates := make([]Candidate, len(results))
 	for step, cv := range results {
 		e.PruneTo = p.PruneTo + p.steps - 1 - step
-		candidates[step] = Candidate{report.Count(e.PruneTo, "unit"), e.PruneTo, e.clone(), cv}
+		name := report.Count(e.PruneTo, "unit")
+		candidates[step] = Candidate{Name: name, Units: e.PruneTo, Experiment: e.clone(), CrossValidation: cv}
 	}
 	return chooseAmong(candidates)
 }
@@ -124,7 +129,8 @@ func Vary[T any](name string, set func(e *Experiment, value T), values ...T) Set
 		return s
 	}
 	for _, v := range values {
-		s.choices = append(s.choices, choice{strings.TrimSpace(name + " " + report.Literal(v)), func(e *Experiment) { set(e, v) }})
+		label := strings.TrimSpace(name + " " + report.Literal(v))
+		s.choices = append(s.choices, choice{name: label, apply: func(e *Experiment) { set(e, v) }})
 	}
 	return s
 }
@@ -132,7 +138,8 @@ func Vary[T any](name string, set func(e *Experiment, value T), values ...T) Set
 // combinations returns a candidate, not yet tried, for each combination of the settings' values.
 func (e Experiment) combinations(settings []Setting) ([]Candidate, error) {
 	if len(settings) == 0 || slices.ContainsFunc(settings, func(s Setting) bool { return s.choices == nil }) {
-		return nil, errors.New("backprop: a grid needs settings from Vary, each with a function and at least one value")
+		return nil, errors.New("backprop: a grid needs settings from Vary, " +
+			"each with a function and at least one value")
 	}
 	count := 1
 	for _, s := range settings {
@@ -143,8 +150,10 @@ func (e Experiment) combinations(settings []Setting) ([]Candidate, error) {
 	}
 	candidates, trainings := make([]Candidate, count), 0.0
 	for i := range candidates {
-		c, span, names := &candidates[i], count, []string(nil)
+		c := &candidates[i]
 		c.Experiment = e.clone()
+		var names []string
+		span := count // candidates in a row that share a value
 		for _, s := range settings {
 			span /= len(s.choices)
 			chosen := s.choices[i/span%len(s.choices)]
@@ -152,8 +161,10 @@ func (e Experiment) combinations(settings []Setting) ([]Candidate, error) {
 			names = append(names, chosen.name)
 		}
 		_, hidden, _ := lastHiddenLayer(c.Experiment.allLayers()) // there need be none
-		c.Name, c.Units = strings.Join(names, ", "), cmp.Or(c.Experiment.PruneTo, hidden.Units)
-		if trainings += c.Experiment.foldStarts(); trainings > maxTrainings {
+		c.Name = strings.Join(names, ", ")
+		c.Units = cmp.Or(c.Experiment.PruneTo, hidden.Units)
+		trainings += c.Experiment.foldStarts()
+		if trainings > maxTrainings {
 			return nil, errTooManyTrainings
 		}
 	}
@@ -181,11 +192,12 @@ func (e Experiment) Grid(ctx context.Context, settings ...Setting) (Search, erro
 			return Search{}, fmt.Errorf("backprop: the search stopped before any training: %w", err)
 		}
 		if plans[i], err = c.Experiment.plan(); err != nil {
-			return Search{}, blame(err, c.Name)
+			return Search{}, withCandidate(err, c.Name)
 		}
 		plans[i].name = c.Name
-		if a, b := plans[0].measure(), plans[i].measure(); a != b {
-			return Search{}, fmt.Errorf("backprop: %q is judged by %s but %q by %s, so they cannot be compared; cross-validate each alone", candidates[0].Name, a, c.Name, b)
+		if a, b := plans[0].truth.Name(), plans[i].truth.Name(); a != b {
+			return Search{}, fmt.Errorf("backprop: %q is judged by %s but %q by %s, "+
+				"so they cannot be compared; cross-validate each alone", candidates[0].Name, a, c.Name, b)
 		}
 	}
 	results, err := crossValidateAll(ctx, plans, false)
@@ -206,11 +218,12 @@ func chooseAmong(candidates []Candidate) (Search, error) {
 	}
 	best := least
 	for _, c := range candidates {
-		if c.Predicted != nil && c.Error <= least.Error+least.StdErr && cmp.Or(c.Weights-best.Weights, cmp.Compare(c.Error, best.Error)) < 0 {
+		near := c.Predicted != nil && c.Error <= least.Error+least.StdErr
+		if near && (c.Weights < best.Weights || c.Weights == best.Weights && c.Error < best.Error) {
 			best = c
 		}
 	}
-	return Search{candidates, best}, nil
+	return Search{Candidates: candidates, Best: best}, nil
 }
 
 // lastHiddenLayer finds the last Dense layer that has another after it.
@@ -223,7 +236,8 @@ func lastHiddenLayer(layers []Layer) (at int, hidden Dense, err error) {
 		}
 		outputSeen = outputSeen || ok
 	}
-	return 0, Dense{}, errors.New("backprop: there is no hidden Dense layer to resize; put one in the Layers, such as Dense{Units: 12, Activation: Tanh{}}")
+	return 0, Dense{}, errors.New("backprop: there is no hidden Dense layer to resize; " +
+		"put one in the Layers, such as Dense{Units: 12, Activation: Tanh{}}")
 }
 
 // prunableLayers finds the last hidden layer and the Dense layer that it feeds.
@@ -237,9 +251,28 @@ func prunableLayers(layers []Layer) (hidden, next int, err error) {
 			return hidden, next, nil
 		case Dropout:
 		default:
-			return 0, 0, fmt.Errorf("backprop: cannot prune a layer that is followed by %s; use Grow", report.Literal(layers[next]))
+			return 0, 0, fmt.Errorf("backprop: cannot prune a layer that is followed by %s; use Grow",
+				report.Literal(layers[next]))
 		}
 	}
+}
+
+// pruningSteps counts the sizes from that of the last hidden layer down to pruneTo.
+func pruningSteps(layers []Layer, pruneTo int) (int, error) {
+	at, _, err := prunableLayers(layers)
+	if err != nil {
+		return 0, err
+	}
+	units := byValue(layers[at]).(Dense).Units
+	if pruneTo < 1 || pruneTo > units {
+		return 0, fmt.Errorf("backprop: PruneTo is %d, but the last hidden layer has %d units; "+
+			"it must be from 0 to that", pruneTo, units)
+	}
+	if units > maxPruned {
+		return 0, fmt.Errorf("backprop: cannot prune a layer of %d units; the limit is %d, "+
+			"so use Grow with a few sizes", units, maxPruned)
+	}
+	return units - pruneTo + 1, nil
 }
 
 // upTo is a view of n, for predicting, that ends with the given layer.
@@ -247,13 +280,8 @@ func (n *Network) upTo(layer int) *Network {
 	return &Network{stages: n.stages[:layer+1], params: n.params, state: n.state}
 }
 
-// withoutWeakestUnit returns n less one unit of its last hidden layer.
-//
-// Let P be the inverse of the covariance of the units' outputs on x. By least
-// squares the others imitate unit u with the coefficients −P[u][k]/P[u][u], and
-// miss a variance of 1/P[u][u]. Times the square of u's outgoing weights, that
-// is what the next layer loses. The unit for which it is least hands its weights on.
-func (n *Network) withoutWeakestUnit(x *mat.Dense) (*Network, error) {
+// withoutWeakestUnit returns n less one unit of its last hidden layer, going by the rows of x.
+func (n *Network) withoutWeakestUnit(x mat.Matrix) (*Network, error) {
 	layers := n.Layers()
 	at, nextAt, err := prunableLayers(layers)
 	if err != nil {
@@ -263,25 +291,17 @@ func (n *Network) withoutWeakestUnit(x *mat.Dense) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	hidden, next, params := layers[at].(Dense), layers[nextAt].(Dense), n.Params()
-	means, precision, err := unitPrecision(outputs, !next.NoBias)
+	hidden, next := layers[at].(Dense), layers[nextAt].(Dense)
+	params := n.Params()
+	incomingAt, outgoingAt := n.stages[at].params, n.stages[nextAt].params
+	outgoing, biases := next.split(params[outgoingAt:][:n.stages[nextAt].Params], hidden.Units)
+	weights := mat.NewDense(hidden.Units, next.Units, outgoing.Data[:hidden.Units*next.Units])
+	weakest, err := prune.MergeWeakestUnit(outputs, weights, biases)
 	if err != nil {
 		return nil, err
 	}
-	incomingAt, outgoingAt := n.stages[at].params, n.stages[nextAt].params
-	outgoing, biases := next.split(params[outgoingAt:][:n.stages[nextAt].Params], hidden.Units)
-	losses := make([]float64, hidden.Units)
-	for u := range losses {
-		losses[u] = floats.Dot(outgoing.Row(u), outgoing.Row(u)) / precision.At(u, u)
-	}
-	weakest := floats.MinIdx(losses)
-	handed := slices.Clone(outgoing.Row(weakest))
-	for k := range hidden.Units {
-		share := precision.At(weakest, k) / precision.At(weakest, weakest)
-		floats.AddScaled(outgoing.Row(k), -share, handed)
-		floats.AddScaled(biases, share*means[k], handed[:len(biases)])
-	}
 
+	// The unit has a column of the incoming weights, and a row of the outgoing ones.
 	kept := slices.Clone(params[:incomingAt])
 	for i, w := range params[incomingAt:outgoingAt] {
 		if i%hidden.Units != weakest {
@@ -299,38 +319,11 @@ func (n *Network) withoutWeakestUnit(x *mat.Dense) (*Network, error) {
 	return smaller, smaller.SetParams(kept)
 }
 
-// unitPrecision returns the inverse covariance of the columns of outputs, about
-// their means or about 0. It overwrites outputs.
-func unitPrecision(outputs *mat.Dense, centered bool) (means []float64, precision *mat.SymDense, err error) {
-	rows, units := outputs.Dims()
-	means = make([]float64, units)
-	if centered {
-		for i := range rows {
-			floats.AddScaled(means, 1/float64(rows), outputs.RawRowView(i))
-		}
-		for i := range rows {
-			floats.Sub(outputs.RawRowView(i), means)
-		}
-	}
-	precision = mat.NewSymDense(units, nil)
-	precision.SymOuterK(1/float64(rows), outputs.T())
-	// Without a ridge, dead or twin units would leave no inverse.
-	ridge := max(1e-8*precision.Trace(), 1e-30)
-	for u := range units {
-		precision.SetSym(u, u, precision.At(u, u)+ridge)
-	}
-	var factor mat.Cholesky
-	if math.IsInf(ridge, 0) || !factor.Factorize(precision) || factor.InverseTo(precision) != nil {
-		return nil, nil, errors.New("backprop: the hidden units' outputs are too large to prune by; scale the inputs")
-	}
-	return means, precision, nil
-}
-
 // MarshalJSON is as [CrossValidation.MarshalJSON], and leaves out the Experiment.
 func (c Candidate) MarshalJSON() ([]byte, error) {
 	return report.JSON(struct {
 		Name            string
 		Units           int
 		CrossValidation CrossValidation
-	}{c.Name, c.Units, c.CrossValidation})
+	}{Name: c.Name, Units: c.Units, CrossValidation: c.CrossValidation})
 }

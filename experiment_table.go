@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/series"
@@ -21,7 +22,7 @@ type tableLearner struct {
 	whole   *tableModel // without networks; it tells the inputs, the targets and the classes
 }
 
-func newTableLearner(e Experiment) (learner, *yardstick, error) {
+func newTableLearner(e Experiment) (learner, *metric.Metric, error) {
 	targets := e.Targets
 	switch {
 	case (e.Label == "") == (len(targets) == 0):
@@ -37,13 +38,13 @@ func newTableLearner(e Experiment) (learner, *yardstick, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	truth, err := f.model.yardstick(e.Table, e.Options.Weights)
+	truth, err := f.model.metric(e.Table, e.Options.Weights)
 	return &tableLearner{e.Table, e.Options, f.model}, truth, err
 }
 
-// yardstick reads the right answers from t. Rows without them get no weight,
+// metric reads the right answers from t. Rows without them get no weight,
 // and labels that m does not know share one more class.
-func (m *tableModel) yardstick(t *Table, weightColumn string) (*yardstick, error) {
+func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, error) {
 	rows, err := rowsWithTargets(t, m.Targets, m.classifies())
 	if err != nil {
 		return nil, err
@@ -60,13 +61,16 @@ func (m *tableModel) yardstick(t *Table, weightColumn string) (*yardstick, error
 	for _, row := range rows {
 		weights[row] = given[row]
 	}
+	if err := checkRowWeights("", weights, t.Len()); err != nil {
+		return nil, err
+	}
 	if !m.classifies() {
 		actual := mat.NewDense(t.Len(), len(m.Targets), nil)
 		for j, name := range m.Targets {
 			values, _ := t.Floats(name) // read just now
 			actual.SetCol(j, values)
 		}
-		return newYardstick(actual, m.Targets, weights, onOutputs)
+		return metric.New(metric.Numbers, actual, m.Targets, weights)
 	}
 	labels, _ := t.column(m.Targets[0]) // likewise
 	codes, classes := series.NewLevelIndex(m.Classes).Column(labels), m.Classes
@@ -82,7 +86,7 @@ func (m *tableModel) yardstick(t *Table, weightColumn string) (*yardstick, error
 			actual.Set(row, int(code), 1)
 		}
 	}
-	return newYardstick(actual, classes, weights, onSoftmaxLogits)
+	return metric.New(metric.Classes, actual, classes, weights)
 }
 
 // answers is predictValues with a column for each of names, which may include classes that m does not know.

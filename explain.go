@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
@@ -42,7 +43,7 @@ func (imp Importance) String() string {
 		lines[0][1] = imp.Measure + " if shuffled"
 	}
 	for _, in := range imp.Inputs {
-		lines = append(lines, []string{in.Name, fmt.Sprintf("%.4g", in.Error), fmt.Sprintf("%.2f", in.Ratio)})
+		lines = append(lines, []string{in.Name, report.Number(in.Error), fmt.Sprintf("%.2f", in.Ratio)})
 	}
 	return report.Table(lines) + fmt.Sprintf("\nwith all inputs: %s %.4g", imp.Measure, imp.Error)
 }
@@ -54,7 +55,7 @@ func rankInputs(measure string, with float64, names []string, without []float64)
 		if without[i] != with {
 			ratio = without[i] / with
 		}
-		imp.Inputs = append(imp.Inputs, InputImportance{name, without[i], ratio})
+		imp.Inputs = append(imp.Inputs, InputImportance{Name: name, Error: without[i], Ratio: ratio})
 	}
 	slices.SortStableFunc(imp.Inputs, func(a, b InputImportance) int { return cmp.Compare(b.Error, a.Error) })
 	return imp
@@ -90,14 +91,14 @@ func (e Experiment) DropInputs(ctx context.Context) (Importance, error) {
 
 // Importance shuffles each column of x in turn, several times, and measures how
 // the error grows: log-loss after Softmax or LogSoftmax, and otherwise RMSE. It
-// shows what this network leans on. Give it rows that were not trained on.
+// shows what this network depends on. Give it rows that were not trained on.
 // Names, if given, label the inputs; otherwise they are numbered from 0.
 func (n *Network) Importance(x, y mat.Matrix, seed uint64, names ...string) (Importance, error) {
-	truth, err := n.yardstick(x, y, nil, nil)
+	truth, err := n.metric(x, y, nil, nil)
 	if err != nil {
 		return Importance{}, err
 	}
-	if names, err = n.inputNames(names); err != nil {
+	if names, err = namesOrNumbers(names, n.Inputs(), "inputs"); err != nil {
 		return Importance{}, err
 	}
 	shuffled := mat.DenseCopyOf(x)
@@ -110,18 +111,21 @@ func (n *Network) Importance(x, y mat.Matrix, seed uint64, names ...string) (Imp
 }
 
 // permutationImportance is given the predictions with one input's rows in another order.
-func permutationImportance(truth *yardstick, names []string, seed uint64, predict func(input int, order []int) (*mat.Dense, error)) (Importance, error) {
-	rows := rowset.All(truth.rows())
+func permutationImportance(truth *metric.Metric, names []string, seed uint64,
+	predict func(input int, order []int) (*mat.Dense, error),
+) (Importance, error) {
+	rows := rowset.All(truth.Rows())
 	if len(rows) < 2 {
-		return Importance{}, fmt.Errorf("backprop: importance comes from shuffling rows, so it needs at least 2, not %d", len(rows))
+		return Importance{}, fmt.Errorf("backprop: importance shuffles rows, so it needs at least 2, not %d", len(rows))
 	}
 	predicted, err := predict(0, rows)
 	if err != nil {
 		return Importance{}, err
 	}
-	with := truth.tally(rows, predicted)
-	if !check.IsFinite(with.sum) {
-		return Importance{}, errors.New("backprop: the errors are too large to compare; check that the rows are in the units that the model was trained in")
+	with := truth.Sum(rows, predicted)
+	if !check.IsFinite(with.Loss) {
+		return Importance{}, errors.New("backprop: the errors are too large to compare; " +
+			"check that the rows are in the units that the model was trained in")
 	}
 	var g rand.PCG
 	seedPCG(&g, seed, shuffleStream, 0)
@@ -134,14 +138,14 @@ func permutationImportance(truth *yardstick, names []string, seed uint64, predic
 			if predicted, err = predict(input, order); err != nil {
 				return Importance{}, err
 			}
-			changes[input] += (truth.tally(rows, predicted).sum - with.sum) / float64(shuffles)
+			changes[input] += (truth.Sum(rows, predicted).Loss - with.Loss) / float64(shuffles)
 		}
 	}
 	without := make([]float64, len(names))
 	for input, change := range changes {
-		without[input] = truth.errorOf(tally{max(0, with.sum+change), with.weight})
+		without[input] = truth.Error(metric.Sum{Loss: max(0, with.Loss+change), Weight: with.Weight})
 	}
-	imp := rankInputs(truth.measure(), truth.errorOf(with), names, without)
+	imp := rankInputs(truth.Name(), truth.Error(with), names, without)
 	imp.Shuffled = true
 	return imp, nil
 }
@@ -159,7 +163,8 @@ type Response struct {
 
 // String lists the values and the answers as a table.
 func (r Response) String() string {
-	lines, labels := [][]string{append([]string{r.Input}, r.Outputs...)}, slices.Clone(r.Levels)
+	lines := [][]string{append([]string{r.Input}, r.Outputs...)}
+	labels := slices.Clone(r.Levels)
 	for _, v := range r.Values {
 		labels = append(labels, fmt.Sprintf("%.6g", v))
 	}
@@ -170,7 +175,7 @@ func (r Response) String() string {
 	for i, label := range labels[:min(len(labels), rows)] {
 		line := []string{label}
 		for j := range min(len(r.Outputs), cols) {
-			line = append(line, fmt.Sprintf("%.4g", r.Mean.At(i, j)))
+			line = append(line, report.Number(r.Mean.At(i, j)))
 		}
 		lines = append(lines, line)
 	}
@@ -184,7 +189,7 @@ func (n *Network) Response(x mat.Matrix, input int, values ...float64) (Response
 		return Response{}, err
 	}
 	if input < 0 || input >= n.Inputs() {
-		return Response{}, fmt.Errorf("backprop: there is no input %d; the network has inputs 0 to %d", input, n.Inputs()-1)
+		return Response{}, fmt.Errorf("backprop: there is no input %d; the inputs are 0 to %d", input, n.Inputs()-1)
 	}
 	varied := mat.DenseCopyOf(x)
 	r := Response{Input: strconv.Itoa(input), Outputs: numberedNames(n.Outputs())}
@@ -204,10 +209,12 @@ func (r *Response) chooseValues(given, column []float64) error {
 	if i := slices.IndexFunc(given, unknown); i >= 0 {
 		return fmt.Errorf("backprop: cannot set input %q to %v; give finite values", r.Input, given[i])
 	}
-	if r.Values = slices.Clone(given); len(given) > 0 {
+	if len(given) > 0 {
+		r.Values = slices.Clone(given)
 		return nil
 	}
-	if column = slices.DeleteFunc(column, unknown); len(column) == 0 || floats.Min(column) == floats.Max(column) {
+	column = slices.DeleteFunc(column, unknown)
+	if len(column) == 0 || floats.Min(column) == floats.Max(column) {
 		return fmt.Errorf("backprop: input %q does not vary in these rows; give the values to set it to", r.Input)
 	}
 	lo, hi := floats.Min(column), floats.Max(column)

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
@@ -42,8 +43,9 @@ type Diagnosis struct {
 
 // String gives the figures and then the problems.
 func (d Diagnosis) String() string {
-	s := fmt.Sprintf("%s for %s; %s, %s\n%s: training %.4g", report.Count(d.Rows, "training row"), report.Count(d.Weights, "weight"),
-		report.Count(d.Inputs, "input"), report.Count(d.Units, "hidden unit"), d.Measure, d.Train)
+	s := fmt.Sprintf("%s for %s; %s, %s\n", report.Count(d.Rows, "training row"), report.Count(d.Weights, "weight"),
+		report.Count(d.Inputs, "input"), report.Count(d.Units, "hidden unit"))
+	s += fmt.Sprintf("%s: training %.4g", d.Measure, d.Train)
 	if !math.IsNaN(d.Validation) {
 		s += fmt.Sprintf(", validation %.4g", d.Validation)
 	}
@@ -61,7 +63,7 @@ func (d Diagnosis) String() string {
 // otherwise by RMSE. The split says which rows of x and y it was trained on, and
 // which were held out. The zero Split says that it was trained on all.
 func (n *Network) Diagnose(x, y mat.Matrix, split Split) (Diagnosis, error) {
-	truth, err := n.yardstick(x, y, nil, nil)
+	truth, err := n.metric(x, y, nil, nil)
 	if err != nil {
 		return Diagnosis{}, err
 	}
@@ -80,43 +82,49 @@ func (e Experiment) Diagnose(ctx context.Context) (Diagnosis, error) {
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	rows := p.withWeight(rowset.All(p.rows()))
+	rows := p.truth.Counted(rowset.All(p.truth.Rows()))
 	models, err := p.fit(ctx, rows)
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	d := Diagnosis{Rows: len(rows), Measure: cv.Measure, Train: cv.TrainError, Validation: cv.Error, Test: math.NaN(), Baseline: cv.Baseline}
+	d := Diagnosis{Rows: len(rows), Measure: cv.Measure,
+		Train: cv.TrainError, Validation: cv.Error, Test: math.NaN(), Baseline: cv.Baseline}
 	return d.conclude(models[0], rows)
 }
 
-func diagnoseSplit(truth *yardstick, model fitted, split Split) (Diagnosis, error) {
+func diagnoseSplit(truth *metric.Metric, model fitted, split Split) (Diagnosis, error) {
 	if len(split.Train)+len(split.Validation)+len(split.Test) == 0 {
-		split.Train = rowset.All(truth.rows())
+		split.Train = rowset.All(truth.Rows())
 	}
-	parts, seen := [][]int{split.Train, split.Validation, split.Test}, make([]bool, truth.rows())
+	parts := [][]int{split.Train, split.Validation, split.Test}
+	seen := make([]bool, truth.Rows())
 	for i, part := range parts {
 		for _, row := range part {
 			if row < 0 || row >= len(seen) || seen[row] {
-				return Diagnosis{}, fmt.Errorf("backprop: the Split has row %d twice, or it is not one of the %d rows; pass all the rows that were split", row, len(seen))
+				return Diagnosis{}, fmt.Errorf("backprop: the Split has row %d twice, "+
+					"or it is not one of the %d rows; pass all the rows that were split", row, len(seen))
 			}
 			seen[row] = true
 		}
-		parts[i] = truth.withWeight(slices.Clone(part))
+		parts[i] = truth.Counted(slices.Clone(part))
 	}
 	train := parts[0]
 	if len(train) == 0 {
-		return Diagnosis{}, errors.New("backprop: the Split has no training rows with a target; list those that the model was trained on")
+		return Diagnosis{}, errors.New("backprop: the Split has no training rows with a target; " +
+			"list those that the model was trained on")
 	}
-	d := Diagnosis{Rows: len(train), Measure: truth.measure()}
+	d := Diagnosis{Rows: len(train), Measure: truth.Name()}
 	for i, result := range []*float64{&d.Train, &d.Validation, &d.Test} {
-		if *result = math.NaN(); len(parts[i]) == 0 {
+		if len(parts[i]) == 0 {
+			*result = math.NaN()
 			continue
 		}
 		predicted, err := model.predict(parts[i])
 		if err != nil {
 			return Diagnosis{}, err
 		}
-		*result, d.Baseline = truth.errorOf(truth.tally(parts[i], predicted)), truth.errorOf(truth.guess(train, parts[i]))
+		*result = truth.Error(truth.Sum(parts[i], predicted))
+		d.Baseline = truth.Error(truth.Baseline(train, parts[i]))
 	}
 	return d.conclude(model, train)
 }
@@ -127,7 +135,8 @@ func (d *Diagnosis) examine(n *Network, x *mat.Dense) error {
 	widest := 0
 	for i, s := range n.stages {
 		_, activation := withoutActivation(s.Layer)
-		if hidden := s.params+s.Params < len(n.params); !hidden || activation == nil {
+		hidden := s.params+s.Params < len(n.params)
+		if !hidden || activation == nil {
 			continue
 		}
 		if err := d.countIdleUnits(n, i, activation, x); err != nil {
@@ -169,7 +178,8 @@ func (d *Diagnosis) countIdleUnits(n *Network, layer int, a Activation, x *mat.D
 				if from+i == 0 {
 					u.first = v
 				}
-				if u.varies = u.varies || v != u.first; v < lo || v > hi {
+				u.varies = u.varies || v != u.first
+				if v < lo || v > hi {
 					u.flat++
 				}
 			}
@@ -190,12 +200,12 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 	if err := model.examine(&d, train); err != nil {
 		return Diagnosis{}, err
 	}
-	note := func(found bool, format string, args ...any) {
+	problem := func(found bool, format string, args ...any) {
 		if found {
 			d.Problems = append(d.Problems, fmt.Sprintf(format, args...))
 		}
 	}
-	// A gap counts if it is wide for the error, and not trifling for the task.
+	// A gap counts if it is wide for the error, and not tiny for the task.
 	worse := func(a, than float64) bool { return a > 1.5*than && a-than > 0.02*d.Baseline }
 	part, last := "training", d.Train
 	if !math.IsNaN(d.Validation) {
@@ -204,25 +214,28 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 	if !math.IsNaN(d.Test) {
 		part, last = "test", d.Test
 	}
-	note(last >= 0.98*d.Baseline, "On the %s rows the model is no better than guessing the mean. "+
+	problem(last >= 0.98*d.Baseline, "On the %s rows the model is no better than guessing the mean. "+
 		"Check that the inputs bear on the target and are scaled, and that training ran long enough.", part)
-	note(worse(last, d.Train), "The %s error is %.2g times the training error: the model overfits. "+
+	problem(worse(last, d.Train), "The %s error is %.2g times the training error: the model overfits. "+
 		"Try fewer units, weight decay, early stopping or more rows.", part, last/d.Train)
-	note(worse(d.Test, d.Validation), "The test error is %.2g times the validation error: "+
-		"the test rows are unlike the others or too few, or too much was chosen by the validation rows.", d.Test/d.Validation)
-	note(part == "training", "No rows were held out, so nothing shows that the model generalises. Hold some out, or cross-validate.")
+	problem(worse(d.Test, d.Validation), "The test error is %.2g times the validation error: "+
+		"the test rows are unlike the others or too few, or too much was chosen by the validation rows.",
+		d.Test/d.Validation)
+	problem(part == "training", "No rows were held out, so nothing shows that the model generalises. "+
+		"Hold some out, or cross-validate.")
 	if d.Networks > 1 && len(d.Problems) == 0 {
 		return d, nil // the rules below are for one network; several that do well are large by design
 	}
-	note(d.Rows < 2*d.Weights, "There are %.2g training rows for each weight, where 2 to 10 are advised. "+
-		"Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.", float64(d.Rows)/float64(d.Weights))
-	note(d.Units > 0 && d.Units >= d.Rows-1, "A hidden layer of %s can fit any %s exactly, noise and all. "+
+	problem(d.Rows < 2*d.Weights, "There are %.2g training rows for each weight, where 2 to 10 are advised. "+
+		"Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.",
+		float64(d.Rows)/float64(d.Weights))
+	problem(d.Units > 0 && d.Units >= d.Rows-1, "A hidden layer of %s can fit any %s exactly, noise and all. "+
 		"Keep it below the number of rows less one.", report.Count(d.Units, "unit"), report.Count(d.Rows, "row"))
-	note(d.Inputs >= d.Rows-1, "With %s even a linear model can fit any %s exactly. "+
+	problem(d.Inputs >= d.Rows-1, "With %s even a linear model can fit any %s exactly. "+
 		"Drop inputs, or use principal components.", report.Count(d.Inputs, "input"), report.Count(d.Rows, "row"))
-	note(d.Saturated > 0, "Saturated on nearly every row, and so hardly learning: %s. "+
+	problem(d.Saturated > 0, "Saturated on nearly every row, and so hardly learning: %s. "+
 		"Scale the inputs, start from smaller weights or add weight decay.", report.Count(d.Saturated, "hidden unit"))
-	note(d.Dead > 0, "Dead, with the same output for every row: %s. "+
+	problem(d.Dead > 0, "Dead, with the same output for every row: %s. "+
 		"Lower the learning rate, use LeakyReLU or prune.", report.Count(d.Dead, "hidden unit"))
 	return d, nil
 }

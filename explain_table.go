@@ -73,14 +73,14 @@ func tableImportance(source modelSource, t *Table, seed uint64) (Importance, err
 	if err != nil {
 		return Importance{}, err
 	}
-	truth, err := m.yardstick(t, "")
+	truth, err := m.metric(t, "")
 	if err != nil {
 		return Importance{}, err
 	}
 	return permutationImportance(truth, m.Encoding.names(), seed, func(input int, order []int) (*mat.Dense, error) {
 		shuffled := slices.Clone(values)
 		shuffled[input] = values[input].pick(order)
-		return m.answers(shuffled, truth.names)
+		return m.answers(shuffled, truth.Names)
 	})
 }
 
@@ -89,11 +89,11 @@ func tableDiagnosis(source modelSource, t *Table, split Split) (Diagnosis, error
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	truth, err := m.yardstick(t, "")
+	truth, err := m.metric(t, "")
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	return diagnoseSplit(truth, &fittedTable{model: m, table: t, names: truth.names}, split)
+	return diagnoseSplit(truth, &fittedTable{model: m, table: t, names: truth.Names}, split)
 }
 
 func tableResponse(source modelSource, t *Table, name string, given []float64) (Response, error) {

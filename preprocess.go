@@ -33,15 +33,7 @@ type ZScoreScaler struct{}
 
 // Fit returns the mean and the standard deviation of values.
 func (ZScoreScaler) Fit(values []float64) (center, scale float64, err error) {
-	lo, hi, err := stats.Range(values)
-	if err != nil {
-		return 0, 0, err
-	}
-	if stats.EqualButForRounding(lo, hi) {
-		return lo, 1, nil
-	}
-	center, scale = stats.MeanAndDeviation(values, lo, hi)
-	return center, scale, nil
+	return stats.ZScore(values)
 }
 
 // MinMaxScaler maps a variable's least value to Min and its greatest to Max.
@@ -58,7 +50,8 @@ func (s MinMaxScaler) Fit(values []float64) (center, scale float64, err error) {
 	}
 	width := s.Max - s.Min
 	if !(width > 0) || math.IsInf(width, 0) {
-		return 0, 0, fmt.Errorf("backprop: MinMaxScaler has the range [%v, %v]; set a finite Min below a finite Max", s.Min, s.Max)
+		return 0, 0, fmt.Errorf("backprop: MinMaxScaler has the range [%v, %v]; "+
+			"set a finite Min below a finite Max", s.Min, s.Max)
 	}
 	lo, hi, err := stats.Range(values)
 	if err != nil {
@@ -73,7 +66,8 @@ func (s MinMaxScaler) Fit(values []float64) (center, scale float64, err error) {
 		center = lo - s.Min*scale
 	}
 	if !stats.InvertibleScale(center, scale) {
-		return 0, 0, fmt.Errorf("backprop: mapping [%v, %v] onto [%v, %v] is beyond float64; change the data's units", lo, hi, s.Min, s.Max)
+		return 0, 0, fmt.Errorf("backprop: mapping [%v, %v] onto [%v, %v] is beyond float64; "+
+			"change the data's units", lo, hi, s.Min, s.Max)
 	}
 	return center, scale, nil
 }
@@ -141,7 +135,8 @@ func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
 			return Scaling{}, fmt.Errorf("%w (scaling column %d)", err, group[0])
 		}
 		if !stats.InvertibleScale(center, scale) {
-			return Scaling{}, fmt.Errorf("backprop: %T gave column %d center %v and scale %v; both must be finite, and the scale not 0", scaler, group[0], center, scale)
+			return Scaling{}, fmt.Errorf("backprop: %T gave column %d center %v and scale %v; "+
+				"both must be finite, and the scale not 0", scaler, group[0], center, scale)
 		}
 		for _, j := range group {
 			s.Center[j], s.Scale[j] = center, scale
@@ -205,7 +200,8 @@ func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) 
 	}
 	rows, cols := d.Dims()
 	if cols != len(s.Center) {
-		return nil, fmt.Errorf("backprop: %s is %d×%d, but the scaling was fitted on %d columns; pass one row per sample", name, rows, cols, len(s.Center))
+		return nil, fmt.Errorf("backprop: %s is %d×%d, but the scaling was fitted on %d columns; "+
+			"pass one row per sample", name, rows, cols, len(s.Center))
 	}
 	out := mat.NewDense(rows, cols, nil)
 	for i := range rows {
@@ -213,7 +209,8 @@ func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) 
 	}
 	// A bad input gives a bad result, so one check finds both.
 	if err := check.Finite("the result", out); err != nil {
-		return nil, cmp.Or(check.Finite(name, d), fmt.Errorf("%w: the value in %s is too far from those the scaling was fitted on", err, name))
+		err = fmt.Errorf("%w: the value in %s is too far from those the scaling was fitted on", err, name)
+		return nil, cmp.Or(check.Finite(name, d), err)
 	}
 	return out, nil
 }
@@ -221,11 +218,13 @@ func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) 
 // check refuses a Scaling that FitScaling could not have returned.
 func (s Scaling) check() error {
 	if len(s.Center) == 0 || len(s.Center) != len(s.Scale) {
-		return fmt.Errorf("backprop: the Scaling has %d centers and %d scales; get one from FitScaling", len(s.Center), len(s.Scale))
+		return fmt.Errorf("backprop: the Scaling has %d centers and %d scales; get one from FitScaling",
+			len(s.Center), len(s.Scale))
 	}
 	for j, center := range s.Center {
 		if !stats.InvertibleScale(center, s.Scale[j]) {
-			return fmt.Errorf("backprop: the Scaling has center %v and scale %v for column %d; both must be finite, and the scale not 0", center, s.Scale[j], j)
+			return fmt.Errorf("backprop: the Scaling has center %v and scale %v for column %d; "+
+				"both must be finite, and the scale not 0", center, s.Scale[j], j)
 		}
 	}
 	return nil
@@ -246,12 +245,14 @@ func OneHot[L cmp.Ordered](labels []L, classes ...L) (*mat.Dense, []L, error) {
 		return nil, nil, err
 	}
 	if len(classes) > check.MaxCells/len(labels) {
-		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; check that the labels are not identifiers or measurements", len(labels), len(classes), check.MaxCells)
+		return nil, nil, fmt.Errorf("backprop: %d labels of %d classes pass the limit of %d cells; "+
+			"check that the labels are not identifiers or measurements", len(labels), len(classes), check.MaxCells)
 	}
 	y := mat.NewDense(len(labels), len(classes), nil)
 	for i, class := range codes[0] {
 		if given > 0 && class >= given {
-			return nil, nil, fmt.Errorf("backprop: label %#v at row %d is not one of the %d classes; add it to them or drop the row", labels[i], i, given)
+			return nil, nil, fmt.Errorf("backprop: label %#v at row %d is not one of the %d classes; "+
+				"add it to them or drop the row", labels[i], i, given)
 		}
 		y.Set(i, class, 1)
 	}
@@ -290,7 +291,8 @@ func classColumns(name string, m mat.Matrix, classes int) (*mat.Dense, error) {
 		return mat.NewDense(rows, 2, both), nil
 	}
 	if cols != classes {
-		return nil, fmt.Errorf("backprop: %s is %d×%d, but there are %d classes; it needs a row per sample and a column per class", name, rows, cols, classes)
+		return nil, fmt.Errorf("backprop: %s is %d×%d, but there are %d classes; "+
+			"it needs a row per sample and a column per class", name, rows, cols, classes)
 	}
 	return d, nil
 }

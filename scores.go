@@ -56,23 +56,23 @@ func ScoreRegression(actual, predicted mat.Matrix, names ...string) (Scores, err
 	}
 	rows, cols := y.Dims()
 	if r, c := p.Dims(); r != rows || c != cols {
-		return Scores{}, fmt.Errorf("backprop: actual is %d×%d, but predicted is %d×%d; both need a row per sample and a column per output", rows, cols, r, c)
+		return Scores{}, fmt.Errorf("backprop: actual is %d×%d, but predicted is %d×%d; "+
+			"both need a row per sample and a column per output", rows, cols, r, c)
 	}
-	if len(names) > 0 && len(names) != cols {
-		return Scores{}, fmt.Errorf("backprop: there are %d names for %d outputs; give one each, or none", len(names), cols)
+	if names, err = namesOrNumbers(names, cols, "outputs"); err != nil {
+		return Scores{}, err
 	}
 	all := Scores{Rows: rows, Outputs: make([]Scores, cols)}
 	nextActual, nextPredicted := stats.ColumnReader(y, rowset.All(cols)), stats.ColumnReader(p, rowset.All(cols))
 	for j := range cols {
-		target, misses := nextActual(), nextPredicted()
-		floats.Sub(misses, target)
-		s, err := scoreOutput(target, misses)
+		target, residuals := nextActual(), nextPredicted()
+		floats.Sub(residuals, target)
+		s, err := scoreOutput(target, residuals)
 		if err != nil {
-			return Scores{}, fmt.Errorf("backprop: the values in column %d differ by more than a float64 holds; change their units", j)
+			return Scores{}, fmt.Errorf("backprop: the values in column %d differ by more than a float64 holds; "+
+				"change their units", j)
 		}
-		if s.Name = strconv.Itoa(j); len(names) > 0 {
-			s.Name = names[j]
-		}
+		s.Name = names[j]
 		all.Outputs[j] = s
 		all.MSE += s.MSE / float64(cols)
 		all.RMSE += s.RMSE / float64(cols)
@@ -84,23 +84,42 @@ func ScoreRegression(actual, predicted mat.Matrix, names ...string) (Scores, err
 	return all, nil
 }
 
+// namesOrNumbers returns a name for each of n things: those given, or else their numbers.
+func namesOrNumbers(names []string, n int, things string) ([]string, error) {
+	if len(names) == 0 {
+		return numberedNames(n), nil
+	}
+	if len(names) != n {
+		return nil, fmt.Errorf("backprop: there are %d names for %d %s; give one each, or none", len(names), n, things)
+	}
+	return names, nil
+}
+
+func numberedNames(n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = strconv.Itoa(i)
+	}
+	return names
+}
+
 // scoreOutput scores one output from its actual values and the errors on them.
-func scoreOutput(actual, misses []float64) (Scores, error) {
+func scoreOutput(actual, residuals []float64) (Scores, error) {
 	lo, hi, err := stats.Range(actual)
 	if err != nil {
 		return Scores{}, err
 	}
-	under, over, err := stats.Range(misses)
+	under, over, err := stats.Range(residuals)
 	if err != nil {
 		return Scores{}, err
 	}
 	unit := stats.UnitFactor(max(-under, over))
 	var squares, absolute, relative float64
-	for i, miss := range misses {
-		e := math.Abs(miss) * unit
+	for i, residual := range residuals {
+		e := math.Abs(residual) * unit
 		squares += e * e
 		absolute += e
-		relative += math.Abs(miss / cmp.Or(actual[i], stats.Epsilon))
+		relative += math.Abs(residual / cmp.Or(actual[i], stats.Epsilon))
 	}
 	n := float64(len(actual))
 	s := Scores{
@@ -110,7 +129,8 @@ func scoreOutput(actual, misses []float64) (Scores, error) {
 		MAE:  absolute / n / unit,
 		MAPE: relative / n,
 	}
-	switch _, deviation := stats.MeanAndDeviation(actual, lo, hi); {
+	_, deviation := stats.MeanAndDeviation(actual, lo, hi)
+	switch {
 	case s.Rows == 1:
 		s.R2 = math.NaN()
 	case squares == 0:
@@ -127,8 +147,8 @@ func (s Scores) String() string {
 	lines := [][]string{{"output", "rows", "MSE", "RMSE", "MAE", "MAPE", "R²"}}
 	add := func(name string, s Scores) {
 		lines = append(lines, []string{
-			name, strconv.Itoa(s.Rows), fmt.Sprintf("%.4g", s.MSE), fmt.Sprintf("%.4g", s.RMSE),
-			fmt.Sprintf("%.4g", s.MAE), fmt.Sprintf("%.4g%%", 100*s.MAPE), report.Score(s.R2),
+			name, strconv.Itoa(s.Rows), report.Number(s.MSE), report.Number(s.RMSE),
+			report.Number(s.MAE), fmt.Sprintf("%.4g%%", 100*s.MAPE), report.Score(s.R2),
 		})
 	}
 	for _, output := range s.Outputs {
@@ -143,9 +163,9 @@ func (s Scores) String() string {
 }
 
 const (
-	maxScoredClasses   = 4096 // bounds the confusion matrix to 128 MiB
-	maxPrintedClasses  = 20   // a wider confusion matrix fits no screen
-	probabilitySumSlop = 1e-3 // allows for float32, or a few printed digits
+	maxScoredClasses  = 4096 // bounds the confusion matrix to 128 MiB
+	maxPrintedClasses = 20   // a wider confusion matrix fits no screen
+	sumTolerance      = 1e-3 // of probabilities: allows for float32, or a few printed digits
 )
 
 // ClassificationScores measure how well predicted classes match the actual ones.
@@ -202,7 +222,8 @@ type ROCPoint struct {
 // may be 4096 in all. [FromOneHot] turns targets and outputs into labels.
 func ScoreLabels[L cmp.Ordered](actual, predicted []L, classes ...L) (ClassificationScores, error) {
 	if len(actual) == 0 || len(actual) != len(predicted) {
-		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels and %d predicted; both need one per row, and at least one", len(actual), len(predicted))
+		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels and %d predicted; "+
+			"both need one per row, and at least one", len(actual), len(predicted))
 	}
 	classes, codes, err := rowset.EncodeLabels(classes, actual, predicted)
 	if err != nil {
@@ -223,14 +244,17 @@ func ScoreLabels[L cmp.Ordered](actual, predicted []L, classes ...L) (Classifica
 // training never saw, becomes a further class with probability 0.
 //
 // Where a row can have several labels at once, score each label's column alone.
-func ScoreProbabilities[L cmp.Ordered](actual []L, probabilities mat.Matrix, classes []L) (ClassificationScores, error) {
+func ScoreProbabilities[L cmp.Ordered](
+	actual []L, probabilities mat.Matrix, classes []L,
+) (ClassificationScores, error) {
 	p, err := classColumns("probabilities", probabilities, len(classes))
 	if err != nil {
 		return ClassificationScores{}, err
 	}
 	rows, cols := p.Dims()
 	if len(actual) != rows {
-		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels for %d rows of probabilities; give one per row", len(actual), rows)
+		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels for %d rows of probabilities; "+
+			"give one per row", len(actual), rows)
 	}
 	classes, codes, err := rowset.EncodeLabels(classes, actual)
 	if err != nil {
@@ -240,8 +264,9 @@ func ScoreProbabilities[L cmp.Ordered](actual []L, probabilities mat.Matrix, cla
 	for i, class := range truth {
 		row := p.RawRowView(i)
 		predicted[i] = floats.MaxIdx(row)
-		if floats.Min(row) < 0 || math.Abs(floats.Sum(row)-1) > probabilitySumSlop {
-			return ClassificationScores{}, fmt.Errorf("backprop: row %d does not hold probabilities, which lie in [0, 1] and sum to 1; end the network with Softmax, or use FromOneHot and ScoreLabels", i)
+		if floats.Min(row) < 0 || math.Abs(floats.Sum(row)-1) > sumTolerance {
+			return ClassificationScores{}, fmt.Errorf("backprop: row %d does not hold probabilities, "+
+				"which lie in [0, 1] and sum to 1; end the network with Softmax, or use FromOneHot and ScoreLabels", i)
 		}
 		given := 0.0
 		if class < cols {
@@ -264,7 +289,8 @@ func ScoreProbabilities[L cmp.Ordered](actual []L, probabilities mat.Matrix, cla
 func countConfusion[L any](classes []L, actual, predicted []int) (ClassificationScores, error) {
 	k := len(classes)
 	if k > maxScoredClasses {
-		return ClassificationScores{}, fmt.Errorf("backprop: %d classes pass the limit of %d; if the labels are measurements, use ScoreRegression", k, maxScoredClasses)
+		return ClassificationScores{}, fmt.Errorf("backprop: %d classes pass the limit of %d; "+
+			"if the labels are measurements, use ScoreRegression", k, maxScoredClasses)
 	}
 	s := ClassificationScores{
 		Rows:      len(actual),
@@ -272,18 +298,20 @@ func countConfusion[L any](classes []L, actual, predicted []int) (Classification
 		Classes:   make([]ClassScores, k),
 		Confusion: slices.Collect(slices.Chunk(make([]int, k*k), k)),
 	}
-	called := make([]int, k)
+	predictions := make([]int, k)
 	for i, class := range actual {
 		s.Confusion[class][predicted[i]]++
 		s.Classes[class].Rows++
-		called[predicted[i]]++
+		predictions[predicted[i]]++
 	}
 	share := func(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 	right := 0
 	for i := range s.Classes {
 		c, hits := &s.Classes[i], s.Confusion[i][i]
 		c.Name, c.AUC = fmt.Sprint(classes[i]), math.NaN()
-		c.Precision, c.Recall, c.F1 = share(hits, called[i]), share(hits, c.Rows), share(2*hits, called[i]+c.Rows)
+		c.Precision = share(hits, predictions[i])
+		c.Recall = share(hits, c.Rows)
+		c.F1 = share(2*hits, predictions[i]+c.Rows)
 		right += hits
 	}
 	s.Accuracy = share(right, s.Rows)
@@ -298,7 +326,7 @@ func (s *ClassificationScores) traceROCs(actual []int, p *mat.Dense) {
 		switch {
 		case c.Rows == 0 || c.Rows == s.Rows:
 		case j >= raw.Cols: // Every row ties at probability 0.
-			c.ROC, c.AUC = traceROC([]float64{0}, []float64{0})
+			c.traceROC(metric.Rank([]float64{0}, []float64{0}))
 		default:
 			positive, negative := scratch[:0], scratch[c.Rows:c.Rows]
 			for i, class := range actual {
@@ -308,50 +336,31 @@ func (s *ClassificationScores) traceROCs(actual []int, p *mat.Dense) {
 					negative = append(negative, v)
 				}
 			}
-			c.ROC, c.AUC = traceROC(positive, negative)
+			c.traceROC(metric.Rank(positive, negative))
 		}
 	}
 }
 
-// traceROC returns the corners of the ROC curve, and the area under it, from the
-// probabilities given to the rows in a class and outside it. It sorts both.
-func traceROC(positive, negative []float64) (curve []ROCPoint, area float64) {
-	stats.SortFinite(positive, stats.PivotRounds(positive))
-	stats.SortFinite(negative, stats.PivotRounds(negative))
-	p, n := float64(len(positive)), float64(len(negative))
-	curve = []ROCPoint{{Threshold: math.Inf(1)}}
-	var truePositives, falsePositives, lastUp, lastAcross float64
-	for len(positive)+len(negative) > 0 {
-		threshold := max(lastOrZero(positive), lastOrZero(negative))
-		up, across := dropTrailing(&positive, threshold), dropTrailing(&negative, threshold)
-		area += across * (truePositives + up/2)
-		truePositives, falsePositives = truePositives+up, falsePositives+across
+// traceROC sets the corners of the ROC curve, and the area under it.
+func (c *ClassScores) traceROC(r metric.Ranking) {
+	positives, negatives := float64(len(r.Positive)), float64(len(r.Negative))
+	curve := []ROCPoint{{Threshold: math.Inf(1)}}
+	var last metric.Cut
+	var area, lastUp, lastAcross float64
+	for cut := range r.Cuts() {
+		up, across := cut.TruePositives-last.TruePositives, cut.FalsePositives-last.FalsePositives
+		area += across * (last.TruePositives + up/2)
 		if len(curve) > 1 && up*lastAcross == across*lastUp { // no change of direction
 			curve = curve[:len(curve)-1]
 		}
 		if len(curve) == cap(curve) { // Doubling copies a long curve less than append would.
 			curve = slices.Grow(curve, len(curve))
 		}
-		curve = append(curve, ROCPoint{threshold, falsePositives / n, truePositives / p})
-		lastUp, lastAcross = up, across
+		curve = append(curve, ROCPoint{Threshold: cut.Threshold,
+			FalsePositiveRate: cut.FalsePositives / negatives, TruePositiveRate: cut.TruePositives / positives})
+		last, lastUp, lastAcross = cut, up, across
 	}
-	return curve, area / (p * n)
-}
-
-func lastOrZero(values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	return values[len(values)-1]
-}
-
-// dropTrailing removes every v from the end of values and counts them.
-func dropTrailing(values *[]float64, v float64) (count float64) {
-	for s := *values; len(s) > 0 && s[len(s)-1] == v; count++ {
-		s = s[:len(s)-1]
-		*values = s
-	}
-	return count
+	c.ROC, c.AUC = curve, area/(positives*negatives)
 }
 
 // average fills in Macro and Weighted.
@@ -378,7 +387,8 @@ func (s *ClassificationScores) average() {
 	}
 	s.Weighted = mean("weighted", func(class int) int { return s.Classes[class].Rows })
 	s.Macro = mean("macro", func(class int) int {
-		if s.Classes[class].Rows > 0 || slices.ContainsFunc(s.Confusion, func(row []int) bool { return row[class] > 0 }) {
+		predicted := slices.ContainsFunc(s.Confusion, func(row []int) bool { return row[class] > 0 })
+		if predicted || s.Classes[class].Rows > 0 {
 			return 1
 		}
 		return 0
@@ -391,9 +401,8 @@ func (s ClassificationScores) String() string {
 	text := fmt.Sprintf("accuracy %s, log-loss %s\n\n", report.Score(s.Accuracy), report.Score(s.LogLoss))
 	lines := [][]string{{"class", "rows", "precision", "recall", "F1", "AUC"}}
 	for _, c := range slices.Concat(s.Classes, []ClassScores{s.Macro, s.Weighted}) {
-		lines = append(lines, []string{
-			c.Name, strconv.Itoa(c.Rows), report.Score(c.Precision), report.Score(c.Recall), report.Score(c.F1), report.Score(c.AUC),
-		})
+		lines = append(lines, []string{c.Name, strconv.Itoa(c.Rows),
+			report.Score(c.Precision), report.Score(c.Recall), report.Score(c.F1), report.Score(c.AUC)})
 	}
 	text += report.Table(lines)
 	if len(s.Classes) > maxPrintedClasses || len(s.Confusion) != len(s.Classes) ||

@@ -17,7 +17,7 @@ import (
 const maxSplitRows = 1 << 28
 
 // A Splitter divides rows into those to train on and those to hold out. It
-// deals in row indices, always ascending: pass them to [Table.Rows] or
+// gives row indices, always ascending: pass them to [Table.Rows] or
 // [TakeRows]. The zero value splits at random. Set at most one of Strata,
 // Groups and InOrder. It takes up to 2²⁸ rows.
 type Splitter struct {
@@ -52,7 +52,8 @@ func (s Splitter) Split(rows int, validation, test float64) (Split, error) {
 		return Split{}, err
 	}
 	if !(validation >= 0 && test >= 0 && validation+test < 1) {
-		return Split{}, fmt.Errorf("backprop: cannot hold out %v of the rows for validation and %v for testing; give fractions such as 0.15 that sum to less than 1", validation, test)
+		return Split{}, fmt.Errorf("backprop: cannot hold out %v of the rows for validation and %v for testing; "+
+			"give fractions such as 0.15 that sum to less than 1", validation, test)
 	}
 	sizes := make([]int, 3) // by part, in the order of Split's fields
 	for i, fraction := range []float64{validation, test} {
@@ -60,11 +61,14 @@ func (s Splitter) Split(rows int, validation, test float64) (Split, error) {
 			sizes[1+i] = max(1, int(math.Round(fraction*float64(rows))))
 		}
 	}
-	if sizes[0] = rows - sizes[1] - sizes[2]; sizes[0] < 1 {
-		return Split{}, fmt.Errorf("backprop: holding out %d of %d rows leaves none to train on; hold out fewer, or use LeaveOneOut", sizes[1]+sizes[2], rows)
+	sizes[0] = rows - sizes[1] - sizes[2]
+	if sizes[0] < 1 {
+		return Split{}, fmt.Errorf("backprop: holding out %d of %d rows leaves none to train on; "+
+			"hold out fewer, or use LeaveOneOut", sizes[1]+sizes[2], rows)
 	}
 	if s.InOrder {
-		all, a, b := rowset.All(rows), sizes[0], sizes[0]+sizes[1]
+		all := rowset.All(rows)
+		a, b := sizes[0], sizes[0]+sizes[1]
 		return Split{Train: all[:a:a], Validation: all[a:b:b], Test: all[b:]}, nil
 	}
 	part := make([]int, rows)
@@ -127,11 +131,12 @@ func (s Splitter) Folds(rows, k int) ([]Fold, error) {
 	if s.Groups != nil {
 		groups := s.shuffledGroups()
 		if k > len(groups) {
-			return nil, fmt.Errorf("backprop: %d groups are too few for %d folds; ask for fewer, or use LeaveOneOut", len(groups), k)
+			return nil, fmt.Errorf("backprop: %d groups are too few for %d folds; ask for fewer, or use LeaveOneOut",
+				len(groups), k)
 		}
 		rowset.PartitionGroups(fold, groups, k)
 	} else {
-		// Dealing one stratum after another, like cards, evens out both.
+		// The folds take turns, stratum after stratum, which evens out their sizes and their strata.
 		for i, row := range slices.Concat(s.shuffledStrata(rows)...) {
 			fold[row] = i % k
 		}
@@ -153,7 +158,7 @@ func (s Splitter) LeaveOneOut(rows int) ([]Fold, error) {
 		tests = rowset.ByCode(rowset.All(rows), rows)
 	}
 	if len(tests) < 2 {
-		return nil, errors.New("backprop: leaving out the only row or group leaves nothing to train on; it needs at least 2")
+		return nil, errors.New("backprop: leaving one out needs at least 2 rows or groups, to have one to train on")
 	}
 	if s.InOrder {
 		return foldsInOrder(rows, rows-1), nil
@@ -166,7 +171,7 @@ func (s Splitter) check(rows int) error {
 	case rows < 1 || rows > maxSplitRows:
 		return fmt.Errorf("backprop: cannot split %d rows; pass a number from 1 to %d", rows, maxSplitRows)
 	case s.Strata != nil && s.Groups != nil, s.InOrder && (s.Strata != nil || s.Groups != nil):
-		return errors.New("backprop: a Splitter's Strata, Groups and InOrder each decide where a row goes; set only one")
+		return errors.New("backprop: Strata, Groups and InOrder each decide where a row goes; set only one")
 	case s.Strata != nil && len(s.Strata) != rows:
 		return fmt.Errorf("backprop: Strata has %d labels for %d rows; give one per row", len(s.Strata), rows)
 	case s.Groups != nil && len(s.Groups) != rows:

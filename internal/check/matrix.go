@@ -27,7 +27,8 @@ func Dense(name string, m mat.Matrix) (*mat.Dense, error) {
 	}
 	rows, cols := m.Dims()
 	if rows < 1 || cols < 1 {
-		return nil, fmt.Errorf("backprop: %s is empty (%d×%d); it needs at least one row and one column", name, rows, cols)
+		return nil, fmt.Errorf("backprop: %s is empty (%d×%d); "+
+			"it needs at least one row and one column", name, rows, cols)
 	}
 	if d, ok := m.(*mat.Dense); ok {
 		return d, nil
@@ -44,7 +45,8 @@ func Dense(name string, m mat.Matrix) (*mat.Dense, error) {
 		return d, nil
 	}
 	if cols > MaxCells/rows {
-		return nil, fmt.Errorf("backprop: %s is %d×%d, but a %T is copied, and may have %d cells; pass a *mat.Dense, or fewer rows at a time", name, rows, cols, m, MaxCells)
+		return nil, fmt.Errorf("backprop: %s is %d×%d, but a %T is copied, and may have %d cells; "+
+			"pass a *mat.Dense, or fewer rows at a time", name, rows, cols, m, MaxCells)
 	}
 	return mat.DenseCopyOf(m), nil
 }
@@ -74,15 +76,17 @@ func IsNilMatrix(m mat.Matrix) bool {
 // Finite returns an error that locates the first NaN or Inf in m,
 // counting rows and columns from 0.
 func Finite(name string, m *mat.Dense) error {
-	for from, all := 0, kernel.Of(m); from < all.Rows; from += blockRows {
-		if err := FiniteRows(name, all.View(from, 0, min(blockRows, all.Rows-from), all.Cols), from); err != nil {
+	all := kernel.Of(m)
+	for from := 0; from < all.Rows; from += blockRows {
+		block := all.View(from, 0, min(blockRows, all.Rows-from), all.Cols)
+		if err := FiniteRows(name, block, from); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// FiniteRows is checkFinite for a block whose first row has the given number.
+// FiniteRows is Finite for a block whose first row has the given number.
 func FiniteRows(name string, m kernel.Matrix, firstRow int) error {
 	if flat, ok := m.Flat(); ok && kernel.Finite(flat) {
 		return nil
@@ -90,12 +94,14 @@ func FiniteRows(name string, m kernel.Matrix, firstRow int) error {
 	for i := range m.Rows {
 		if row := m.Row(i); !kernel.Finite(row) {
 			j := slices.IndexFunc(row, func(v float64) bool { return !IsFinite(v) })
-			return fmt.Errorf("backprop: %s has %v at row %d, column %d (counting from 0); replace it or drop the row", name, row[j], firstRow+i, j)
+			return fmt.Errorf("backprop: %s has %v at row %d, column %d (counting from 0); "+
+				"replace it or drop the row", name, row[j], firstRow+i, j)
 		}
 	}
 	return nil
 }
 
+// IsFinite reports whether v is neither NaN nor infinite.
 func IsFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // Columns returns an error unless a matrix of rows × cols has a column
@@ -108,10 +114,11 @@ func Columns(name string, rows, cols, want int, what string) error {
 	if rows == want {
 		hint = fmt.Sprintf("; it looks transposed: samples go in rows, so pass %s.T()", name)
 	}
-	return fmt.Errorf("backprop: %s is %d×%d, but the network has %d %s and needs %d×%d%s", name, rows, cols, want, what, rows, want, hint)
+	return fmt.Errorf("backprop: %s is %d×%d, but the network has %d %s and needs %d×%d%s",
+		name, rows, cols, want, what, rows, want, hint)
 }
 
-// FiniteDense is denseOf followed by checkFinite.
+// FiniteDense is Dense followed by Finite.
 func FiniteDense(name string, m mat.Matrix) (*mat.Dense, error) {
 	d, err := Dense(name, m)
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 	"github.com/backprop/backprop/internal/check"
 )
 
-func JSON(report any) ([]byte, error) { return json.Marshal(encodable(reflect.ValueOf(report))) }
+// JSON encodes a struct, with null for NaN and infinity, and a matrix as a list of rows.
+func JSON(v any) ([]byte, error) { return json.Marshal(encodable(reflect.ValueOf(v))) }
 
 // encodable turns a value whose fields are all exported into maps, lists and finite numbers.
 func encodable(v reflect.Value) any {

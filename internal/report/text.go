@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// This file writes scores and other findings as text and as JSON.
+// Number formats a number of any size to four digits.
+func Number(v float64) string { return fmt.Sprintf("%.4g", v) }
 
 // Score formats a score that is usually near 1, and may be missing.
 func Score(v float64) string {
@@ -19,12 +20,12 @@ func Score(v float64) string {
 	case math.IsNaN(v):
 		return "-"
 	case math.Abs(v) >= 1000:
-		return fmt.Sprintf("%.4g", v)
+		return Number(v)
 	}
 	return fmt.Sprintf("%.4f", v)
 }
 
-// Table lays out lines of cells as a table, the first column to the left
+// Table aligns lines of cells, the first column to the left
 // and the others to the right. Cells that would break the layout are quoted.
 func Table(lines [][]string) string {
 	widths := make([]int, len(lines[0]))

@@ -75,3 +75,17 @@ func Present(numbers []float64) []float64 {
 	}
 	return slices.DeleteFunc(slices.Clone(numbers), math.IsNaN)
 }
+
+// ZScore returns the mean and the population standard deviation of values. For
+// values that are constant but for rounding, the scale is 1.
+func ZScore(values []float64) (center, scale float64, err error) {
+	lo, hi, err := Range(values)
+	if err != nil {
+		return 0, 0, err
+	}
+	if EqualButForRounding(lo, hi) {
+		return lo, 1, nil
+	}
+	center, scale = MeanAndDeviation(values, lo, hi)
+	return center, scale, nil
+}
