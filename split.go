@@ -158,7 +158,7 @@ func (s Splitter) LeaveOneOut(rows int) ([]Fold, error) {
 		tests = rowset.ByCode(rowset.All(rows), rows)
 	}
 	if len(tests) < 2 {
-		return nil, errors.New("backprop: leaving one out needs at least 2 rows or groups, to have one to train on")
+		return nil, errors.New("backprop: leaving out the only row or group leaves none to train on; give at least 2")
 	}
 	if s.InOrder {
 		return foldsInOrder(rows, rows-1), nil
