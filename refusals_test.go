@@ -61,7 +61,7 @@ func TestBadRowsAreRefusedInPrediction(t *testing.T) {
 	wantErrors(t, map[string]error{
 		"x is nil":   predict((*mat.Dense)(nil)),
 		"x is empty": predict(&mat.Dense{}),
-		"x is 3×5000, but the network has 3 inputs and needs 3×3; it looks transposed": predict(x.T()),
+		"x is 3×5000, but the network has 3 inputs and needs 5000×3; it looks transposed": predict(x.T()),
 
 		"NaN at row 4321, column 2":         predict(withEntry(x, 4321, 2, math.NaN())),
 		"-Inf at row 300, column 1":         predict(layouts(withEntry(x, 300, 1, math.Inf(-1)))["transposed"]),

@@ -30,7 +30,7 @@ type Scores struct {
 	MAE  float64 // mean absolute error
 
 	// MAPE is the mean of |error| / |actual|, as a fraction: 0.05 is 5%.
-	// An actual value of 0 counts as 2⁻⁵², so any error there makes MAPE huge.
+	// An error is no share of 0, so one at an actual value of 0 makes MAPE missing: NaN.
 	MAPE float64
 
 	// R2 is the share of variance explained: 1 is perfect, 0 is as good as the
@@ -119,7 +119,9 @@ func scoreOutput(actual, residuals []float64) (Scores, error) {
 		e := math.Abs(residual) * unit
 		squares += e * e
 		absolute += e
-		relative += math.Abs(residual / cmp.Or(actual[i], stats.Epsilon))
+		if residual != 0 {
+			relative += math.Abs(residual / cmp.Or(actual[i], math.NaN()))
+		}
 	}
 	n := float64(len(actual))
 	s := Scores{
@@ -148,7 +150,7 @@ func (s Scores) String() string {
 	add := func(name string, s Scores) {
 		lines = append(lines, []string{
 			name, strconv.Itoa(s.Rows), report.Number(s.MSE), report.Number(s.RMSE),
-			report.Number(s.MAE), fmt.Sprintf("%.4g%%", 100*s.MAPE), report.Score(s.R2),
+			report.Number(s.MAE), report.Percent(s.MAPE), report.Score(s.R2),
 		})
 	}
 	for _, output := range s.Outputs {
@@ -220,12 +222,20 @@ type ROCPoint struct {
 // ScoreLabels compares predicted labels with the actual ones, row by row.
 // The result lists any given classes first, then all other labels, sorted; there
 // may be 4096 in all. [FromOneHot] turns targets and outputs into labels.
+//
+// It is an error if no actual label is among the given classes. With none given,
+// it is an error if the actual labels vary, yet none of them is ever predicted.
 func ScoreLabels[L cmp.Ordered](actual, predicted []L, classes ...L) (ClassificationScores, error) {
 	if len(actual) == 0 || len(actual) != len(predicted) {
 		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels and %d predicted; "+
 			"both need one per row, and at least one", len(actual), len(predicted))
 	}
+	known := classes
+	if len(classes) == 0 && slices.ContainsFunc(actual, func(label L) bool { return label != actual[0] }) {
+		known = predicted
+	}
 	classes, codes, err := rowset.EncodeLabels(classes, actual, predicted)
+	err = cmp.Or(err, checkSomeKnown(actual, known))
 	if err != nil {
 		return ClassificationScores{}, err
 	}
@@ -241,7 +251,8 @@ func ScoreLabels[L cmp.Ordered](actual, predicted []L, classes ...L) (Classifica
 // log-loss and ROC curves too. Each row of probabilities has a column for each of
 // classes and sums to 1; with two classes a single column, the probability of the
 // second, will do. An actual label that is not among classes, such as one that
-// training never saw, becomes a further class with probability 0.
+// training never saw, becomes a further class with probability 0. If all are
+// like that, it is an error.
 //
 // Where a row can have several labels at once, score each label's column alone.
 func ScoreProbabilities[L cmp.Ordered](
@@ -255,6 +266,9 @@ func ScoreProbabilities[L cmp.Ordered](
 	if len(actual) != rows {
 		return ClassificationScores{}, fmt.Errorf("backprop: there are %d actual labels for %d rows of probabilities; "+
 			"give one per row", len(actual), rows)
+	}
+	if err := checkSomeKnown(actual, classes); err != nil {
+		return ClassificationScores{}, err
 	}
 	classes, codes, err := rowset.EncodeLabels(classes, actual)
 	if err != nil {
@@ -282,6 +296,30 @@ func ScoreProbabilities[L cmp.Ordered](
 	s.traceROCs(truth, p)
 	s.average()
 	return s, nil
+}
+
+// checkSomeKnown refuses labels that are all spelt unlike the known ones, if there are any.
+func checkSomeKnown[L cmp.Ordered](labels, known []L) error {
+	if len(known) == 0 || slices.Contains(known, labels[0]) {
+		return nil
+	}
+	isKnown := map[L]bool{}
+	for _, class := range known {
+		isKnown[class] = true
+	}
+	if slices.ContainsFunc(labels, func(label L) bool { return isKnown[label] }) {
+		return nil
+	}
+	list := func(all []L) string {
+		distinct, _ := rowset.NumberDistinct(all)
+		names := make([]string, len(distinct))
+		for i, label := range distinct {
+			names[i] = fmt.Sprint(label)
+		}
+		return report.Names(names)
+	}
+	return fmt.Errorf("backprop: none of the actual labels, %s, is one of the classes, %s; spell them alike",
+		list(labels), list(known))
 }
 
 // countConfusion returns the scores that follow from the confusion matrix,

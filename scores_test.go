@@ -82,6 +82,9 @@ func TestRegressionScoresAgreeWithSklearn(t *testing.T) {
 			t.Fatal(name, all, err)
 		}
 		for i, s := range append([]Scores{all}, all.Outputs...) {
+			if name == "zero target" { // scikit-learn divides by 2⁻⁵², and gives 7.5e14
+				c.Scores[i][3] = nil
+			}
 			checkScoreList(t, name+" "+s.Name, c.Scores[i], s.MSE, s.RMSE, s.MAE, s.MAPE, s.R2)
 		}
 	}
@@ -186,10 +189,10 @@ func TestScoresPrintOddCases(t *testing.T) {
 	poor, _ := ScoreRegression(oneColumn(1, 3), oneColumn(1e6, 1e6))
 	wide, _ := ScoreLabels(rowset.All(21), rowset.All(21))
 	for want, got := range map[string]fmt.Stringer{
-		`"a\nb"     1    1     1    1  4.504e+17%   -`: one.Outputs[0],
-		"-1e+12":          poor,
-		"accuracy 0.0000": ClassificationScores{},
-		"log-loss -":      wide,
+		`"a\nb"     1    1     1    1     -   -`: one.Outputs[0],
+		"-1e+12":                                 poor,
+		"accuracy 0.0000":                        ClassificationScores{},
+		"log-loss -":                             wide,
 	} {
 		if !strings.Contains(got.String(), want) {
 			t.Errorf("no %q in\n%v", want, got)
@@ -221,6 +224,25 @@ func TestScoreRefusals(t *testing.T) {
 		"row 1 does not":            lastError(ScoreProbabilities(two, oneColumn(0, 1.5), two)),
 		"row 0 does not":            lastError(ScoreProbabilities(two[:1], oneColumn(0.9, 0.9).T(), two)),
 	})
+}
+
+func TestLabelsThatAreAllUnknownAreRefused(t *testing.T) {
+	classes, dotted := []string{"<=50K", ">50K"}, []string{"<=50K.", ">50K."}
+	for _, err := range []error{
+		lastError(ScoreProbabilities(dotted, oneColumn(0.1, 0.9), classes)),
+		lastError(ScoreLabels(dotted[:1], classes[:1], classes...)),
+		lastError(ScoreLabels(dotted, classes)),
+		lastError(ScoreLabels(dotted, []string{"<=50K", "<=50K"})),
+	} {
+		checkJudgingError(t, err, `labels, "<=50K."`)
+	}
+	for _, s := range []ClassificationScores{ // merely wrong
+		judged(ScoreLabels(classes[:1], classes[1:])),
+		judged(ScoreLabels([]int{0, 1}, []int{2, 2}, 0, 1, 2)),
+		judged(ScoreProbabilities([]string{">50K", "other"}, oneColumn(0.1, 0.9), classes)),
+	} {
+		checkWithin(t, "Accuracy", s.Accuracy, 0, 0)
+	}
 }
 
 func BenchmarkScores(b *testing.B) {

@@ -110,12 +110,13 @@ func Columns(name string, rows, cols, want int, what string) error {
 	if cols == want {
 		return nil
 	}
-	hint := ""
+	samples, hint := rows, ""
 	if rows == want {
+		samples = cols
 		hint = fmt.Sprintf("; it looks transposed: samples go in rows, so pass %s.T()", name)
 	}
 	return fmt.Errorf("backprop: %s is %d×%d, but the network has %d %s and needs %d×%d%s",
-		name, rows, cols, want, what, rows, want, hint)
+		name, rows, cols, want, what, samples, want, hint)
 }
 
 // FiniteDense is Dense followed by Finite.

@@ -25,6 +25,14 @@ func Score(v float64) string {
 	return fmt.Sprintf("%.4f", v)
 }
 
+// Percent formats a share that may be missing.
+func Percent(share float64) string {
+	if math.IsNaN(share) {
+		return "-"
+	}
+	return Number(100*share) + "%"
+}
+
 // Table aligns lines of cells, the first column to the left
 // and the others to the right. Cells that would break the layout are quoted.
 func Table(lines [][]string) string {
