@@ -109,7 +109,8 @@ func planeAndRows() (net *backprop.Network, x, y *mat.Dense) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	return net, mat.NewDense(4, 3, []float64{0, 0, 7, 0, 1, 2, 1, 0, 5, 1, 1, 3}), mat.NewDense(4, 1, []float64{0.1, 0.9, 3.1, 3.9})
+	return net, mat.NewDense(4, 3, []float64{0, 0, 7, 0, 1, 2, 1, 0, 5, 1, 1, 3}),
+		mat.NewDense(4, 1, []float64{0.1, 0.9, 3.1, 3.9})
 }
 
 func ExampleNetwork_Importance() {

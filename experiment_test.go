@@ -43,7 +43,8 @@ func tanhExperiment(x, y mat.Matrix, units int) Experiment {
 	_, outputs := y.Dims()
 	return Experiment{
 		X: x, Y: y, Layers: []Layer{Dense{Units: units, Activation: Tanh{}}, Dense{Units: outputs}},
-		Training: Training{Optimizer: LevenbergMarquardt{}, Epochs: 30}, InputScaler: ZScoreScaler{}, TargetScaler: ZScoreScaler{},
+		Training:    Training{Optimizer: LevenbergMarquardt{}, Epochs: 30},
+		InputScaler: ZScoreScaler{}, TargetScaler: ZScoreScaler{},
 	}
 }
 
@@ -170,7 +171,8 @@ func TestFitBuildsTheScalingsIn(t *testing.T) {
 		{BatchNorm{}, Dense{Units: 1, NoBias: true}},
 	} {
 		scaler := MinMaxScaler{Min: 0.2, Max: 0.8}
-		e := Experiment{X: x, Y: y, Layers: layers, Training: Training{Epochs: 20}, InputScaler: scaler, TargetScaler: scaler, Seed: 5}
+		e := Experiment{X: x, Y: y, Layers: layers, Training: Training{Epochs: 20},
+			InputScaler: scaler, TargetScaler: scaler, Seed: 5}
 		starts := judged(e.Fit(t.Context()))
 
 		in, out := judged(FitScaling(x, scaler)), judged(FitScaling(y, scaler))
@@ -182,7 +184,8 @@ func TestFitBuildsTheScalingsIn(t *testing.T) {
 			t.Errorf("%v differs from scaling by hand", starts.Networks[0])
 		}
 		var exported bytes.Buffer
-		if err := starts.Networks[0].WriteONNX(&exported); err != nil || !mat.EqualApprox(judged(judged(ReadONNX(&exported)).Predict(x)), want, 1e-10) {
+		if err := starts.Networks[0].WriteONNX(&exported); err != nil ||
+			!mat.EqualApprox(judged(judged(ReadONNX(&exported)).Predict(x)), want, 1e-10) {
 			t.Errorf("%v does not come back from ONNX: %v", starts.Networks[0], err)
 		}
 		checkWithin(t, "Errors[0]", starts.Errors[0], judged(ScoreRegression(y, want)).RMSE, 1e-10)
@@ -236,7 +239,8 @@ func TestFitRanksTheStarts(t *testing.T) {
 		t.Errorf("got %v", s.Errors)
 	}
 	known := Starts{Measure: "RMSE", Errors: []float64{4, 1, 2, 9}}
-	if got, want := known.String(), "4 starts: training RMSE from 1 to 9, median 3"; got != want || (Starts{}).String() != "no starts" {
+	if got, want := known.String(), "4 starts: training RMSE from 1 to 9, median 3"; got != want ||
+		(Starts{}).String() != "no starts" {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	v := &e.Training.Validation
@@ -273,7 +277,8 @@ func TestDivergenceSinksNothing(t *testing.T) {
 	e.Starts, e.Training.Optimizer = 8, wildWhenPositive{}
 	cv, starts := judged(e.CrossValidate(t.Context())), judged(e.Fit(t.Context()))
 	checkWithin(t, "Error", cv.Error, want.Error, 1e-6)
-	if starts.Diverged == 0 || cv.Diverged != 5*starts.Diverged || !math.IsInf(floats.Max(cv.StartErrors), 1) || !strings.Contains(cv.String(), "diverged") {
+	if starts.Diverged == 0 || cv.Diverged != 5*starts.Diverged ||
+		!math.IsInf(floats.Max(cv.StartErrors), 1) || !strings.Contains(cv.String(), "diverged") {
 		t.Errorf("got %v\n%v", starts, cv)
 	}
 
@@ -306,7 +311,8 @@ func TestSearchFindsAboutThreeUnits(t *testing.T) {
 			chosen = append(chosen, judged(search(e, t.Context())).Best.Units)
 		}
 		t.Log(name, chosen)
-		if right := slices.DeleteFunc(slices.Clone(chosen), func(n int) bool { return n < 2 || n > 5 }); len(right) < 9 {
+		if right := slices.DeleteFunc(slices.Clone(chosen),
+			func(n int) bool { return n < 2 || n > 5 }); len(right) < 9 {
 			t.Errorf("%s chose %v units", name, chosen)
 		}
 	}
@@ -326,7 +332,8 @@ func TestSearchIsRepeatable(t *testing.T) {
 	}
 	for _, c := range candidates {
 		net := judged(c.Experiment.Fit(t.Context())).Networks[0]
-		if cv := judged(c.Experiment.CrossValidate(t.Context())); cv.Error != c.Error || c.Weights != 4*c.Units+1 || len(net.Params()) != c.Weights {
+		if cv := judged(c.Experiment.CrossValidate(t.Context())); cv.Error != c.Error ||
+			c.Weights != 4*c.Units+1 || len(net.Params()) != c.Weights {
 			t.Errorf("%v has %d weights, but its Experiment gives %v and %v", c, c.Weights, cv.Error, net)
 		}
 	}
@@ -341,11 +348,13 @@ func TestPruningASpareUnitChangesNothing(t *testing.T) {
 		"opposite twins": {true, []float64{1, 2, -1, 0.5, -1, -0.5, 0.3, 0, -0.3, 1, 2, 3, 4, 5, 6}},
 		"constant":       {false, []float64{1, 0, -1, 0.5, 0, 2, 0.3, 0.7, 0, 1, 2, 3, 4, 5, 6, 7, 8}},
 	} {
-		net := judged(New(2, Dense{Units: 3, Activation: Tanh{}}, Dropout{Rate: 0.1}, Dense{Units: 2, NoBias: c.noBias}))
+		net := judged(New(2, Dense{Units: 3, Activation: Tanh{}}, Dropout{Rate: 0.1},
+			Dense{Units: 2, NoBias: c.noBias}))
 		if err := net.SetParams(c.params); err != nil {
 			t.Fatal(err)
 		}
-		if smaller := judged(net.withoutWeakestUnit(x)); !mat.EqualApprox(judged(smaller.Predict(x)), judged(net.Predict(x)), 1e-5) {
+		if smaller := judged(net.withoutWeakestUnit(x)); !mat.EqualApprox(judged(smaller.Predict(x)),
+			judged(net.Predict(x)), 1e-5) {
 			t.Errorf("%s: the outputs changed", name)
 		}
 	}
@@ -356,11 +365,14 @@ func TestExperimentRefusals(t *testing.T) {
 	folds := judged(Splitter{}.LeaveOneOut(10))
 	onlyFirst := append([]float64{1}, make([]float64, 9)...)
 	for want, spoil := range map[string]func(e *Experiment){
-		"X is nil":            func(e *Experiment) { *e = Experiment{} },
-		"y is nil":            func(e *Experiment) { e.Y = nil },
-		"0 layers":            func(e *Experiment) { e.Layers = nil },
-		"-1 Starts":           func(e *Experiment) { e.Starts = -1 },
-		"the limit is 4096":   func(e *Experiment) { e.Layers, e.PruneTo = []Layer{Dense{Units: 5000}, Dense{Units: 1}}, 1 },
+		"X is nil":  func(e *Experiment) { *e = Experiment{} },
+		"y is nil":  func(e *Experiment) { e.Y = nil },
+		"0 layers":  func(e *Experiment) { e.Layers = nil },
+		"-1 Starts": func(e *Experiment) { e.Starts = -1 },
+		"the limit is 4096": func(e *Experiment) {
+			e.Layers,
+				e.PruneTo = []Layer{Dense{Units: 5000}, Dense{Units: 1}}, 1
+		},
 		"trainings":           func(e *Experiment) { e.Starts = maxTrainings },
 		"3 names":             func(e *Experiment) { e.Names = []string{"a", "b", "c"} },
 		"no Progress":         func(e *Experiment) { e.Training.Progress = func(Epoch) {} },
@@ -373,10 +385,14 @@ func TestExperimentRefusals(t *testing.T) {
 		"no held-out row":     func(e *Experiment) { e.Folds, e.Training.Weights = folds[1:], onlyFirst },
 		"PruneTo is 4":        func(e *Experiment) { e.PruneTo = 4 },
 		"no hidden Dense":     func(e *Experiment) { e.PruneTo, e.Layers = 1, e.Layers[1:] },
-		"followed by Batch":   func(e *Experiment) { e.PruneTo, e.Layers = 1, slices.Insert(e.Layers, 1, Layer(BatchNorm{})) },
-		"Epochs is -1":        func(e *Experiment) { e.Training.Epochs = -1 },
+		"followed by Batch": func(e *Experiment) {
+			e.PruneTo, e.Layers = 1,
+				slices.Insert(e.Layers, 1, Layer(BatchNorm{}))
+		},
+		"Epochs is -1": func(e *Experiment) { e.Training.Epochs = -1 },
 		"cannot be scaled": func(e *Experiment) {
-			e.Y, e.Layers[1], e.Training.Loss = mat.NewDense(10, 1, nil), Dense{Units: 1, Activation: Sigmoid{}}, CrossEntropy{}
+			e.Y, e.Layers[1], e.Training.Loss = mat.NewDense(10, 1, nil),
+				Dense{Units: 1, Activation: Sigmoid{}}, CrossEntropy{}
 		},
 	} {
 		e := tanhExperiment(x, y, 3)
@@ -399,7 +415,8 @@ func TestExperimentRefusals(t *testing.T) {
 		"context is nil":   errorFrom(e.Fit(nil)),  //nolint:staticcheck // the mistake under test
 		"Background":       errorFrom(e.Grow(nil)), //nolint:staticcheck // likewise
 		"with 0 units":     errorFrom(e.Grow(ctx, 0)),
-		"with epochs -1":   errorFrom(e.Grid(ctx, Vary("epochs", func(e *Experiment, n int) { e.Training.Epochs = n }, 1, -1))),
+		"with epochs -1": errorFrom(e.Grid(ctx,
+			Vary("epochs", func(e *Experiment, n int) { e.Training.Epochs = n }, 1, -1))),
 		"grow a layer":     errorFrom(tanhExperiment(x, y, -1).Grow(ctx)),
 		"no hidden":        errorFrom(linearExperiment(x, y).Grow(ctx)),
 		"X is nil":         errorFrom(Experiment{}.Fit(ctx)),

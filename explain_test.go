@@ -49,7 +49,8 @@ func TestImportanceRanksABC(t *testing.T) {
 	}
 
 	alone := linearExperiment(x.ColView(0), y)
-	checkWithin(t, "the error with no input", judged(alone.DropInputs(t.Context())).Inputs[0].Error, stat.StdDev(y.RawMatrix().Data, nil), 0.02)
+	checkWithin(t, "the error with no input", judged(alone.DropInputs(t.Context())).Inputs[0].Error,
+		stat.StdDev(y.RawMatrix().Data, nil), 0.02)
 }
 
 func TestImportanceOfAnExactModel(t *testing.T) {
@@ -84,8 +85,10 @@ func TestDiagnosisNamesEachProblem(t *testing.T) {
 		return other
 	}
 	// Each has the right answer in one unit, and a second that is idle.
-	dead := networkWith([]float64{3, 1, 1, 1, 50, -50, 1, 1, -50}, 2, Dense{Units: 2, Activation: ReLU{}}, Dense{Units: 1})
-	flat := networkWith([]float64{3e-3, 900, 1e-3, 0, 0, 0, 1e3, 0, 0}, 2, Dense{Units: 2, Activation: Tanh{}}, Dense{Units: 1})
+	dead := networkWith([]float64{3, 1, 1, 1, 50, -50, 1, 1, -50}, 2,
+		Dense{Units: 2, Activation: ReLU{}}, Dense{Units: 1})
+	flat := networkWith([]float64{3e-3, 900, 1e-3, 0, 0, 0, 1e3, 0, 0}, 2,
+		Dense{Units: 2, Activation: Tanh{}}, Dense{Units: 1})
 	for _, c := range []struct {
 		net   *Network
 		y     *mat.Dense
@@ -99,7 +102,8 @@ func TestDiagnosisNamesEachProblem(t *testing.T) {
 		{networkWith([]float64{0, 0, 0}, 2, Dense{Units: 1}), y, split, []string{"no better than guessing"}},
 		{dead, y, split, []string{"Dead, with the same output for every row: 1 hidden unit."}},
 		{flat, y, split, []string{"Saturated on nearly every row, and so hardly learning: 1 hidden unit."}},
-		{flat, y, Split{Train: []int{0, 1, 2}}, []string{"No rows", "0.33 training rows for each weight", "layer of 2 units", "With 2 inputs", "Saturated"}},
+		{flat, y, Split{Train: []int{0, 1, 2}}, []string{"No rows",
+			"0.33 training rows for each weight", "layer of 2 units", "With 2 inputs", "Saturated"}},
 	} {
 		d := judged(c.net.Diagnose(x, c.y, c.split))
 		if !slices.EqualFunc(d.Problems, c.want, strings.Contains) {

@@ -47,7 +47,8 @@ func checkScaled(t *testing.T, scaler Scaler, values, want []float64, tolerance 
 		t.Fatalf("%#v of %v: got %v, %v; want %v", scaler, values, z, err, want)
 	}
 	back, err := s.Invert(z)
-	if err != nil || floats.Distance(back.RawMatrix().Data, values, math.Inf(1)) > 1e-14*floats.Norm(values, math.Inf(1)) {
+	if err != nil || floats.Distance(back.RawMatrix().Data, values,
+		math.Inf(1)) > 1e-14*floats.Norm(values, math.Inf(1)) {
 		t.Errorf("%#v of %v: inverted to %v, %v", scaler, values, back, err)
 	}
 	if !slices.Equal(x.RawMatrix().Data, values) {
@@ -60,7 +61,8 @@ func TestScalersInAnyUnits(t *testing.T) {
 	values := []float64{9, 4, 4, 2, 5, 5, 7, 4}
 	maps := [][2]float64{{5, 2}, {2, 7}, {2 - 0.2*7/0.6, 7 / 0.6}, {4.5, 1.5}}
 	for i, scaler := range builtInScalers {
-		for _, c := range []struct{ unit, origin, tolerance float64 }{{1, 0, 1e-14}, {1e300, 0, 1e-14}, {1e-300, 0, 1e-14}, {1, -1e12, 1e-4}} {
+		for _, c := range []struct{ unit, origin, tolerance float64 }{{1, 0, 1e-14},
+			{1e300, 0, 1e-14}, {1e-300, 0, 1e-14}, {1, -1e12, 1e-4}} {
 			var x, want []float64
 			for _, v := range values {
 				x, want = append(x, v*c.unit+c.origin), append(want, (v-maps[i][0])/maps[i][1])
@@ -72,7 +74,8 @@ func TestScalersInAnyUnits(t *testing.T) {
 
 func TestScalersOnConstants(t *testing.T) {
 	for i, z := range []float64{0, 0.5, 0.5, 0} {
-		for _, values := range [][]float64{{0, 0, 0}, {0.1, 0.1, 0.1}, {-1e300, -1e300}, {7}, {0.3, math.Nextafter(0.3, 1)}} {
+		for _, values := range [][]float64{{0, 0, 0}, {0.1, 0.1, 0.1}, {-1e300, -1e300},
+			{7}, {0.3, math.Nextafter(0.3, 1)}} {
 			checkScaled(t, builtInScalers[i], values, slices.Repeat([]float64{z}, len(values)), 1e-15)
 		}
 	}

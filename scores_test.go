@@ -130,7 +130,8 @@ func TestClassificationScoresAgreeWithSklearn(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(s.Confusion, c.Confusion) {
 			t.Fatal(name, s, err)
 		}
-		checkScoreList(t, name, []*float64{c.Overall[0], nil, c.Scores[0][2], nil}, s.Accuracy, s.LogLoss, s.Macro.F1, s.Macro.AUC)
+		checkScoreList(t, name, []*float64{c.Overall[0], nil, c.Scores[0][2], nil},
+			s.Accuracy, s.LogLoss, s.Macro.F1, s.Macro.AUC)
 	}
 }
 

@@ -36,7 +36,8 @@ func labelCounts(labels []string, rows []int) map[string]int {
 func checkRowPartition(t *testing.T, rows int, parts ...[]int) {
 	t.Helper()
 	all := slices.Sorted(slices.Values(slices.Concat(parts...)))
-	if !slices.Equal(all, rowset.All(rows)) || slices.ContainsFunc(parts, func(p []int) bool { return len(p) == 0 || !slices.IsSorted(p) }) {
+	if !slices.Equal(all, rowset.All(rows)) ||
+		slices.ContainsFunc(parts, func(p []int) bool { return len(p) == 0 || !slices.IsSorted(p) }) {
 		t.Fatalf("%v are not ascending, non-empty parts of %d rows", parts, rows)
 	}
 }
@@ -54,7 +55,8 @@ func checkSplitterKind(t *testing.T, s Splitter, rows int, slack float64, parts 
 		counts := labelCounts(labels, part)
 		for label, total := range totals {
 			share := float64(total*len(part)) / float64(rows)
-			if n := counts[label]; s.Groups != nil && n != 0 && n != total || s.Strata != nil && math.Abs(float64(n)-share) >= slack {
+			if n := counts[label]; s.Groups != nil && n != 0 && n != total ||
+				s.Strata != nil && math.Abs(float64(n)-share) >= slack {
 				t.Fatalf("%+v: part %v has %d of the %d rows of %q", s, part, n, total, label)
 			}
 		}
@@ -80,7 +82,8 @@ func TestSplitterProperties(t *testing.T) {
 			} else if s.Strata != nil && len(labelCounts(s.Strata, split.Train)) != len(rowset.ByLabel(s.Strata)) {
 				t.Fatalf("%+v: a label has no training row", s)
 			}
-			if math.Abs(float64(len(split.Test))-test*float64(rows)) > slack || math.Abs(float64(len(split.Validation))-validation*float64(rows)) > slack {
+			if math.Abs(float64(len(split.Test))-test*float64(rows)) > slack ||
+				math.Abs(float64(len(split.Validation))-validation*float64(rows)) > slack {
 				t.Fatalf("%+v: %v and %v of %d rows gave %v", s, validation, test, rows, split)
 			}
 
@@ -226,7 +229,8 @@ func BenchmarkSplitter(b *testing.B) {
 	for _, rows := range []int{150, 1_000_000} {
 		rng := rand.New(rand.NewPCG(0, 0))
 		for name, s := range map[string]Splitter{
-			"random": {}, "strata": {Strata: skewedLabels(rng, rows, 5)}, "groups": {Groups: skewedLabels(rng, rows, rows/5)},
+			"random": {}, "strata": {Strata: skewedLabels(rng, rows, 5)},
+			"groups": {Groups: skewedLabels(rng, rows, rows/5)},
 		} {
 			b.Run(fmt.Sprintf("Split/%s/%d", name, rows), func(b *testing.B) {
 				for b.Loop() {

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
+
+	"github.com/backprop/backprop"
 )
 
 // oddCharts make each kind of chart from numbers and texts of any sort.
@@ -28,7 +29,8 @@ var oddCharts = map[string]func(number func() float64, text func() string) *Char
 	},
 	"Confusion": func(n func() float64, s func() string) *Chart {
 		return Confusion(backprop.ClassificationScores{
-			Classes: []backprop.ClassScores{{Name: s()}, {Name: s()}}, Confusion: [][]int{{int(n()), 0}, {math.MaxInt, int(n())}}})
+			Classes:   []backprop.ClassScores{{Name: s()}, {Name: s()}},
+			Confusion: [][]int{{int(n()), 0}, {math.MaxInt, int(n())}}})
 	},
 	"ROC": func(n func() float64, s func() string) *Chart {
 		curve := []backprop.ROCPoint{{FalsePositiveRate: n(), TruePositiveRate: n()}, {TruePositiveRate: n()}}
@@ -43,15 +45,19 @@ var oddCharts = map[string]func(number func() float64, text func() string) *Char
 		return Search(backprop.Search{Candidates: candidates, Best: candidates[1]})
 	},
 	"Importance": func(n func() float64, s func() string) *Chart {
-		return Importance(backprop.Importance{Measure: s(), Error: n(), Inputs: []backprop.InputImportance{{Name: s(), Error: n()}}})
+		return Importance(backprop.Importance{Measure: s(), Error: n(),
+			Inputs: []backprop.InputImportance{{Name: s(), Error: n()}}})
 	},
 	"Response": func(n func() float64, s func() string) *Chart {
-		return Response(backprop.Response{Input: s(), Levels: []string{s(), s()}, Outputs: []string{s()}, Mean: mat.NewDense(2, 1, []float64{n(), n()})})
+		return Response(backprop.Response{Input: s(), Levels: []string{s(), s()},
+			Outputs: []string{s()}, Mean: mat.NewDense(2, 1, []float64{n(), n()})})
 	},
 	"Boundary": func(n func() float64, s func() string) *Chart {
 		classes := []string{"a" + s() + ".", "b"}
-		data, _ := backprop.NewTable(backprop.FloatColumn("x", []float64{n(), n()}), backprop.FloatColumn("y", []float64{0, n()}), backprop.StringColumn("class", classes))
-		return Boundary(halves(n(), n()), classes, data, "x", "y", "class").AddLine(s(), []float64{n(), n()}, []float64{n(), n()})
+		data, _ := backprop.NewTable(backprop.FloatColumn("x", []float64{n(), n()}),
+			backprop.FloatColumn("y", []float64{0, n()}), backprop.StringColumn("class", classes))
+		return Boundary(halves(n(), n()), classes, data, "x", "y", "class").AddLine(s(),
+			[]float64{n(), n()}, []float64{n(), n()})
 	},
 	"Surface": func(n func() float64, _ func() string) *Chart {
 		return Surface(halves(n(), n()), plane, "a", "b", "z").AddPoints("", []float64{n()}, []float64{n()})
@@ -76,7 +82,8 @@ func TestAnyArgumentsGiveAPictureOrAnError(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"", "\xff", "</text><a>", "\"'`&\n\x00", "]]><!--"}))
 	kinds := rapid.SampledFrom(slices.Sorted(maps.Keys(oddCharts)))
 	rapid.Check(t, func(r *rapid.T) {
-		c := oddCharts[kinds.Draw(r, "kind")](func() float64 { return number.Draw(r, "number") }, func() string { return text.Draw(r, "text") })
+		c := oddCharts[kinds.Draw(r, "kind")](func() float64 { return number.Draw(r, "number") },
+			func() string { return text.Draw(r, "text") })
 		c.LogX, c.Width = !c.x.fixed && rapid.Bool().Draw(r, "log"), 1
 		if _, err := c.layOut(sansFace()); err == nil {
 			texts(r, c)
@@ -90,7 +97,8 @@ func TestAnyArgumentsGiveAPictureOrAnError(t *testing.T) {
 func TestAPointFarOutsideIsNotDrawn(t *testing.T) {
 	c := Confusion(guesses([]string{"no", "yes"}, 9))
 	var without, with strings.Builder
-	if err := errors.Join(c.WriteSVG(&without), c.AddLine("", []float64{1e18}, []float64{1e18}).WriteSVG(&with)); err != nil || with.String() != without.String() {
+	if err := errors.Join(c.WriteSVG(&without), c.AddLine("", []float64{1e18},
+		[]float64{1e18}).WriteSVG(&with)); err != nil || with.String() != without.String() {
 		t.Errorf("the picture has changed; error %v", err)
 	}
 }

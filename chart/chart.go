@@ -10,6 +10,7 @@
 package chart
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"math"
@@ -41,13 +42,13 @@ type Chart struct {
 	// letters than Latin, Greek and Cyrillic. An SVG uses its viewer's fonts.
 	Font []byte
 
-	x, y     axis
-	size     vg.Point       // the default Width and Height, if not the usual ones
-	backdrop func(*painter) // what lies under the series: cells, bars or a field
-	key      *colorKey
-	series   []series
-	styles   int // how many styles have been handed out
-	err      error
+	x, y       axis
+	size       vg.Point       // the default Width and Height, if not the usual ones
+	background func(*painter) // what lies under the series: cells, bars or a field
+	key        *colorKey
+	series     []series
+	styles     int // how many styles have been handed out
+	err        error
 }
 
 // A series is a line, a set of points, or both.
@@ -97,9 +98,7 @@ func (c *Chart) add(s series) *Chart {
 
 // fail keeps the first error for when the chart is written.
 func (c *Chart) fail(err error) *Chart {
-	if c.err == nil {
-		c.err = err
-	}
+	c.err = cmp.Or(c.err, err)
 	return c
 }
 
@@ -110,20 +109,17 @@ func failed(format string, args ...any) *Chart {
 // checkPairs checks two lists that are to be drawn against each other.
 func checkPairs(aName, bName string, a, b []float64) error {
 	if len(a) != len(b) || len(a) == 0 {
-		return fmt.Errorf("backprop: %s has %d values and %s has %d; a chart needs as many of each, and at least one",
-			aName, len(a), bName, len(b))
+		return fmt.Errorf("backprop: %s has %d values and %s has %d; "+
+			"a chart needs as many of each, and at least one", aName, len(a), bName, len(b))
 	}
-	if err := checkValues(aName, a); err != nil {
-		return err
-	}
-	return checkValues(bName, b)
+	return cmp.Or(checkValues(aName, a), checkValues(bName, b))
 }
 
 func checkValues(name string, values []float64) error {
 	for i, v := range values {
 		if !(math.Abs(v) <= maxMagnitude) {
-			return fmt.Errorf("backprop: %s is %v at index %d, and a chart takes numbers within ±%g; leave it out or rescale",
-				name, v, i, maxMagnitude)
+			return fmt.Errorf("backprop: %s is %v at index %d, and a chart takes numbers within ±%g; "+
+				"leave it out or rescale", name, v, i, maxMagnitude)
 		}
 	}
 	return nil

@@ -16,11 +16,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backprop/backprop"
 	"golang.org/x/image/font/gofont/gomono"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/plot/vg"
 	"pgregory.net/rapid"
+
+	"github.com/backprop/backprop"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") }
@@ -36,7 +37,8 @@ func TestLabels(t *testing.T) {
 		{Confusion(scores), "|1|1|0|2|no|yes|yes|no|"},
 		{Loss(0.5, Run{Result: falling(9, 1, 2)}), "|training|validation|goal 0.5|"},
 		{Loss(0, Run{Result: falling(100, 1, 0)}), "|10|−4|10|−3|10|−2|10|−1|"},
-		{Loss(0, Run{Result: backprop.Result{History: []backprop.Epoch{{Number: 1, Loss: 1}, {Number: 2}}}}), "|1|2|0.0|0.2|"},
+		{Loss(0, Run{Result: backprop.Result{History: []backprop.Epoch{{Number: 1, Loss: 1}, {Number: 2}}}}),
+			"|1|2|0.0|0.2|"},
 		{Search(searched(6, true)), "|Hidden units|RMSE|training|cross-validated|chosen|"},
 		{Search(searched(6, false)), "|candidate 5|candidate 3|candidate 2|candidate 1|candidate 0|"},
 		{Search(searched(99, false)), "|The best 30 of 99|"},
@@ -54,7 +56,8 @@ func colorAt(t *testing.T, c *Chart) func(x, y float64) color.RGBA {
 	img, p := picture(t, c), must(c.layOut(sansFace()))
 	return func(x, y float64) color.RGBA {
 		at := p.at(x, y)
-		return color.RGBAModel.Convert(img.At(int((at.X - p.bounds.Min.X).Dots(300)), int((p.bounds.Max.Y - at.Y).Dots(300)))).(color.RGBA)
+		return color.RGBAModel.Convert(img.At(int((at.X - p.bounds.Min.X).Dots(300)),
+			int((p.bounds.Max.Y - at.Y).Dots(300)))).(color.RGBA)
 	}
 }
 
@@ -94,8 +97,10 @@ func TestManyRowsAreSampledWithTheirClasses(t *testing.T) {
 	for i := range x {
 		sides[i] = strconv.FormatBool(x[i] > y[i])
 	}
-	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y), backprop.StringColumn("side", sides)))
-	c := Boundary(formula(func(_, _ float64) []float64 { return []float64{1} }), []string{"false", "true"}, data, "x", "y", "side")
+	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y),
+		backprop.StringColumn("side", sides)))
+	c := Boundary(formula(func(_, _ float64) []float64 { return []float64{1} }),
+		[]string{"false", "true"}, data, "x", "y", "side")
 	if n := len(c.series[0].x) + len(c.series[1].x); n != 2000 {
 		t.Errorf("%d rows are marked, want 2000", n)
 	}
@@ -213,45 +218,49 @@ func TestErrors(t *testing.T) {
 	logCells.LogX = true
 	var noModel func(mat.Matrix) (*mat.Dense, error)
 	for want, c := range map[string]*Chart{
-		"chart is nil":                  (*Chart)(nil).AddLine("", one, one).AddPoints("", one, one),
-		"no candidate":                  Search(backprop.Search{}),
-		"no inputs":                     Importance(backprop.Importance{}),
-		"input's error is NaN":          Importance(backprop.Importance{Inputs: []backprop.InputImportance{{Error: nan[0]}}}),
-		"no answers":                    Response(backprop.Response{}),
-		"x has 0 values":                Response(backprop.Response{Outputs: two[:1], Mean: mat.NewDense(1, 1, nil)}),
-		"201 categories":                Response(backprop.Response{Levels: make([]string, 201), Outputs: two[:1], Mean: mat.NewDense(201, 1, nil)}),
-		"at least one run":              Loss(0),
-		"no epochs":                     Loss(0, Run{}),
-		"loss of run 0 is NaN":          Loss(0, Run{Result: falling(2, math.NaN(), 0)}),
-		`"goal +Inf"'s y is +Inf`:       Loss(math.Inf(1), Run{Result: falling(2, 1, 0)}),
-		"actual has 0 values":           Predicted(nil, nil),
-		"predicted has 2":               Residuals(one, []float64{1, 2}),
-		"predicted is NaN at index 0":   Predicted(one, nan),
-		"is 1e+300":                     Residuals([]float64{1e300}, one),
-		"no confusion matrix":           Confusion(backprop.ClassificationScores{}),
-		"no ROC curve":                  ROC(must(backprop.ScoreLabels(two, two))),
-		"from 1 to 20":                  {Width: math.NaN()},
-		"25 entries":                    crowded,
-		"cannot show 0; set LogX":       (&Chart{LogX: true}).AddLine("", []float64{0}, one),
-		"cannot show -1; set LogY":      (&Chart{LogY: true}).AddLine("", one, []float64{-1}),
-		"cannot be logarithmic":         logCells,
-		"has no '臭'":                    {Title: "臭"},
-		"not a TrueType":                {Font: []byte("no font")},
-		"2 to 20 classes":               Boundary(constant(1), nil, plane, "a", "b", "kind"),
-		"function is nil":               Boundary(noModel, two, plane, "a", "b", "kind"),
-		"3 outputs for 2 classes":       Boundary(constant(1, 0, 0), two, plane, "a", "b", "kind"),
-		`row 1 has the class "yes"`:     Boundary(constant(1), []string{"no", "maybe"}, plane, "a", "b", "kind"),
-		`"sort"`:                        Boundary(constant(1), two, plane, "a", "b", "sort"),
-		`"height"`:                      Surface(constant(1), plane, "a", "b", "height"),
-		`"c"`:                           Surface(constant(1), plane, "a", "c", "z"),
-		"nil":                           Surface(constant(1), nil, "a", "b", "z"),
-		`column "a" has 0 values`:       Surface(constant(1), plane.Rows([]int{5}), "a", "b", "z"),
-		"2 outputs, and a surface":      Surface(constant(1, 2), plane, "a", "b", "z"),
-		"outputs is NaN":                Surface(constant(nan...), plane, "a", "b", "z"),
-		`a model of "a" and "b" alone`:  Surface(must(backprop.New(3, backprop.Dense{Units: 1})).Predict, plane, "a", "b", "z"),
-		"a row for each row that it is": Surface(func(mat.Matrix) (*mat.Dense, error) { return nil, nil }, plane, "a", "b", "z"),
+		"chart is nil":         (*Chart)(nil).AddLine("", one, one).AddPoints("", one, one),
+		"no candidate":         Search(backprop.Search{}),
+		"no inputs":            Importance(backprop.Importance{}),
+		"input's error is NaN": Importance(backprop.Importance{Inputs: []backprop.InputImportance{{Error: nan[0]}}}),
+		"no answers":           Response(backprop.Response{}),
+		"x has 0 values":       Response(backprop.Response{Outputs: two[:1], Mean: mat.NewDense(1, 1, nil)}),
+		"201 categories": Response(backprop.Response{Levels: make([]string, 201),
+			Outputs: two[:1], Mean: mat.NewDense(201, 1, nil)}),
+		"at least one run":            Loss(0),
+		"no epochs":                   Loss(0, Run{}),
+		"loss of run 0 is NaN":        Loss(0, Run{Result: falling(2, math.NaN(), 0)}),
+		`"goal +Inf"'s y is +Inf`:     Loss(math.Inf(1), Run{Result: falling(2, 1, 0)}),
+		"actual has 0 values":         Predicted(nil, nil),
+		"predicted has 2":             Residuals(one, []float64{1, 2}),
+		"predicted is NaN at index 0": Predicted(one, nan),
+		"is 1e+300":                   Residuals([]float64{1e300}, one),
+		"no confusion matrix":         Confusion(backprop.ClassificationScores{}),
+		"no ROC curve":                ROC(must(backprop.ScoreLabels(two, two))),
+		"from 1 to 20":                {Width: math.NaN()},
+		"25 entries":                  crowded,
+		"cannot show 0; set LogX":     (&Chart{LogX: true}).AddLine("", []float64{0}, one),
+		"cannot show -1; set LogY":    (&Chart{LogY: true}).AddLine("", one, []float64{-1}),
+		"cannot be logarithmic":       logCells,
+		"has no '臭'":                  {Title: "臭"},
+		"not a TrueType":              {Font: []byte("no font")},
+		"2 to 20 classes":             Boundary(constant(1), nil, plane, "a", "b", "kind"),
+		"function is nil":             Boundary(noModel, two, plane, "a", "b", "kind"),
+		"3 outputs for 2 classes":     Boundary(constant(1, 0, 0), two, plane, "a", "b", "kind"),
+		`row 1 has the class "yes"`:   Boundary(constant(1), []string{"no", "maybe"}, plane, "a", "b", "kind"),
+		`"sort"`:                      Boundary(constant(1), two, plane, "a", "b", "sort"),
+		`"height"`:                    Surface(constant(1), plane, "a", "b", "height"),
+		`"c"`:                         Surface(constant(1), plane, "a", "c", "z"),
+		"nil":                         Surface(constant(1), nil, "a", "b", "z"),
+		`column "a" has 0 values`:     Surface(constant(1), plane.Rows([]int{5}), "a", "b", "z"),
+		"2 outputs, and a surface":    Surface(constant(1, 2), plane, "a", "b", "z"),
+		"outputs is NaN":              Surface(constant(nan...), plane, "a", "b", "z"),
+		`a model of "a" and "b" alone`: Surface(must(backprop.New(3, backprop.Dense{Units: 1})).Predict,
+			plane, "a", "b", "z"),
+		"a row for each row that it is": Surface(func(mat.Matrix) (*mat.Dense, error) { return nil, nil },
+			plane, "a", "b", "z"),
 	} {
-		if err := c.WritePNG(io.Discard); err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
+		if err := c.WritePNG(io.Discard); err == nil || !strings.HasPrefix(err.Error(), "backprop: ") ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/backprop/backprop"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/backprop/backprop"
 )
 
 // Confusion draws the confusion matrix: a row for each actual class, a column for
@@ -15,8 +16,10 @@ import (
 // their counts where those fit, and beyond 50 classes only some are named.
 func Confusion(scores backprop.ClassificationScores) *Chart {
 	n := len(scores.Classes)
-	if n == 0 || len(scores.Confusion) != n || slices.ContainsFunc(scores.Confusion, func(row []int) bool { return len(row) != n || slices.Min(row) < 0 }) {
-		return failed("the scores hold no confusion matrix of their %d classes; get them from ScoreLabels or ScoreProbabilities", n)
+	isBad := func(row []int) bool { return len(row) != n || slices.Min(row) < 0 }
+	if n == 0 || len(scores.Confusion) != n || slices.ContainsFunc(scores.Confusion, isBad) {
+		return failed("the scores hold no confusion matrix of their %d classes; "+
+			"get them from ScoreLabels or ScoreProbabilities", n)
 	}
 	type cell struct {
 		x, y, share float64
@@ -34,7 +37,8 @@ func Confusion(scores backprop.ClassificationScores) *Chart {
 		for j, count := range row {
 			if count > 0 || n <= 10 { // among many cells, zeros would hide the mistakes
 				text := strconv.Itoa(count)
-				cells = append(cells, cell{float64(j), float64(n - 1 - i), float64(count) / max(total, 1), text})
+				share := float64(count) / max(total, 1)
+				cells = append(cells, cell{x: float64(j), y: float64(n - 1 - i), share: share, count: text})
 				if len(text) > len(longest) {
 					longest = text
 				}
@@ -45,8 +49,8 @@ func Confusion(scores backprop.ClassificationScores) *Chart {
 	return &Chart{
 		XLabel: "Predicted", YLabel: "Actual", KeyLabel: "Share of the actual class",
 		x: nominal(names), y: downwards(names), size: vg.Point{X: side, Y: side},
-		key: &colorKey{blues, spanning(0, 1, 0)},
-		backdrop: func(p *painter) {
+		key: &colorKey{ramp: blues, axis: spanning(0, 1, 0)},
+		background: func(p *painter) {
 			size := min(labelText, 0.85*p.Max.X/vg.Length(n)/p.width(longest, 1), 0.7*p.Max.Y/vg.Length(n))
 			for _, c := range cells {
 				p.fill(blues.at(c.share), p.box(c.x-0.5, c.y-0.5, c.x+0.5, c.y+0.5).Path())
@@ -66,7 +70,8 @@ func Confusion(scores backprop.ClassificationScores) *Chart {
 // legend. Of two classes it draws the second. Of more than seven it names the
 // six with the least area, and draws the rest in grey.
 func ROC(scores backprop.ClassificationScores) *Chart {
-	classes := slices.DeleteFunc(slices.Clone(scores.Classes), func(class backprop.ClassScores) bool { return len(class.ROC) == 0 })
+	hasNoCurve := func(class backprop.ClassScores) bool { return len(class.ROC) == 0 }
+	classes := slices.DeleteFunc(slices.Clone(scores.Classes), hasNoCurve)
 	if len(classes) == 0 {
 		return failed("the scores hold no ROC curve; get them from ScoreProbabilities, on rows of at least two classes")
 	}

@@ -7,9 +7,10 @@ import (
 	"regexp"
 	"strings"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/chart"
-	"gonum.org/v1/gonum/mat"
 )
 
 func ExampleLoss() {
@@ -51,8 +52,10 @@ func ExampleROC() {
 }
 
 var (
-	plots = must(backprop.ReadCSV(strings.NewReader("rain,sun,yield,crop\n1,9,2,millet\n2,7,3,millet\n3,8,4,millet\n7,3,6,rice\n8,5,8,rice\n9,4,9,rice\n")))
-	small = backprop.FitOptions{Inputs: []string{"rain", "sun"}, Layers: []backprop.Layer{backprop.Dense{Units: 2, Activation: backprop.Tanh{}}}, Networks: 1}
+	plots = must(backprop.ReadCSV(strings.NewReader("rain,sun,yield,crop\n1,9,2,millet\n2,7,3,millet\n3,8,4,millet\n" +
+		"7,3,6,rice\n8,5,8,rice\n9,4,9,rice\n")))
+	small = backprop.FitOptions{Inputs: []string{"rain", "sun"},
+		Layers: []backprop.Layer{backprop.Dense{Units: 2, Activation: backprop.Tanh{}}}, Networks: 1}
 )
 
 func ExampleBoundary() {

@@ -10,10 +10,12 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/backprop/backprop"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // A Predictor is a method or function that gives a row of outputs for each row of
@@ -48,15 +50,16 @@ func Boundary[P Predictor](predict P, classes []string, data *backprop.Table, x,
 			f.out[i] = []float64{1 - p[0], p[0]}
 		}
 	} else if outputs != len(classes) {
-		return failed("the model gives %d outputs for %d classes; it must give a probability for each", outputs, len(classes))
+		return failed("the model gives %d outputs for %d classes; it must give one for each", outputs, len(classes))
 	}
 
 	points := make([]series, len(classes))
-	for i, row := range f.rows {
+	for _, row := range f.rows {
 		if k := slices.Index(classes, labels[row]); k >= 0 {
-			points[k].x, points[k].y = append(points[k].x, f.xs[i]), append(points[k].y, f.ys[i])
+			points[k].x, points[k].y = append(points[k].x, f.xs[row]), append(points[k].y, f.ys[row])
 		} else if labels[row] != "" {
-			return failed("row %d has the class %.40q, which is not among the %d given; add it or leave the row out", row, labels[row], len(classes))
+			return failed("row %d has the class %.40q, which is not among the %d given; "+
+				"add it or leave the row out", row, labels[row], len(classes))
 		}
 	}
 	winner := func(i int) int { return floats.MaxIdx(f.out[i]) }
@@ -89,35 +92,33 @@ func Surface[P Predictor](predict P, data *backprop.Table, x, y, target string) 
 		return &Chart{err: err}
 	}
 	if len(f.out[0]) != 1 {
-		return failed("the model gives %d outputs, and a surface shows one; pass a function that returns that column", len(f.out[0]))
+		return failed("the model gives %d outputs, and a surface shows one; "+
+			"pass a function that returns that column", len(f.out[0]))
 	}
 	actual, err := data.Floats(target)
 	if err != nil {
 		return &Chart{err: err}
 	}
 	z := slices.Concat(f.out...)
-	lo, hi := slices.Min(z), slices.Max(z)
-	points := series{style: pointStyle(0)}
-	var known []float64
-	for i, row := range f.rows {
-		if v := actual[row]; !math.IsNaN(v) {
-			points.x, points.y, known = append(points.x, f.xs[i]), append(points.y, f.ys[i]), append(known, v)
-			lo, hi = min(lo, v), max(hi, v)
-		}
-	}
+	rows := slices.DeleteFunc(f.rows, func(row int) bool { return math.IsNaN(actual[row]) })
+	points := series{x: rowset.Pick(f.xs, rows), y: rowset.Pick(f.ys, rows), style: pointStyle(0)}
+	known := rowset.Pick(actual, rows)
 	if err := checkValues(fmt.Sprintf("column %q", target), known); err != nil {
 		return &Chart{err: err}
 	}
-	key := &colorKey{viridis, spanning(lo, hi, 0)}
+	all := slices.Concat(z, known)
+	key := &colorKey{ramp: viridis, axis: spanning(slices.Min(all), slices.Max(all), 0)}
 	for _, v := range known {
 		points.fills = append(points.fills, viridis.at(key.axis.share(v)))
 	}
 	var contours vg.Path
 	for _, t := range key.axis.ticks(square.Y, tickGap) {
 		above := func(i int) int { return max(cmp.Compare(z[i], t.value), 0) }
-		contours = append(contours, borders(above, func(i, j int) float64 { return (t.value - z[i]) / (z[j] - z[i]) })...)
+		crossing := func(i, j int) float64 { return (t.value - z[i]) / (z[j] - z[i]) }
+		contours = append(contours, borders(above, crossing)...)
 	}
-	c := f.chart(x, y, style{color: white, width: 0.5}, func(i int) color.RGBA { return viridis.at(key.axis.share(z[i])) }, contours)
+	shade := func(i int) color.RGBA { return viridis.at(key.axis.share(z[i])) }
+	c := f.chart(x, y, style{color: white, width: 0.5}, shade, contours)
 	c.key, c.KeyLabel, c.series = key, target, []series{points}
 	c.styles = 3 // the first three colours would be lost on viridis
 	return c
@@ -128,8 +129,8 @@ const gridSide = 200
 
 // A field is a model's outputs over the plane that some data spans.
 type field struct {
-	rows   []int     // of the data, that have both inputs
-	xs, ys []float64 // the inputs of those rows
+	xs, ys []float64 // the data's two inputs
+	rows   []int     // those to mark, which have both
 	x, y   axis
 	out    [][]float64 // for each point of the grid, row by row from the lower left
 }
@@ -146,23 +147,21 @@ func newField[P Predictor](predict P, data *backprop.Table, x, y string) (*field
 	if err != nil {
 		return nil, err
 	}
-	f := new(field)
-	for i := range xs {
-		if !math.IsNaN(xs[i]) && !math.IsNaN(ys[i]) {
-			f.rows, f.xs, f.ys = append(f.rows, i), append(f.xs, xs[i]), append(f.ys, ys[i])
-		}
-	}
-	if err := checkPairs(fmt.Sprintf("column %q", x), fmt.Sprintf("column %q", y), f.xs, f.ys); err != nil {
+	rows := slices.DeleteFunc(rowset.All(len(xs)), func(i int) bool { return math.IsNaN(xs[i]) || math.IsNaN(ys[i]) })
+	knownX, knownY := rowset.Pick(xs, rows), rowset.Pick(ys, rows)
+	if err := checkPairs(fmt.Sprintf("column %q", x), fmt.Sprintf("column %q", y), knownX, knownY); err != nil {
 		return nil, err
 	}
 	const margin = 0.08
-	f.x, f.y = spanning(slices.Min(f.xs), slices.Max(f.xs), margin), spanning(slices.Min(f.ys), slices.Max(f.ys), margin)
-	f.thin()
+	f := &field{xs: xs, ys: ys, rows: sample(rows),
+		x: spanning(slices.Min(knownX), slices.Max(knownX), margin),
+		y: spanning(slices.Min(knownY), slices.Max(knownY), margin)}
 
 	grid := mat.NewDense(gridSide*gridSide, 2, nil)
 	for i := range gridSide * gridSide {
 		at := gridPoint(i)
-		grid.SetRow(i, []float64{f.x.min + float64(at.X)*(f.x.max-f.x.min), f.y.min + float64(at.Y)*(f.y.max-f.y.min)})
+		grid.Set(i, 0, f.x.min+float64(at.X)*(f.x.max-f.x.min))
+		grid.Set(i, 1, f.y.min+float64(at.Y)*(f.y.max-f.y.min))
 	}
 	var out *mat.Dense
 	switch predict := any(predict).(type) {
@@ -189,20 +188,13 @@ func newField[P Predictor](predict P, data *backprop.Table, x, y string) (*field
 	return f, nil
 }
 
-// thin keeps a sample of many rows, which would otherwise hide the model and each other.
-func (f *field) thin() {
+// sample keeps some of many rows, which would otherwise hide the model and each other.
+func sample(rows []int) []int {
 	const most = 2000
-	r := rand.New(rand.NewPCG(0, 0))
-	n := len(f.rows)
-	if n <= most {
-		return
+	if len(rows) > most {
+		rowset.Shuffle(rand.New(rand.NewPCG(0, 0)), rows)
 	}
-	for i := range most {
-		j := i + r.IntN(n-i)
-		f.rows[i], f.rows[j] = f.rows[j], f.rows[i]
-		f.xs[i], f.ys[i], f.xs[j], f.ys[j] = f.xs[j], f.ys[j], f.xs[i], f.ys[i]
-	}
-	f.rows, f.xs, f.ys = f.rows[:most], f.xs[:most], f.ys[:most]
+	return rows[:min(len(rows), most)]
 }
 
 // gridPoint returns where point i of the grid lies in the unit square.
@@ -224,7 +216,8 @@ func borders(region func(i int) int, crossing func(i, j int) float64) (path vg.P
 		for k, a := range corners[:4] {
 			if b := corners[k+1]; region(a) != region(b) {
 				cut := gridPoint(a).Add(gridPoint(b).Sub(gridPoint(a)).Scale(vg.Length(crossing(a, b))))
-				cuts, sum = append(cuts, cut), sum.Add(cut)
+				cuts = append(cuts, cut)
+				sum = sum.Add(cut)
 			}
 		}
 		if len(cuts) == 2 {
@@ -248,10 +241,10 @@ func (f *field) chart(xLabel, yLabel string, pen style, shade func(i int) color.
 	}
 	x, y := f.x, f.y
 	return &Chart{XLabel: xLabel, YLabel: yLabel, x: x, y: y, size: vg.Point{X: 3.2 * vg.Inch, Y: square.Y},
-		backdrop: func(p *painter) {
+		background: func(p *painter) {
 			area := p.box(x.min, y.min, x.max, y.max)
-			if min(area.Size().X, area.Size().Y) < 0.1 { // beside points far away; the rasteriser cannot shrink it to nothing
-				return
+			if min(area.Size().X, area.Size().Y) < 0.1 {
+				return // points far away have shrunk it, and the rasteriser cannot draw nothing
 			}
 			p.DrawImage(area, picture)
 			path := slices.Clone(lines)

@@ -24,31 +24,32 @@ func (p *painter) frame(c *Chart) {
 	p.sideTicks(p.y, 0, -1)
 	x := p.bounds.Min.X - space
 
-	for i, line := range p.wrap(c.XLabel, labelText, max(p.Max.X, nameWidth)) {
-		p.write(label{text: line, size: labelText, align: 0.5}, vg.Point{X: p.Center().X, Y: y - offset(i, labelText)})
-	}
-	for i, line := range p.stacked(c.YLabel, labelText, p.Max.Y) {
-		p.write(label{text: line, size: labelText, align: 0.5, upright: true}, vg.Point{X: x - offset(i, labelText), Y: p.Center().Y})
-	}
+	below := label{text: c.XLabel, size: labelText}
+	p.paragraph(below, max(p.Max.X, nameWidth), vg.Point{X: p.Center().X, Y: y}, vg.Point{Y: -1})
+	left := label{text: c.YLabel, size: labelText, upright: true}
+	p.paragraph(left, max(p.Max.Y, nameWidth), vg.Point{X: x, Y: p.Center().Y}, vg.Point{X: -1})
 	if c.key != nil {
 		p.colorKey(c.key, c.KeyLabel, p.Max.X+2*space)
 	}
 	p.legend(c.series, p.bounds.Max.X+2*space)
 
-	y = p.bounds.Max.Y + space
-	for i, line := range p.stacked(c.Title, titleText, max(p.Max.X, 1.7*nameWidth)) {
-		p.write(label{text: line, size: titleText, align: 0.5}, vg.Point{X: p.Center().X, Y: y + offset(i, titleText)})
-	}
+	top := vg.Point{X: p.Center().X, Y: p.bounds.Max.Y + space}
+	p.paragraph(label{text: c.Title, size: titleText}, max(p.Max.X, 1.7*nameWidth), top, vg.Point{Y: 1})
 }
 
 // offset returns how far the middle of line i lies from the edge of its text.
 func offset(i int, size vg.Length) vg.Length { return (vg.Length(i) + 0.5) * 1.2 * size }
 
-// stacked wraps a text whose last line lies nearest the axes.
-func (p *painter) stacked(text string, size, width vg.Length) []string {
-	lines := p.wrap(text, size, max(width, nameWidth))
-	slices.Reverse(lines)
-	return lines
+// paragraph wraps a label to a width, and centres its lines from an edge outwards.
+func (p *painter) paragraph(l label, width vg.Length, edge, outwards vg.Point) {
+	lines := p.wrap(l.text, l.size, width)
+	if outwards.X < 0 || outwards.Y > 0 { // the last line lies nearest the edge
+		slices.Reverse(lines)
+	}
+	for i, line := range lines {
+		l.text, l.align = line, 0.5
+		p.write(l, edge.Add(outwards.Scale(offset(i, l.size))))
+	}
 }
 
 // xTicks returns as many ticks as leave room between their labels.
@@ -76,7 +77,8 @@ func (p *painter) tickLabel(t tick, at vg.Point, align vg.Length) {
 	at.X -= align * p.tickWidth(t)
 	p.write(label{text: text, size: smallText}, at)
 	if t.exponent != "" {
-		p.write(label{text: t.exponent, size: 0.75 * smallText}, at.Add(vg.Point{X: p.width(text, smallText), Y: 0.35 * smallText}))
+		raised := vg.Point{X: p.width(text, smallText), Y: 0.35 * smallText}
+		p.write(label{text: t.exponent, size: 0.75 * smallText}, at.Add(raised))
 	}
 }
 
@@ -122,10 +124,8 @@ func (p *painter) colorKey(key *colorKey, name string, x vg.Length) {
 	p.DrawImage(bar, shades)
 	p.outline(axisStyle, bar.Path())
 	p.sideTicks(key.axis, bar.Max.X, 1)
-	x = p.bounds.Max.X + space
-	for i, line := range p.wrap(name, labelText, max(p.Max.Y, nameWidth)) {
-		p.write(label{text: line, size: labelText, align: 0.5, upright: true}, vg.Point{X: x + offset(i, labelText), Y: p.Center().Y})
-	}
+	edge := vg.Point{X: p.bounds.Max.X + space, Y: p.Center().Y}
+	p.paragraph(label{text: name, size: labelText, upright: true}, max(p.Max.Y, nameWidth), edge, vg.Point{X: 1})
 }
 
 // legend lists the named series beside the data, where it hides nothing.

@@ -14,10 +14,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
+
+	"github.com/backprop/backprop"
 )
 
 var galleryDir = flag.String("gallery", "", "a folder in which to keep the gallery's pictures, to look at")
@@ -32,7 +33,8 @@ func must[T any](v T, err error) T {
 func falling(epochs int, rate, validation float64) (r backprop.Result) {
 	for i := 1; i <= epochs; i++ {
 		loss := math.Exp(-rate * math.Sqrt(float64(i)))
-		r.History = append(r.History, backprop.Epoch{Number: i, Loss: loss, ValidationLoss: validation * (loss + 1e-4*float64(i))})
+		r.History = append(r.History, backprop.Epoch{Number: i, Loss: loss,
+			ValidationLoss: validation * (loss + 1e-4*float64(i))})
 	}
 	return r
 }
@@ -97,7 +99,8 @@ func wheel(n int) *Chart {
 		floats.Scale(1/floats.Sum(p), p)
 		return p
 	})
-	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y), backprop.StringColumn("class", labels)))
+	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y),
+		backprop.StringColumn("class", labels)))
 	return Boundary(model, classes, data, "x", "y", "class")
 }
 
@@ -124,7 +127,8 @@ func ranked(names ...string) backprop.Importance {
 	return imp
 }
 
-var plane = must(backprop.ReadCSV(strings.NewReader("a,b,z,kind\n0,0,0,no\n1,0,0.8,yes\n0,2,2,no\n3,2,1,yes\n2,1,,\n,1,1,no\n")))
+var plane = must(backprop.ReadCSV(strings.NewReader(
+	"a,b,z,kind\n0,0,0,no\n1,0,0.8,yes\n0,2,2,no\n3,2,1,yes\n2,1,,\n,1,1,no\n")))
 
 func gallery() map[string]*Chart {
 	long := strings.Repeat("a name that goes on and on, ", 8)
@@ -137,28 +141,34 @@ func gallery() map[string]*Chart {
 	logEpochs := Loss(1e-6, starts...)
 	logEpochs.LogX = true
 	return map[string]*Chart{
-		"loss":            Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
-		"loss-flat":       Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
-		"loss-starts":     logEpochs,
-		"loss-wordy":      wordy,
-		"predicted":       Predicted(noisy(100, 30)),
-		"predicted-many":  Predicted(noisy(50000, 1e7)),
-		"residuals":       Residuals(noisy(300, 1e-9)),
-		"confusion":       Confusion(guesses([]string{"cat", "dog", "fox"}, 300)),
-		"confusion-26":    Confusion(guesses(append(numbered("species %d", 25), long), 1500)),
-		"confusion-200":   Confusion(guesses(numbered("%d", 200), 1000)),
-		"roc":             ROC(guesses([]string{"cat", "dog", "fox"}, 300)),
-		"roc-26":          ROC(guesses(numbered("species %d", 26), 1000)),
-		"boundary":        wheel(3).AddLine("a rule", []float64{-99, 99}, []float64{-50, 50}).AddPoints("new", []float64{0, 1}, []float64{1, 0}),
-		"boundary-12":     wheel(12),
-		"surface":         Surface(formula(func(a, b float64) []float64 { return []float64{math.Sin(a) + b*b/2} }), plane, "a", "b", "z"),
-		"search":          Search(searched(8, true)),
-		"search-grid":     Search(searched(40, false)),
-		"importance":      Importance(ranked("weight", "year", long, "noise")),
-		"importance-40":   Importance(ranked(numbered("input %d", 40)...)),
-		"response":        Response(backprop.Response{Input: "dose", Values: []float64{1, 2, 4}, Outputs: []string{"yield"}, Mean: mat.NewDense(3, 1, []float64{3, 7, 8})}),
-		"response-levels": Response(backprop.Response{Input: "site", Levels: []string{"north", "south"}, Outputs: []string{"no", "yes"}, Mean: mat.NewDense(2, 2, []float64{0.2, 0.8, 0.6, 0.4})}),
-		"empty":           {},
+		"loss":           Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
+		"loss-flat":      Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
+		"loss-starts":    logEpochs,
+		"loss-wordy":     wordy,
+		"predicted":      Predicted(noisy(100, 30)),
+		"predicted-many": Predicted(noisy(50000, 1e7)),
+		"residuals":      Residuals(noisy(300, 1e-9)),
+		"confusion":      Confusion(guesses([]string{"cat", "dog", "fox"}, 300)),
+		"confusion-26":   Confusion(guesses(append(numbered("species %d", 25), long), 1500)),
+		"confusion-200":  Confusion(guesses(numbered("%d", 200), 1000)),
+		"roc":            ROC(guesses([]string{"cat", "dog", "fox"}, 300)),
+		"roc-26":         ROC(guesses(numbered("species %d", 26), 1000)),
+		"boundary": wheel(3).AddLine("a rule", []float64{-99, 99},
+			[]float64{-50, 50}).AddPoints("new", []float64{0, 1}, []float64{1, 0}),
+		"boundary-12": wheel(12),
+		"surface": Surface(formula(func(a,
+			b float64) []float64 {
+			return []float64{math.Sin(a) + b*b/2}
+		}), plane, "a", "b", "z"),
+		"search":        Search(searched(8, true)),
+		"search-grid":   Search(searched(40, false)),
+		"importance":    Importance(ranked("weight", "year", long, "noise")),
+		"importance-40": Importance(ranked(numbered("input %d", 40)...)),
+		"response": Response(backprop.Response{Input: "dose", Values: []float64{1, 2, 4},
+			Outputs: []string{"yield"}, Mean: mat.NewDense(3, 1, []float64{3, 7, 8})}),
+		"response-levels": Response(backprop.Response{Input: "site", Levels: []string{"north", "south"},
+			Outputs: []string{"no", "yes"}, Mean: mat.NewDense(2, 2, []float64{0.2, 0.8, 0.6, 0.4})}),
+		"empty": {},
 	}
 }
 

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/backprop/backprop"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/backprop/backprop"
 )
 
 // maxRows is how many inputs, candidates or categories a chart lists.
@@ -21,7 +22,8 @@ const maxRows = 30
 // Candidates that differ in their hidden units lie along an axis of size. Others
 // get a row each, up to the best 30. Those that diverged are left out.
 func Search(s backprop.Search) *Chart {
-	candidates := slices.DeleteFunc(slices.Clone(s.Candidates), func(c backprop.Candidate) bool { return math.IsInf(c.Error, 1) })
+	diverged := func(c backprop.Candidate) bool { return math.IsInf(c.Error, 1) }
+	candidates := slices.DeleteFunc(slices.Clone(s.Candidates), diverged)
 	if len(candidates) == 0 {
 		return failed("the search has no candidate with an error to draw")
 	}
@@ -36,8 +38,9 @@ func Search(s backprop.Search) *Chart {
 		slices.SortFunc(candidates, func(a, b backprop.Candidate) int { return a.Units - b.Units })
 	} else if len(candidates) > maxRows {
 		slices.SortStableFunc(candidates, func(a, b backprop.Candidate) int { return cmp.Compare(a.Error, b.Error) })
-		if i := slices.IndexFunc(candidates, func(c backprop.Candidate) bool { return c.Name == s.Best.Name }); i >= maxRows {
-			candidates[maxRows-1] = candidates[i]
+		best := slices.IndexFunc(candidates, func(c backprop.Candidate) bool { return c.Name == s.Best.Name })
+		if best >= maxRows {
+			candidates[maxRows-1] = candidates[best]
 		}
 		candidates = candidates[:maxRows]
 	}
@@ -72,8 +75,9 @@ func Search(s backprop.Search) *Chart {
 		}
 	}
 	for _, s := range []series{training, heldOut, chosen} {
-		if !bySize {
-			s.x, s.y, s.xSpread, s.ySpread = s.y, s.x, s.ySpread, nil
+		if !bySize { // the errors run across
+			s.x, s.y = s.y, s.x
+			s.xSpread, s.ySpread = s.ySpread, nil
 		}
 		if s.x != nil {
 			c.add(s)
@@ -118,13 +122,14 @@ func Importance(imp backprop.Importance) *Chart {
 	}
 	base := imp.Error
 	c.x = spanning(min(base, slices.Min(errs)), max(base, slices.Max(errs)), 0.04)
-	c.backdrop = func(p *painter) {
+	c.background = func(p *painter) {
 		for i, err := range errs {
 			y := float64(len(errs) - 1 - i)
 			p.fill(colors[0], p.box(base, y-0.32, err, y+0.32).Path())
 		}
 	}
-	return c.add(series{name: "with all inputs", x: []float64{base, base}, y: []float64{c.y.min, c.y.max}, style: guideStyle})
+	across := []float64{c.y.min, c.y.max}
+	return c.add(series{name: "with all inputs", x: []float64{base, base}, y: across, style: guideStyle})
 }
 
 // Response draws each output against one input: as lines for a numeric input,
@@ -135,7 +140,7 @@ func Response(r backprop.Response) *Chart {
 		return failed("the response has no answers for its %d outputs", len(r.Outputs))
 	}
 	if len(r.Levels) > maxLevels {
-		return failed("the response has %d categories, and a chart can show %d; ask for fewer", len(r.Levels), maxLevels)
+		return failed("the response has %d categories, and a chart can show %d", len(r.Levels), maxLevels)
 	}
 	c := &Chart{XLabel: r.Input, YLabel: "Mean prediction"}
 	names := r.Outputs
@@ -151,7 +156,8 @@ func Response(r backprop.Response) *Chart {
 		}
 	}
 	for j, name := range names {
-		if answers := mat.Col(nil, j, r.Mean); places == nil {
+		answers := mat.Col(nil, j, r.Mean)
+		if places == nil {
 			c.AddLine(name, r.Values, answers)
 		} else {
 			c.AddPoints(name, answers, places)

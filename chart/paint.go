@@ -56,22 +56,18 @@ func (p *painter) box(x0, y0, x1, y1 float64) vg.Rectangle {
 
 // data draws what lies within the axes, with points above lines, and guides above both.
 func (p *painter) data(c *Chart) {
-	if p.x.names == nil {
-		for _, t := range p.xTicks() {
-			if x := p.X(p.x.share(t.value)); t.label != "" {
-				p.segment(gridStyle, x, 0, x, p.Max.Y)
-			}
+	for _, t := range p.xTicks() {
+		if x := p.X(p.x.share(t.value)); t.label != "" && p.x.names == nil {
+			p.segment(gridStyle, x, 0, x, p.Max.Y)
 		}
 	}
-	if p.y.names == nil {
-		for _, t := range p.y.ticks(p.Max.Y, tickGap) {
-			if y := p.Y(p.y.share(t.value)); t.label != "" {
-				p.segment(gridStyle, 0, y, p.Max.X, y)
-			}
+	for _, t := range p.y.ticks(p.Max.Y, tickGap) {
+		if y := p.Y(p.y.share(t.value)); t.label != "" && p.y.names == nil {
+			p.segment(gridStyle, 0, y, p.Max.X, y)
 		}
 	}
-	if c.backdrop != nil {
-		c.backdrop(p)
+	if c.background != nil {
+		c.background(p)
 	}
 	for _, s := range c.series {
 		if s.width > 0 && s.color != guideStyle.color {
@@ -96,20 +92,21 @@ func (p *painter) data(c *Chart) {
 	}
 }
 
-// line draws a series' line. Of points that follow each other within a hair's
-// breadth of x it keeps the ends and the extremes, so that long lines stay cheap.
+// line draws a series' line. Of points that follow each other within a tiny
+// step of x it keeps the ends and the extremes, so that long lines stay cheap.
 func (p *painter) line(s series) {
-	const hair = 0.25
+	const tiny = 0.25
 	var kept []vg.Point
 	for i := 0; i < len(s.x); {
 		first := p.at(s.x[i], s.y[i])
 		low, high, last := first, first, first
 		for i++; i < len(s.x); i++ {
 			next := p.at(s.x[i], s.y[i])
-			if !(math.Abs(float64(next.X-first.X)) < hair) {
+			if !(math.Abs(float64(next.X-first.X)) < tiny) {
 				break
 			}
-			if last = next; next.Y < low.Y {
+			last = next
+			if next.Y < low.Y {
 				low = next
 			} else if next.Y > high.Y {
 				high = next
@@ -135,14 +132,14 @@ func (p *painter) line(s series) {
 // strokeLong strokes a line in pieces, since the time to rasterise a path grows
 // with the square of how often it crosses a row of pixels.
 func (p *painter) strokeLong(s style, line []vg.Point) {
-	pen := draw.LineStyle{Color: s.color, Width: s.width, Dashes: s.dashes}
 	start, length := 0, 0.0
 	for i := 1; i < len(line); i++ {
 		step := line[i].Sub(line[i-1])
-		if length += math.Sqrt(float64(step.Dot(step))); length < 1000 && i < len(line)-1 {
+		length += math.Sqrt(float64(step.Dot(step)))
+		if length < 1000 && i < len(line)-1 {
 			continue
 		}
-		p.StrokeLines(pen, line[start:i+1])
+		p.stroke(s, line[start:i+1])
 		start, length = i, 0
 	}
 }
@@ -182,5 +179,6 @@ func (p *painter) errorBar(c color.Color, a, b vg.Point) {
 	if a.X != b.X {
 		end = vg.Point{Y: 2}
 	}
-	p.stroke(style{color: c, width: 0.7}, []vg.Point{a, b}, []vg.Point{a.Sub(end), a.Add(end)}, []vg.Point{b.Sub(end), b.Add(end)})
+	pen := style{color: c, width: 0.7}
+	p.stroke(pen, []vg.Point{a, b}, []vg.Point{a.Sub(end), a.Add(end)}, []vg.Point{b.Sub(end), b.Add(end)})
 }

@@ -25,9 +25,17 @@ type shape struct {
 var (
 	// The palette of Okabe and Ito, without its faint yellow. The three lists have
 	// lengths that keep the first maxNamed styles distinct.
-	colors = []color.RGBA{rgb(0x0072b2), rgb(0xd55e00), rgb(0x009e73), rgb(0x000000), rgb(0xcc79a7), rgb(0xe69f00), rgb(0x56b4e9)}
+	colors = []color.RGBA{rgb(0x0072b2), rgb(0xd55e00), rgb(0x009e73), rgb(0x000000),
+		rgb(0xcc79a7), rgb(0xe69f00), rgb(0x56b4e9)}
 	dashes = [][]vg.Length{nil, {5, 2}, {6, 2, 1.5, 2}, {1.5, 1.5}}
-	shapes = []shape{{}, {3, 0.25, 1.4, 1.4}, {4, 0.125, 1.25, 1.25}, {10, 0.25, 1.7, 0.75}, {4, 0, 1.25, 1.25}, {3, 0.75, 1.4, 1.4}}
+	shapes = []shape{
+		{},
+		{corners: 3, turn: 0.25, outer: 1.4, inner: 1.4},
+		{corners: 4, turn: 0.125, outer: 1.25, inner: 1.25},
+		{corners: 10, turn: 0.25, outer: 1.7, inner: 0.75},
+		{corners: 4, outer: 1.25, inner: 1.25},
+		{corners: 3, turn: 0.75, outer: 1.4, inner: 1.4},
+	}
 
 	// Even steps along the colour maps viridis (van der Walt and Smith) and Blues (Brewer).
 	viridis = ramp{rgb(0x440154), rgb(0x3b528b), rgb(0x21918c), rgb(0x5ec962), rgb(0xfde725)}

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/backprop/backprop"
@@ -32,7 +33,8 @@ func Loss(goal float64, runs ...Run) *Chart {
 		if len(epochs) == 0 {
 			return failed("run %d has no epochs in its History, so there is no loss to draw", i)
 		}
-		if err := checkPairs(fmt.Sprintf("the loss of run %d", i), fmt.Sprintf("the validation loss of run %d", i), training, validation); err != nil {
+		ofRun := fmt.Sprint("loss of run ", i)
+		if err := checkPairs("the "+ofRun, "the validation "+ofRun, training, validation); err != nil {
 			return c.fail(err)
 		}
 		curves := []series{{name: run.Name, x: epochs, y: training}}
@@ -52,9 +54,9 @@ func Loss(goal float64, runs ...Run) *Chart {
 		c.AddLine(s.name, s.x, s.y)
 	}
 	if goal != 0 && c.err == nil {
-		ends := slices.Clone(c.series[0].x[:1])
+		ends := []float64{math.Inf(1), math.Inf(-1)}
 		for _, s := range c.series {
-			ends = []float64{min(ends[0], slices.Min(s.x)), max(ends[len(ends)-1], slices.Max(s.x))}
+			ends = []float64{min(ends[0], slices.Min(s.x)), max(ends[1], slices.Max(s.x))}
 		}
 		c.add(series{name: fmt.Sprintf("goal %g", goal), x: ends, y: []float64{goal, goal}, style: guideStyle})
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"path/filepath"
-	"reflect"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
@@ -18,12 +17,15 @@ import (
 	"gonum.org/v1/plot/vg/recorder"
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/backprop/backprop/internal/check"
 )
 
 // Save writes the chart to a file whose name ends in .png or .svg. After an
 // error, a file that was there is as it was.
 func (c *Chart) Save(path string) error {
-	write := map[string]func(io.Writer) error{".png": c.WritePNG, ".svg": c.WriteSVG}[strings.ToLower(filepath.Ext(path))]
+	writers := map[string]func(io.Writer) error{".png": c.WritePNG, ".svg": c.WriteSVG}
+	write := writers[strings.ToLower(filepath.Ext(path))]
 	if write == nil {
 		return fmt.Errorf("backprop: cannot tell the picture format of %q; end the name in .png or .svg", path)
 	}
@@ -60,7 +62,8 @@ func (c *Chart) rasterize(dpi int) (*vgimg.Canvas, error) {
 		return nil, err
 	}
 	if p.missing != 0 {
-		return nil, fmt.Errorf("backprop: the chart's font has no %q; set Font to one that has, or write an SVG", p.missing)
+		return nil, fmt.Errorf("backprop: the chart's font has no %q; "+
+			"set Font to one that has, or write an SVG", p.missing)
 	}
 	size := p.bounds.Size()
 	canvas := vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(dpi))
@@ -92,7 +95,7 @@ var svgRepairs = strings.NewReplacer(
 	`xlink:href="data:image/jpg`, `preserveAspectRatio="none" xlink:href="data:image/png`)
 
 func send(w io.Writer, picture io.WriterTo) error {
-	if v := reflect.ValueOf(w); w == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+	if w == nil || check.NotNilPointer(w) != nil {
 		return errors.New("backprop: the writer for the chart is nil")
 	}
 	if _, err := picture.WriteTo(w); err != nil {
@@ -111,7 +114,8 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 	}
 	for _, inches := range []float64{c.Width, c.Height} {
 		if inches != 0 && !(inches >= 1 && inches <= 20) {
-			return nil, fmt.Errorf("backprop: the chart is %v by %v inches; Width and Height must be from 1 to 20, or 0", c.Width, c.Height)
+			return nil, fmt.Errorf("backprop: the chart is %v by %v inches; "+
+				"Width and Height must be from 1 to 20, or 0", c.Width, c.Height)
 		}
 	}
 	named := 0
@@ -121,10 +125,12 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 		}
 	}
 	if named > maxNamed {
-		return nil, fmt.Errorf("backprop: the legend would have %d entries, and can tell %d apart; leave some without a name", named, maxNamed)
+		return nil, fmt.Errorf("backprop: the legend would have %d entries, and can tell %d apart; "+
+			"leave some without a name", named, maxNamed)
 	}
 	if c.LogX && c.x.fixed || c.LogY && c.y.fixed {
-		return nil, errors.New("backprop: an axis of names, bars or a coloured plane cannot be logarithmic; set LogX and LogY to false")
+		return nil, errors.New("backprop: an axis of names, bars or a coloured plane cannot be logarithmic; " +
+			"set LogX and LogY to false")
 	}
 	x, err := c.fit(c.x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, s.xSpread })
 	if err != nil {
@@ -135,8 +141,9 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 		return nil, err
 	}
 	p := &painter{x: x, y: y, face: face}
-	p.Canvas = draw.NewCanvas(new(recorder.Canvas),
-		cmp.Or(vg.Length(c.Width)*vg.Inch, c.size.X, 3.6*vg.Inch), cmp.Or(vg.Length(c.Height)*vg.Inch, c.size.Y, 2.6*vg.Inch))
+	width := cmp.Or(vg.Length(c.Width)*vg.Inch, c.size.X, 3.6*vg.Inch)
+	height := cmp.Or(vg.Length(c.Height)*vg.Inch, c.size.Y, 2.6*vg.Inch)
+	p.Canvas = draw.NewCanvas(new(recorder.Canvas), width, height)
 	p.frame(c)
 	margin := vg.Point{X: 2 * space, Y: 2 * space}
 	p.bounds = vg.Rectangle{Min: p.bounds.Min.Sub(margin), Max: p.bounds.Max.Add(margin)}

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -57,19 +58,26 @@ var (
 	small, leCun  = backprop.Normal{Deviation: 0.01}, backprop.LeCun{}
 	noHidden      = []backprop.Layer{backprop.Dense{Units: 3, Activation: backprop.Softmax{}}}
 
-	byDescent  = setup{"sigmoid, rate 0.1", layers(sigmoid, leCun), descent(0.1, 5000), "-"}
-	byMomentum = setup{"sigmoid, the same with momentum", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.Momentum{Rate: 0.1, Factor: 0.9}, Epochs: 500}, "-"}
-	byLM       = setup{"sigmoid, Levenberg-Marquardt", layers(sigmoid, leCun), backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20}, "-"}
+	byDescent  = setup{name: "sigmoid, rate 0.1", layers: layers(sigmoid, leCun), training: descent(0.1, 5000)}
+	byReLU     = setup{name: "ReLU, rate 0.1", layers: layers(relu, leCun), training: descent(0.1, 1000)}
+	byMomentum = setup{name: "sigmoid, the same with momentum", layers: layers(sigmoid, leCun),
+		training: backprop.Training{Optimizer: backprop.Momentum{Rate: 0.1, Factor: 0.9}, Epochs: 500}}
+	byLM = setup{name: "sigmoid, Levenberg-Marquardt", layers: layers(sigmoid, leCun),
+		training: backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 20}}
 )
 
 // published runs the text's setups, which start from very small weights.
 func published(ctx context.Context, figures study.Figures) error {
 	fmt.Println("As published, on the 150 training rows")
 	runs, err := compare(ctx,
-		setup{"sigmoid, rate 0.1", layers(sigmoid, small), descent(0.1, 1000), "oscillates"},
-		setup{"sigmoid, rate 0.01", layers(sigmoid, small), descent(0.01, 1000), "98% or more"},
-		setup{"ReLU, rate 0.001", layers(relu, small), descent(0.001, 1000), "2% better"},
-		setup{"logistic regression, rate 0.1", noHidden, descent(0.1, 1000), "about 92%"})
+		setup{name: "sigmoid, rate 0.1", claim: "oscillates",
+			layers: layers(sigmoid, small), training: descent(0.1, 1000)},
+		setup{name: "sigmoid, rate 0.01", claim: "98% or more",
+			layers: layers(sigmoid, small), training: descent(0.01, 1000)},
+		setup{name: "ReLU, rate 0.001", claim: "2% better",
+			layers: layers(relu, small), training: descent(0.001, 1000)},
+		setup{name: "logistic regression, rate 0.1", claim: "about 92%",
+			layers: noHidden, training: descent(0.1, 1000)})
 	if err != nil {
 		return err
 	}
@@ -82,7 +90,7 @@ func published(ctx context.Context, figures study.Figures) error {
 // remedies starts from weights of variance 1/inputs instead.
 func remedies(ctx context.Context, _ study.Figures) error {
 	fmt.Println("From LeCun's weights, on the 150 training rows")
-	_, err := compare(ctx, byDescent, byMomentum, setup{"ReLU, rate 0.1", layers(relu, leCun), descent(0.1, 1000), "-"}, byLM)
+	_, err := compare(ctx, byDescent, byMomentum, byReLU, byLM)
 	return err
 }
 
@@ -100,7 +108,8 @@ func compare(ctx context.Context, setups ...setup) (runs []chart.Run, err error)
 				rises++
 			}
 		}
-		fmt.Printf("%-31s %6d %7.1f%% %3d times  %s\n", s.name, result.Epochs, 100*accuracy, rises, s.claim)
+		fmt.Printf("%-31s %6d %7.1f%% %3d times  %s\n", s.name, result.Epochs,
+			100*accuracy, rises, cmp.Or(s.claim, "-"))
 		runs = append(runs, chart.Run{Name: s.name, Result: result})
 	}
 	return runs, nil
@@ -145,7 +154,8 @@ func overfit(ctx context.Context, _ study.Figures) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("accuracy %.0f%%; log-loss %.2f in training, but %.2f held out\n", 100*cv.Classification.Accuracy, cv.TrainError, cv.Error)
+	fmt.Printf("accuracy %.0f%%; log-loss %.2f in training, but %.2f held out\n",
+		100*cv.Classification.Accuracy, cv.TrainError, cv.Error)
 	return nil
 }
 

@@ -7,7 +7,8 @@ func TestReaches98Percent(t *testing.T) {
 		for seed := range uint64(2) {
 			result, accuracy, err := s.train(t.Context(), seed)
 			if err != nil || accuracy < 0.98 {
-				t.Errorf("%s from seed %d: accuracy %v after %d epochs, error %v", s.name, seed, accuracy, result.Epochs, err)
+				t.Errorf("%s from seed %d: accuracy %v after %d epochs, error %v",
+					s.name, seed, accuracy, result.Epochs, err)
 			}
 		}
 	}

@@ -12,10 +12,11 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/chart"
 	"github.com/backprop/backprop/examples/internal/study"
-	"gonum.org/v1/gonum/mat"
 )
 
 var (
@@ -61,7 +62,8 @@ func experiment() backprop.Experiment {
 // right counts the specimens that outputs put in their own species.
 func right(outputs mat.Matrix) (n int) {
 	for i, name := range species {
-		if outputs.At(i, 0) > 0.5 == (name == classes[1]) {
+		saysSecond := outputs.At(i, 0) > 0.5
+		if saysSecond == (name == classes[1]) {
 			n++
 		}
 	}
@@ -109,7 +111,7 @@ func heldOut(ctx context.Context, _ study.Figures) (err error) {
 type line struct{ slope, intercept float64 }
 
 // lines are the text's two rules. Each names all 15 specimens rightly.
-var lines = []line{{1.47, -0.017}, {1.39, 0.071}}
+var lines = []line{{slope: 1.47, intercept: -0.017}, {slope: 1.39, intercept: 0.071}}
 
 func (l line) wing(antenna float64) float64 { return l.slope*antenna + l.intercept }
 
@@ -148,11 +150,13 @@ func unknowns(ctx context.Context, figures study.Figures) error {
 				votes++
 			}
 		}
-		fmt.Printf("%7.2f  %4.2f  %.2f to %.2f  %7d  %6s  %6s\n", antenna, wing, slices.Min(outputs), slices.Max(outputs),
-			votes, lines[0].species(antenna, wing), lines[1].species(antenna, wing))
+		fmt.Printf("%7.2f  %4.2f  %.2f to %.2f  %7d  %6s  %6s\n", antenna, wing,
+			slices.Min(outputs), slices.Max(outputs), votes,
+			lines[0].species(antenna, wing), lines[1].species(antenna, wing))
 	}
 
-	c := chart.Boundary(backprop.Ensemble{Networks: fit.Networks}.Predict, classes, table, "antenna_mm", "wing_mm", "species")
+	ensemble := backprop.Ensemble{Networks: fit.Networks}
+	c := chart.Boundary(ensemble.Predict, classes, table, "antenna_mm", "wing_mm", "species")
 	c.Title, c.XLabel, c.YLabel = "Midges: the mean of 30 networks", "Antenna (mm)", "Wing (mm)"
 	for i, l := range lines {
 		c.AddLine(fmt.Sprint("the text's line ", i+1), []float64{1, 2}, []float64{l.wing(1), l.wing(2)})

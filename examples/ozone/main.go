@@ -13,10 +13,11 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/chart"
 	"github.com/backprop/backprop/examples/internal/study"
-	"gonum.org/v1/gonum/mat"
 )
 
 var (
@@ -39,8 +40,9 @@ const goal = 1e-4 // the MSE of the scaled removal
 
 var (
 	// The text's rate is 0.7, on half the squared error.
-	momentum = backprop.Training{Optimizer: backprop.Momentum{Rate: 0.35, Factor: 0.9}, BatchSize: 1, Epochs: 12000, Goal: goal}
-	lm       = backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 200, Goal: goal}
+	momentum = backprop.Training{Optimizer: backprop.Momentum{Rate: 0.35, Factor: 0.9},
+		BatchSize: 1, Epochs: 12000, Goal: goal}
+	lm = backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 200, Goal: goal}
 )
 
 // A structure lists the sizes of the hidden layers.
@@ -57,8 +59,10 @@ func (s structure) String() string {
 // layers are all sigmoid, the output included.
 func (s structure) layers() (layers []backprop.Layer) {
 	first := backprop.Uniform{Min: -0.5, Max: 0.5}
+	layer := backprop.Dense{Activation: backprop.Sigmoid{}, WeightInit: first, BiasInit: first}
 	for _, units := range slices.Concat(s, structure{1}) {
-		layers = append(layers, backprop.Dense{Units: units, Activation: backprop.Sigmoid{}, WeightInit: first, BiasInit: first})
+		layer.Units = units
+		layers = append(layers, layer)
 	}
 	return layers
 }
@@ -81,7 +85,8 @@ func published(ctx context.Context, figures study.Figures) error {
 			return err
 		}
 		result := fit.Results[0]
-		fmt.Printf("%-20s %v after %d epochs, at an MSE of %.0e\n", runs[i].Name+":", result.Stop, result.Epochs, result.Loss)
+		fmt.Printf("%-20s %v after %d epochs, at an MSE of %.0e\n",
+			runs[i].Name+":", result.Stop, result.Epochs, result.Loss)
 		runs[i].Result = result
 	}
 	c := chart.Loss(goal, runs...)
@@ -103,15 +108,16 @@ func structures(ctx context.Context, figures study.Figures) (err error) {
 	}
 	fmt.Printf("Diagnosis of 2-12-6-1, by leave-one-out\n%v\n", diagnosis)
 
-	search, err := e.Grid(ctx, backprop.Vary("network", func(e *backprop.Experiment, s structure) { e.Layers = s.layers() },
-		structure{1}, structure{2}, structure{3}, structure{4},
-		structure{6}, structure{8, 4}, structure{12, 6}, structure{20, 10}))
+	sizes := []structure{{1}, {2}, {3}, {4}, {6}, {8, 4}, {12, 6}, {20, 10}}
+	setLayers := func(e *backprop.Experiment, s structure) { e.Layers = s.layers() }
+	search, err := e.Grid(ctx, backprop.Vary("network", setLayers, sizes...))
 	if err != nil {
 		return err
 	}
 	fmt.Printf("\nRMSE, in percentage points of removal\n%v\n", search)
 	c := chart.Search(search)
-	c.Title, c.XLabel = "Ozone: larger networks fit better, but predict no better", "RMSE (percentage points of removal)"
+	c.Title = "Ozone: larger networks fit better, but predict no better"
+	c.XLabel = "RMSE (percentage points of removal)"
 	figures["ozone-structures"] = c
 	figures["ozone-predicted"] = chart.Predicted(mat.Col(nil, 0, y), mat.Col(nil, 0, search.Best.Predicted))
 
@@ -154,7 +160,8 @@ func samples(ctx context.Context, figures study.Figures) error {
 	fmt.Println("The five samples, and the fifth as it was probably meant, by 30 networks")
 	fmt.Println("ozone  inlet  removal  spread")
 	for i := range questions.RawMatrix().Rows {
-		fmt.Printf("%5.2f  %5.3f  %6.0f%%  %6.0f", questions.At(i, 0), questions.At(i, 1), mean.At(i, 0), spread.At(i, 0))
+		fmt.Printf("%5.2f  %5.3f  %6.0f%%  %6.0f",
+			questions.At(i, 0), questions.At(i, 1), mean.At(i, 0), spread.At(i, 0))
 		for _, o := range outside {
 			if o.Row == i {
 				fmt.Printf("  %v is outside %v to %v.", o.Value, o.Min, o.Max)
@@ -163,7 +170,8 @@ func samples(ctx context.Context, figures study.Figures) error {
 		fmt.Println()
 	}
 	c := chart.Surface(ensemble.Predict, table, "ozone_mg_l", "inlet_uv254", "removal_percent")
-	c.Title, c.XLabel, c.YLabel, c.KeyLabel = "Ozone: the mean of 30 networks", "Ozone (mg/L)", "Inlet UV254", "Removal (%)"
+	c.Title = "Ozone: the mean of 30 networks"
+	c.XLabel, c.YLabel, c.KeyLabel = "Ozone (mg/L)", "Inlet UV254", "Removal (%)"
 	figures["ozone-surface"] = c
 	return nil
 }

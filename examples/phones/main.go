@@ -12,10 +12,11 @@ import (
 	"fmt"
 	"os"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/chart"
 	"github.com/backprop/backprop/examples/internal/study"
-	"gonum.org/v1/gonum/mat"
 )
 
 var (
@@ -72,7 +73,8 @@ func published(ctx context.Context, figures study.Figures) error {
 	}
 	fmt.Println("\nexpected       actual  grade")
 	for i := range table.Len() {
-		fmt.Printf("     %.0f %.0f  %5.2f %5.2f  %s\n", y.At(i, 0), y.At(i, 1), outputs.At(i, 0), outputs.At(i, 1), grade(outputs, i))
+		fmt.Printf("     %.0f %.0f  %5.2f %5.2f  %s\n",
+			y.At(i, 0), y.At(i, 1), outputs.At(i, 0), outputs.At(i, 1), grade(outputs, i))
 	}
 	return nil
 }

@@ -1,7 +1,8 @@
 // Serve answers HTTP requests with a classifier that is embedded in the program.
 //
 //	go run ./examples/serve
-//	curl localhost:8080/predict -d '{"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}'
+//	curl localhost:8080/predict \
+//	  -d '{"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}'
 //
 // The program in the directory fit made its model.
 package main
@@ -45,7 +46,8 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	server := http.Server{Addr: *address, Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+	server := http.Server{Addr: *address, Handler: handler,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
 	log.Printf("listening on %s", *address)
 	log.Fatal(server.ListenAndServe())
 }

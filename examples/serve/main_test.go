@@ -27,7 +27,8 @@ func TestTypicalFlowersGetTheirSpecies(t *testing.T) {
 	} {
 		var got answer
 		response := request(t, http.MethodPost, body)
-		if err := json.Unmarshal(response.Body.Bytes(), &got); err != nil || got.Species != species || got.Probability < 0.7 {
+		if err := json.Unmarshal(response.Body.Bytes(), &got); err != nil ||
+			got.Species != species || got.Probability < 0.7 {
 			t.Errorf("%s got %d %s", species, response.Code, response.Body)
 		}
 	}
