@@ -1,7 +1,6 @@
 package backprop
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -149,7 +148,7 @@ func (e *inputEncoding) read(t *Table) (inputValues, error) {
 			return nil, err
 		}
 		if other, taken := readers[source]; taken {
-			return nil, oneSourceError(other, e.Columns[j].Name)
+			return nil, series.OneSourceError(other, e.Columns[j].Name)
 		}
 		sources[j], readers[source] = source, e.Columns[j].Name
 	}
@@ -158,10 +157,6 @@ func (e *inputEncoding) read(t *Table) (inputValues, error) {
 		values[j], err = e.Columns[j].read(sources[j])
 		return err
 	})
-}
-
-func oneSourceError(a, b string) error {
-	return fmt.Errorf("backprop: the inputs %q and %q differ only in case, and there is one column or field for both; give each its own", a, b)
 }
 
 // fill sets slots, whose rows lie end to end, from the rows of values that begin at from.

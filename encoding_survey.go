@@ -95,6 +95,9 @@ func countCodes(codes []int32, n int) (counts []int, present int) {
 
 // identifyingText says how a text column identifies rows, or "" if it does not.
 func identifyingText(c *series.Column) string {
+	if c.Codes == nil { // made from times
+		return "dates"
+	}
 	counts, present := countCodes(c.Codes, len(c.Words))
 	distinct, dates := 0, true
 	for word, count := range counts {

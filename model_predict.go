@@ -3,7 +3,6 @@ package backprop
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/backprop/backprop/internal/cell"
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
@@ -189,17 +187,15 @@ func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
 // for concurrent use, and allocates nothing.
 type Scorer[T any] struct {
 	model   *tableModel
-	fields  []*series.Field // for each input
-	scratch sync.Pool       // of *scorerScratch[T]
+	binding *series.Binding[T]
+	scratch sync.Pool // of *scorerScratch[T]
 }
 
-// A scorerScratch has a place for the row, so that reflection does not force the caller's onto the heap.
+// A scorerScratch is the memory for one call.
 type scorerScratch[T any] struct {
 	*modelScratch
-	row     T
-	value   reflect.Value // of row
+	row     *series.BoundRow[T]
 	outputs []float64
-	cleaner cell.Cleaner
 }
 
 // NewScorer binds the model's inputs to the fields of T, a struct or a pointer
@@ -209,22 +205,11 @@ func NewScorer[T any, M *Regressor | *Classifier](model M) (*Scorer[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	binding, err := series.Bind(reflect.TypeFor[T]())
+	binding, err := series.Bind[T](m.Encoding.names())
 	if err != nil {
 		return nil, err
 	}
-	s := &Scorer[T]{model: m}
-	for _, name := range m.Encoding.names() {
-		field, err := binding.Field(name)
-		if err != nil {
-			return nil, fmt.Errorf("%w (in %v, where a field's name or its `backprop` tag names the column)", err, reflect.TypeFor[T]())
-		}
-		if other := slices.Index(s.fields, field); other >= 0 {
-			return nil, oneSourceError(m.Encoding.Columns[other].Name, name)
-		}
-		s.fields = append(s.fields, field)
-	}
-	return s, nil
+	return &Scorer[T]{model: m, binding: binding}, nil
 }
 
 // Value returns the prediction of a Regressor that has one target.
@@ -286,11 +271,13 @@ func (s *Scorer[T]) score(row T) (*scorerScratch[T], error) {
 	scratch, ok := s.scratch.Get().(*scorerScratch[T])
 	if !ok {
 		scratch = &scorerScratch[T]{modelScratch: s.model.newScratch(true), outputs: make([]float64, s.model.outputs())}
-		scratch.value = reflect.ValueOf(&scratch.row).Elem()
+		scratch.row = s.binding.NewRow()
 	}
-	scratch.row = row
-	err := scratch.encode(s.fields)
-	scratch.row = *new(T) // let go of the caller's memory
+	err := scratch.row.Set(row)
+	if err == nil {
+		err = scratch.encode()
+	}
+	scratch.row.Clear()
 	if err == nil {
 		err = scratch.answer(kernel.Shaped(scratch.outputs, 1, len(scratch.outputs)), 0)
 	}
@@ -302,36 +289,24 @@ func (s *Scorer[T]) score(row T) (*scorerScratch[T], error) {
 }
 
 // encode sets the slots from the row's fields, one for each input.
-func (s *scorerScratch[T]) encode(fields []*series.Field) error {
-	row, slots := reflect.Indirect(s.value), s.slotsFor(1).Data
-	if !row.IsValid() {
-		return errors.New("backprop: the row is a nil pointer; pass a struct")
-	}
+func (s *scorerScratch[T]) encode() error {
+	slots := s.slotsFor(1).Data
 	clear(slots)
-	for j, f := range fields {
-		switch c := &s.Encoding.Columns[j]; {
-		case c.isCategory() && (f.IsText() || f.Kind == reflect.Bool):
-			c.putLevel(slots, c.index.CleanText(s.cleaner.Clean(f.Text(row))))
-		case c.isCategory():
-			v := f.Number(row)
-			code := c.index.Number(v)
-			if digits := f.AppendLongInteger(make([]byte, 0, 20), row, v); len(digits) > 0 {
-				code = c.index.Digits(digits)
+	for j := range s.Encoding.Columns {
+		c := &s.Encoding.Columns[j]
+		if c.isCategory() {
+			code, err := s.row.Level(j, c.index)
+			if err != nil {
+				return err
 			}
 			c.putLevel(slots, code)
-		case f.IsText():
-			v, ok := cell.Number(s.cleaner.Clean(f.Text(row)))
-			if !ok {
-				return fmt.Errorf("backprop: field %s is %.60q, but the model needs a number there, or \"\" if it is missing", f.StructField.Name, f.Text(row))
-			}
-			c.putNumber(slots, v)
-		default:
-			v := f.Number(row)
-			if math.IsInf(v, 0) {
-				return fmt.Errorf("backprop: field %s is %v; use a finite number, or NaN if it is missing", f.StructField.Name, v)
-			}
-			c.putNumber(slots, v)
+			continue
 		}
+		v, err := s.row.Number(j)
+		if err != nil {
+			return err
+		}
+		c.putNumber(slots, v)
 	}
 	return nil
 }

@@ -3,19 +3,16 @@ package backprop
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
-
-	"gonum.org/v1/gonum/mat"
+	"time"
 
 	"github.com/backprop/backprop/internal/cell"
-	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/series"
 )
 
-// A Table is a set of named columns of equal length, each of numbers or of
-// text. It never changes, so it is safe for concurrent use.
+// A Table is a set of named columns of equal length, each of numbers, text or
+// times. It never changes, so it is safe for concurrent use.
 //
 // Columns are found by name, whatever its case and outer spaces; where two
 // names differ only in case, the exact one is needed.
@@ -26,7 +23,7 @@ type Table struct {
 	err     error            // from Rows, reported when the table is used
 }
 
-// A Column is a named, unchanging series of numbers or of texts, from which
+// A Column is a named, unchanging series of numbers, texts or times, from which
 // [NewTable] makes a table.
 type Column struct{ data series.Column }
 
@@ -41,6 +38,12 @@ func FloatColumn(name string, values []float64) Column {
 // marks a missing value.
 func StringColumn(name string, values []string) Column {
 	return Column{data: series.OfStrings(name, values)}
+}
+
+// TimeColumn returns a column that holds a copy of values. The zero Time marks
+// a missing value. Models take the date and hour that each has in its own zone.
+func TimeColumn(name string, values []time.Time) Column {
+	return Column{data: series.OfTimes(name, values)}
 }
 
 // NewTable returns a table of the given columns, which need distinct names and
@@ -66,10 +69,11 @@ func newTable(columns []series.Column) (*Table, error) {
 		case c.Name == "":
 			return nil, fmt.Errorf("backprop: column %d has no name; give it one", i+1)
 		case seen[c.Name] > 0:
-			return nil, fmt.Errorf("backprop: columns %d and %d are both named %q; rename one", seen[c.Name], i+1, c.Name)
+			return nil, fmt.Errorf("backprop: columns %d and %d are both named %q; rename one",
+				seen[c.Name], i+1, c.Name)
 		case c.Len() != columns[0].Len():
-			return nil, fmt.Errorf("backprop: column %q has %d rows but %q has %d; fill the gaps with NaN or \"\"",
-				c.Name, c.Len(), columns[0].Name, columns[0].Len())
+			return nil, fmt.Errorf("backprop: column %q has %d rows but %q has %d; "+
+				"fill the gaps with NaN or \"\"", c.Name, c.Len(), columns[0].Name, columns[0].Len())
 		}
 		seen[c.Name] = i + 1
 	}
@@ -83,22 +87,6 @@ func indexedTable(columns []series.Column) *Table {
 		t.byName[key] = append(t.byName[key], i)
 	}
 	return t
-}
-
-// TableFromMatrix returns a table that holds a copy of m, with one name for
-// each of its columns.
-func TableFromMatrix(m mat.Matrix, names []string) (*Table, error) {
-	if check.IsNilMatrix(m) {
-		return nil, errors.New("backprop: the matrix is nil; pass one with a row for each sample")
-	}
-	if _, width := m.Dims(); width != len(names) {
-		return nil, fmt.Errorf("backprop: the matrix has %d columns but there are %d names; give one for each", width, len(names))
-	}
-	columns := make([]series.Column, len(names))
-	for j, name := range names {
-		columns[j] = series.Column{Name: name, Numbers: mat.Col(nil, j, m)}
-	}
-	return newTable(columns)
 }
 
 // Len returns the number of rows.
@@ -131,7 +119,8 @@ func (t *Table) Rows(indices []int) *Table {
 	n := t.Len()
 	for _, i := range indices {
 		if i < 0 || i >= n {
-			return &Table{err: fmt.Errorf("backprop: Rows was given row %d of a table of %d rows; rows count from 0", i, n)}
+			err := fmt.Errorf("backprop: Rows was given row %d of a table of %d rows; rows count from 0", i, n)
+			return &Table{err: err}
 		}
 	}
 	columns := make([]series.Column, len(t.columns))
@@ -150,8 +139,9 @@ func (t *Table) With(columns ...Column) (*Table, error) {
 	all := slices.Clone(t.columns)
 	for _, column := range columns {
 		c := column.data
-		if old, err := t.column(c.Name); err == nil && old.Name == cell.Clean(c.Name) {
-			all[slices.IndexFunc(all, func(c series.Column) bool { return cell.Clean(c.Name) == old.Name })] = c
+		name := cell.Clean(c.Name)
+		if j := slices.IndexFunc(t.columns, func(old series.Column) bool { return old.Name == name }); j >= 0 {
+			all[j] = c
 		} else {
 			all = append(all, c)
 		}
@@ -169,6 +159,47 @@ func (t *Table) Floats(name string) ([]float64, error) {
 	}
 	numbers, err := c.Floats()
 	return slices.Clone(numbers), err
+}
+
+// Times returns a copy of the named column as times, with the zero Time where
+// they are missing. Each has the offset that it was written with, or else is in
+// UTC. A time of day without a date is on 1 January of year 0, as in [time.Parse].
+//
+// A value that is no time is an error that says where it stands. So are dates
+// such as 01/02/2024, if neither the column nor [CSVOptions.DateOrder] shows
+// whether the day or the month comes first.
+func (t *Table) Times(name string) ([]time.Time, error) {
+	c, err := t.column(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Times()
+}
+
+// A ColumnKind is what a column holds.
+type ColumnKind string
+
+// The kinds of column.
+const (
+	KindNumber ColumnKind = "numbers"
+	KindText   ColumnKind = "text"
+	KindTime   ColumnKind = "times"
+)
+
+// Kind returns what the named column holds. Text that spells times is of
+// [KindTime]. Numbers are of [KindNumber] even if they spell dates, as 20240131
+// does, though [Table.Times] and the models read those as dates.
+func (t *Table) Kind(name string) (ColumnKind, error) {
+	c, err := t.column(name)
+	switch {
+	case err != nil:
+		return "", err
+	case !c.IsText():
+		return KindNumber, nil
+	case c.HoldsTimes():
+		return KindTime, nil
+	}
+	return KindText, nil
 }
 
 // Strings returns a copy of the named column as text, with "" where it is
@@ -198,10 +229,13 @@ func (t *Table) check() error {
 }
 
 func checkHasRows(t *Table) error {
-	if err := t.check(); err != nil || t.Len() > 0 {
+	if err := t.check(); err != nil {
 		return err
 	}
-	return errors.New("backprop: the table has no rows; it needs a row for each sample")
+	if t.Len() == 0 {
+		return errors.New("backprop: the table has no rows; it needs a row for each sample")
+	}
+	return nil
 }
 
 // column finds a column by name.
@@ -228,33 +262,4 @@ func (t *Table) String() string {
 		lines = append(lines, "  "+t.columns[i].Name+": "+t.columns[i].Describe())
 	}
 	return strings.Join(append(lines, t.notes...), "\n")
-}
-
-// TableFromStructs returns a table with a row for each element of rows and a
-// column for each exported field of T, a struct or a pointer to one. The
-// fields of embedded structs count as T's own.
-//
-// A column takes its field's name, or the one in a tag such as
-// `backprop:"dose mg"`; the tag `backprop:"-"` leaves a field out. Fields may
-// be numbers, strings and bools (which count as 0 and 1, and have the labels
-// "false" and "true"), or pointers to those, where nil is a missing value.
-func TableFromStructs[T any](rows []T) (*Table, error) {
-	fields, err := series.Bind(reflect.TypeFor[T]())
-	if err != nil {
-		return nil, err
-	}
-	values := reflect.ValueOf(rows)
-	for i := range rows {
-		if !reflect.Indirect(values.Index(i)).IsValid() {
-			return nil, fmt.Errorf("backprop: row %d (counting from 0) is a nil pointer; leave it out", i)
-		}
-	}
-	columns := make([]series.Column, len(fields))
-	for j := range fields {
-		if err := fields[j].Check(); err != nil {
-			return nil, err
-		}
-		columns[j] = fields[j].Column(values)
-	}
-	return newTable(columns)
 }

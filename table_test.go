@@ -3,7 +3,6 @@ package backprop
 import (
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +45,7 @@ func TestTableConstructorsRefuse(t *testing.T) {
 		"not a struct":        second(TableFromStructs([]int{1})),
 		"no exported fields":  second(TableFromStructs([]struct{}{})),
 		"not exported":        second(TableFromStructs([]hidden{{x: 1}})),
-		"is a time.Time":      second(TableFromStructs([]struct{ When time.Time }{})),
+		"is a []time.Time":    second(TableFromStructs([]struct{ When []time.Time }{})),
 		"nil pointer":         second(TableFromStructs([]*struct{ X int }{nil})),
 	} {
 		wantTableError(t, err, message)
@@ -109,7 +108,7 @@ func TestTableConvertsBetweenKinds(t *testing.T) {
 }
 
 func TestColumnCategories(t *testing.T) {
-	table := readTestCSV(t, "n,s\n10,b\n2.0,\n,B\n2,b\n5,gone\n").Rows([]int{0, 1, 2, 3})
+	table := readTestCSV(t, "n,s\n10,b\n2.0,\n,B\n2.0,b\n5,gone\n").Rows([]int{0, 1, 2, 3})
 	for j, want := range []string{"[1 0 -1 0] [2.0 10] <nil>", "[1 -1 0 1] [B b] <nil>"} {
 		if got := fmt.Sprintln(table.columns[j].Categories()); got != want+"\n" {
 			t.Errorf("got %s, want %s", got, want)
@@ -158,17 +157,4 @@ func TestTableFromStructs(t *testing.T) {
 	if got := fmt.Sprint(dumpTable(table), cured); got != `Site["north" ""] dose mg[0.5 NaN] Count[3 0] Shift[-1 0] Cured[1 0][true false]` {
 		t.Errorf("got %s", got)
 	}
-
-	binding, _ := series.Bind(reflect.TypeFor[sample]())
-	dose, _ := binding.Field("DOSE MG")
-	site, _ := binding.Field("site")
-	if n := testing.AllocsPerRun(10, func() {
-		if row := reflect.ValueOf(rows[0]); dose.Number(row) != 0.5 || site.Text(row) != "north" {
-			t.Error("the fields were misread")
-		}
-	}); n != 0 {
-		t.Errorf("%v allocations", n)
-	}
-	_, err = binding.Field("Key")
-	wantTableError(t, err, `no column "Key"`)
 }

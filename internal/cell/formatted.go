@@ -13,7 +13,7 @@ func Parse(s string, mark byte) (float64, bool) {
 	if v, _, n := Scan(s, mark); n == len(s) {
 		return v, n > 0
 	}
-	if first := s[0] | 0x20; 'a' <= first && first <= 'z' || !strings.ContainsAny(s, "0123456789") {
+	if isLetter(s[0]) || !strings.ContainsAny(s, "0123456789") {
 		return 0, false
 	}
 	sign, exponent := "", ""
@@ -37,6 +37,65 @@ func Parse(s string, mark byte) (float64, bool) {
 	}
 	v, err := strconv.ParseFloat(sign+whole+"."+decimals+exponent, 64)
 	return v, err == nil
+}
+
+// ParseEither is [Parse] with a decimal point or, failing that, a comma.
+func ParseEither(s string) (float64, bool) {
+	v, ok := Parse(s, '.')
+	if ok || strings.HasSuffix(s, ",") {
+		return v, ok
+	}
+	return Parse(s, ',')
+}
+
+// IsAmbiguous reports whether s is one number with a decimal point and another
+// with a decimal comma, as 1,234 is.
+func IsAmbiguous(s string) bool {
+	if !hasMark(s) {
+		return false
+	}
+	withPoint, point := Parse(s, '.')
+	withComma, comma := Parse(s, ',')
+	return point && comma && withPoint != withComma
+}
+
+// hasMark is strings.ContainsAny(s, ".,"), but faster.
+func hasMark(s string) bool { return strings.IndexByte(s, '.') >= 0 || strings.IndexByte(s, ',') >= 0 }
+
+// MarkVotes counts the numbers that can be read with only one decimal mark.
+type MarkVotes struct{ Point, Comma int }
+
+// Add counts s if it is such a number.
+func (v *MarkVotes) Add(s string) {
+	if !hasMark(s) {
+		return
+	}
+	_, point := Parse(s, '.')
+	_, comma := Parse(s, ',')
+	if point && !comma {
+		v.Point++
+	} else if comma && !point {
+		v.Comma++
+	}
+}
+
+// Winner returns the mark with more votes, or 0.
+func (v MarkVotes) Winner() byte {
+	switch {
+	case v.Point > v.Comma:
+		return '.'
+	case v.Comma > v.Point:
+		return ','
+	}
+	return 0
+}
+
+// Unanimous returns the only mark with votes, or 0.
+func (v MarkVotes) Unanimous() byte {
+	if v.Point > 0 && v.Comma > 0 {
+		return 0
+	}
+	return v.Winner()
 }
 
 // ungroup takes the separators out of a whole number written in groups of
@@ -65,9 +124,7 @@ func ungroup(s string) (digits string, ok bool) {
 	return "", false
 }
 
-func isDigits(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
-}
+func isDigits(s string) bool { return leadingDigits(s) == len(s) }
 
 func isCurrencyOrSpace(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) }
 

@@ -1,5 +1,5 @@
-// Package cell interprets the text of one table cell: as a number, a missing
-// value or a word.
+// Package cell interprets the text of one table cell: as a number, a time, a
+// missing value or a word.
 package cell
 
 import (
@@ -11,7 +11,7 @@ import (
 
 // Padding records how a number's spelling differs from its shortest one, so
 // that "007", "+1" and "1.50" can serve as labels at a byte each. The zero
-// value is the shortest spelling.
+// value is the shortest spelling. For a missing value, see [Gap].
 type Padding uint8
 
 const (
@@ -45,7 +45,15 @@ func (p Padding) Format(v float64) string {
 	if p&trailingZeros != 0 && !strings.Contains(digits, ".") {
 		digits += "."
 	}
-	return sign + strings.Repeat("0", int(p&leadingZeros>>leadingShift)) + digits + strings.Repeat("0", int(p&trailingZeros))
+	before := strings.Repeat("0", int(p&leadingZeros>>leadingShift))
+	after := strings.Repeat("0", int(p&trailingZeros))
+	return sign + before + digits + after
+}
+
+// Plain is [Scan] for the whole of s.
+func Plain(s string, mark byte) (v float64, p Padding, ok bool) {
+	v, p, n := Scan(s, mark)
+	return v, p, n > 0 && n == len(s)
 }
 
 // Scan reads the number that s starts with, given the decimal mark, and
@@ -123,7 +131,8 @@ func IsLongInteger(s string) bool {
 
 // powersOfTen are those that a uint64 holds.
 var powersOfTen = [...]float64{
-	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9,
+	1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
 }
 
 // scanExponent reads the small signed integer that s starts with.

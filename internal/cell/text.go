@@ -56,9 +56,11 @@ func trim(s string) (rest string, composed bool) {
 	if union < utf8.RuneSelf {
 		return strings.TrimSpace(s), true
 	}
-	s = strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
+	s = strings.TrimFunc(s, isInvisible)
 	return s, norm.NFC.QuickSpanString(s) == len(s)
 }
+
+func isInvisible(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
 
 // Fold returns a key that is equal for texts that differ only in case, outer
 // spaces or the form of their characters (Unicode NFKC).
@@ -67,15 +69,24 @@ func Fold(s string) string { return cases.Fold().String(norm.NFKC.String(Clean(s
 var (
 	// "Na" is sodium and "Nan" a name, so case matters in the first list.
 	missingSpellings = []string{
-		"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "-nan", "-NaN", "NULL", "null", `\N`,
+		"", "?", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>",
+		"NaN", "nan", "NAN", "-nan", "-NaN", "NULL", "null", `\N`,
 	}
 	noNumberSpellings = []string{
-		"none", "nil", "<nil>", "null", "(null)", "missing", "na", "n/a", "n.a.", "nan", "-", "--", "---", "–", "—", ".",
+		"none", "nil", "<nil>", "null", "(null)", "missing", "na", "n/a", "n.a.", "nan",
+		"-", "--", "---", "–", "—", ".",
 	}
 )
 
 // IsMissing reports whether s stands for a missing value in any column.
 func IsMissing(s string) bool { return slices.Contains(missingSpellings, s) }
+
+// Gap returns the Padding of a missing value that is written as s. It is 0
+// unless s is one of the words that [IsMissing] knows.
+func Gap(s string) Padding { return Padding(max(0, slices.Index(missingSpellings, s))) }
+
+// Gap returns the word that a missing value with this Padding was written as.
+func (p Padding) Gap() string { return missingSpellings[p] }
 
 // IsNoNumber reports whether s stands for a missing value among numbers.
 // Among words, those that [IsMissing] does not know are categories.
@@ -98,7 +109,7 @@ func NoNumberTexts() []string {
 // Value returns the number that a label stands for: NaN for the spellings of
 // a missing number, and 1 and 0 for true and false.
 func Value(label string) (float64, bool) {
-	if v, _, n := Scan(label, '.'); n == len(label) && n > 0 {
+	if v, _, ok := Plain(label, '.'); ok {
 		return v, true
 	}
 	switch {

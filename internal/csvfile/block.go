@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -11,80 +12,69 @@ import (
 	"github.com/backprop/backprop/internal/cell"
 )
 
-// A block holds the cells of one chunk.
+// A block holds the cells of one chunk. Its memory is used again in each round.
 type block struct {
 	*layout
-	parts    []part // one for each column
-	rows     int
-	capacity int // of each part, in rows
-	lastLine int
-	err      error
+	chunk   chunk
+	parts   []part // one for each column
+	lines   []int  // of each row
+	garbled bool   // some of the text is in the wrong encoding
+	err     error
 }
 
-// A part is a block's share of a column. A slice that would hold only its
-// zero value is nil, and so are the numbers of a column read as words.
+// A part is a block's share of a column.
 type part struct {
-	numbers []float64 // NaN where there is no plain number
+	numbers []float64 // NaN where there is no plain number; nil in a column that is read as words
 	padding []cell.Padding
-	codes   []int32 // 1 + the index of a word; 0 where there is none
-	words   cell.Dictionary
-	lines   []int // where each word first stands
+	padded  bool // some padding is not zero
+	words   []wordCell
 }
 
-// identifies reports whether each of the part's first rows has a word of its own.
-func (p *part) identifies() bool {
-	return len(p.codes) > manyWords && p.codes[manyWords-1] == manyWords
+// A wordCell's text may point into its chunk.
+type wordCell struct {
+	row  int
+	text string
 }
 
-const manyWords = 64
+func (p *part) setNumber(row int, v float64, padding cell.Padding) {
+	p.numbers[row] = v
+	p.padding[row] = padding
+	p.padded = p.padded || padding != 0
+}
 
-// reserve sizes the block for c, and returns the bytes that its parts and numbers will take.
-func (b *block) reserve(c chunk) (bytes int64) {
-	// Blank lines must not reserve room; a row has a byte for each cell.
-	b.capacity = min(c.lines, len(c.text)/len(b.names)) + 1
-	for _, asWords := range b.asWords {
-		if bytes += int64(unsafe.Sizeof(part{})); !asWords {
-			bytes += 8 * int64(b.capacity)
-		}
+// reset empties the block, and makes room for so many rows.
+func (b *block) reset(l *layout, rows int) {
+	b.layout = l
+	b.lines = slices.Grow(b.lines[:0], rows)
+	if b.parts == nil {
+		b.parts = make([]part, len(l.names))
 	}
-	return bytes
-}
-
-// textMemory estimates the other bytes that the parsed block holds, and that its words will need.
-func (b *block) textMemory() (bytes int64) {
-	const perWord = 128
 	for j := range b.parts {
 		p := &b.parts[j]
-		bytes += int64(len(p.padding) + 4*len(p.codes))
-		for _, word := range p.words.Words {
-			bytes += int64(perWord + len(word))
+		p.words = p.words[:0]
+		p.padded = false
+		if !l.asWords[j] && len(p.numbers) < rows {
+			room := rows + rows/8 // the next chunk may have a few more
+			p.numbers = make([]float64, room)
+			p.padding = make([]cell.Padding, room)
 		}
 	}
-	return bytes
 }
 
-func (b *block) parse(c chunk) error {
-	b.parts = make([]part, len(b.names))
-	for j := range b.parts {
-		if !b.asWords[j] {
-			b.parts[j].numbers = make([]float64, b.capacity)
-		}
-	}
-	// The text outlives the call, and dictionaries copy what they keep.
+func (b *block) parse(l *layout) error {
+	c := b.chunk
+	// Blank lines must not reserve room; a row has a byte for each cell.
+	b.reset(l, min(c.lines, len(c.text)/l.minCells)+1)
+	b.garbled = !utf8.Valid(c.text) || bytes.IndexByte(c.text, 0) >= 0 ||
+		l.decoded && bytes.ContainsRune(c.text, utf8.RuneError)
+	// The text stays as it is until the columns have copied what they keep.
 	n, line, err := b.parseSimple(unsafe.String(unsafe.SliceData(c.text), len(c.text)), c.line)
 	if err != nil || n == len(c.text) {
 		return err
 	}
 	for line, cells := range b.separator.rows(c.text[n:], line) {
-		filled := false
-		for j, s := range cells {
-			present, err := b.setCell(j, s, line)
-			if err != nil {
-				return err
-			}
-			filled = filled || present
-		}
-		if err := b.endRow(len(cells), filled, line); err != nil {
+		onlyQuotes := len(b.parts) == 1 && len(cells) == 1 && cells[0] == ""
+		if err := b.addRow(cells, line, onlyQuotes); err != nil {
 			return err
 		}
 	}
@@ -100,7 +90,7 @@ func (b *block) parseSimple(text string, line int) (int, int, error) {
 		mark = noMark
 	}
 	for i := 0; i < len(text); i, line = i+1, line+1 {
-		row, j, filled := i, 0, false
+		rowStart, row, j, filled := i, len(b.lines), 0, false
 		for ; ; i++ {
 			for sep.isPadding(text[i]) {
 				i++
@@ -115,22 +105,28 @@ func (b *block) parseSimple(text string, line int) (int, int, error) {
 			start, plain := i+quotes, false
 			if j < len(b.parts) && b.parts[j].numbers != nil {
 				v, padding, n := cell.Scan(text[start:], mark)
-				if end := start + n; n > 0 && (quotes == 0 || text[end] == '"') && sep.endsCell(text[end+quotes]) {
-					b.setNumber(&b.parts[j], v, padding)
-					i, plain, filled = end+quotes, true, true
+				end := start + n
+				plain = n > 0 && (quotes == 0 || text[end] == '"') && sep.endsCell(text[end+quotes])
+				if plain {
+					b.parts[j].setNumber(row, v, padding)
+					i, filled = end+quotes, true
 				}
 			}
 			if !plain {
-				if i = sep.simpleCellEnd(text, i); i < 0 {
-					return row, line, nil
+				i = sep.simpleCellEnd(text, i)
+				if i < 0 {
+					b.dropUnfinishedRow()
+					return rowStart, line, nil
 				}
 				present, err := b.setCell(j, text[start:i-quotes], line)
 				if err != nil {
 					return 0, 0, err
 				}
-				filled = filled || present
+				// "" is how a missing value in the only column differs from a blank line.
+				filled = filled || present || quotes == 1 && len(b.parts) == 1
 			}
-			if j++; text[i] == '\n' {
+			j++
+			if text[i] == '\n' {
 				break
 			}
 		}
@@ -141,14 +137,25 @@ func (b *block) parseSimple(text string, line int) (int, int, error) {
 	return len(text), line, nil
 }
 
-func (b *block) setNumber(p *part, v float64, padding cell.Padding) {
-	p.numbers[b.rows] = v
-	if p.padding != nil {
-		p.padding[b.rows] = padding
-	} else if padding != 0 {
-		p.padding = make([]cell.Padding, b.capacity)
-		p.padding[b.rows] = padding
+func (b *block) dropUnfinishedRow() {
+	for j := range b.parts {
+		p := &b.parts[j]
+		if last := len(p.words) - 1; last >= 0 && p.words[last].row == len(b.lines) {
+			p.words = p.words[:last]
+		}
 	}
+}
+
+// addRow adds a row of cells, unless they are all blank and it is not to be kept anyway.
+func (b *block) addRow(cells []string, line int, keep bool) error {
+	for j, s := range cells {
+		present, err := b.setCell(j, s, line)
+		if err != nil {
+			return err
+		}
+		keep = keep || present
+	}
+	return b.endRow(len(cells), keep, line)
 }
 
 // setCell stores s in column j of the current row, and reports whether it is
@@ -161,77 +168,73 @@ func (b *block) setCell(j int, s string, line int) (bool, error) {
 		}
 		return false, nil
 	}
-	p := &b.parts[j]
+	p, row := &b.parts[j], len(b.lines)
 	if p.numbers != nil {
-		if v, padding, n := cell.Scan(s, b.mark); n == len(s) && n > 0 {
-			b.setNumber(p, v, padding)
+		if v, padding, ok := cell.Plain(s, b.mark); ok {
+			p.setNumber(row, v, padding)
 			return true, nil
 		}
-		if p.numbers[b.rows] = math.NaN(); cell.IsMissing(s) {
-			return s != "", nil // spares the column its codes
+		gap := cell.Gap(s)
+		p.setNumber(row, math.NaN(), gap)
+		if gap != 0 {
+			return true, nil // spares the column its codes
 		}
 	}
 	if s == "" {
 		return false, nil
 	}
-	if p.codes == nil {
-		p.codes = make([]int32, b.capacity)
+	p.words = append(p.words, wordCell{row: row, text: b.unescape(s)})
+	if b.garbled {
+		return true, b.checkEncoding(s, line, j)
 	}
-	p.codes[b.rows] = 1 + p.words.Code(s)
-	if len(p.lines) == len(p.words.Words) {
-		return true, nil
-	}
-	if p.lines = append(p.lines, line); len(p.lines) == manyWords && p.identifies() {
-		p.words.Grow(b.capacity)
-		p.lines = slices.Grow(p.lines, b.capacity-manyWords)
-	}
-	return true, checkEncoding(s, line, j)
+	return true, nil
 }
 
-// endRow keeps the current row unless it is blank.
+// endRow keeps the current row, which has so many cells, if it is filled.
 func (b *block) endRow(cells int, filled bool, line int) error {
 	if !filled {
 		return nil
 	}
-	if cells < len(b.parts) {
+	if cells < b.minCells {
 		return b.raggedRow(line, fmt.Sprintf("nothing after column %d", cells))
 	}
-	b.rows++
-	b.lastLine = line
+	for j := cells; j < len(b.parts); j++ {
+		if p := &b.parts[j]; p.numbers != nil {
+			p.setNumber(len(b.lines), math.NaN(), 0)
+		}
+	}
+	b.lines = append(b.lines, line)
 	return nil
 }
 
+// unescape takes off the apostrophe that keeps a text file's cell from being a formula.
+func (l *layout) unescape(s string) string {
+	if l.separator == noSeparator {
+		return s
+	}
+	return cell.Unescape(s)
+}
+
 func (l *layout) raggedRow(line int, what string) error {
+	if l.separator == noSeparator {
+		return fmt.Errorf("line %d has %s, but the table has %d columns; "+
+			"give that column a name, or list the line in CSVOptions.SkipLines", line, what, len(l.names))
+	}
 	return fmt.Errorf("line %d has %s, but the table has %d columns separated by %q; "+
 		"give every row the same cells, list the line in CSVOptions.SkipLines, or set CSVOptions.Separator",
 		line, what, len(l.names), rune(l.separator))
 }
 
-func checkEncoding(s string, line, j int) error {
-	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
-		return nil
+func (l *layout) checkEncoding(s string, line, j int) error {
+	const examples = "such as charmap.Windows1252 (Western), simplifiedchinese.GB18030 (Chinese) " +
+		"or japanese.ShiftJIS (Shift-JIS)"
+	switch {
+	case l.decoded && strings.ContainsRune(s, utf8.RuneError):
+		return fmt.Errorf("line %d, column %d: %.40q has bytes that CSVOptions.Encoding has no character for; "+
+			"leave it out if the file is UTF-8, or set the file's own, %s", line, j+1, s, examples)
+	case !utf8.ValidString(s) || strings.IndexByte(s, 0) >= 0:
+		return fmt.Errorf("line %d, column %d: %.40q is not UTF-8 text; save the file as UTF-8, "+
+			"or set CSVOptions.Encoding to the file's own, %s", line, j+1, s, examples)
 	}
-	return fmt.Errorf("line %d, column %d: %.40q is not UTF-8 text; save the file as UTF-8, "+
-		"or set CSVOptions.Encoding, for example to charmap.Windows1252", line, j+1, s)
-}
-
-// joinParts concatenates one slice of column j over the blocks, with zeros in
-// place of nil slices. It returns nil if they all are.
-func joinParts[T any](blocks []*block, j int, slice func(*part) []T) []T {
-	if !slices.ContainsFunc(blocks, func(b *block) bool { return slice(&b.parts[j]) != nil }) {
-		return nil
-	}
-	joined, row := make([]T, countRows(blocks)), 0
-	for _, b := range blocks {
-		copy(joined[row:row+b.rows], slice(&b.parts[j]))
-		row += b.rows
-	}
-	return joined
-}
-
-func countRows(blocks []*block) (rows int) {
-	for _, b := range blocks {
-		rows += b.rows
-	}
-	return rows
+	return nil
 }

@@ -14,7 +14,8 @@ import (
 func (s *sample) findStart(header int) (first int, headed bool, err error) {
 	switch {
 	case header > 0 && s.rows[0].line != header:
-		return 0, false, fmt.Errorf("line %d is blank or skipped; set CSVOptions.Header to the line of the column names", header)
+		return 0, false, fmt.Errorf("line %d is blank or skipped; "+
+			"set CSVOptions.Header to the line of the column names", header)
 	case header != 0:
 		return 0, header > 0, nil
 	case !slices.Contains(s.numeric, true):
@@ -27,19 +28,20 @@ func (s *sample) findStart(header int) (first int, headed bool, err error) {
 	first = -1
 	for i, r := range s.rows[:data] {
 		// Of several rows of names, those above a blank line are a preamble.
-		if s.isHeader(r) && (first < 0 || s.afterGap(i) && r.count(word) >= s.used || isComment(s.rows[first])) {
+		belowPreamble := first >= 0 && (s.afterGap(i) && r.count(word) >= s.used || isComment(s.rows[first]))
+		if s.isHeader(r) && (first < 0 || belowPreamble) {
 			first = i
 		}
 	}
 	if first >= 0 {
 		return first, true, s.refuseUnits(first)
 	}
-	first = slices.IndexFunc(s.rows, func(r row) bool { return r.fits(s.width) && !s.isTitle(r) })
+	first = slices.IndexFunc(s.rows, s.isTableRow)
 	if first < 0 {
 		return 0, true, nil
 	}
-	for first > 0 && s.worded[0] && s.rows[first-1].fits(s.width) && !s.afterGap(first) && (s.used == 2 || s.recurs(first-1, 0)) {
-		first-- // no title, but a row with only its first value
+	for first > 0 && s.hasOnlyFirstValue(first-1) {
+		first--
 	}
 	if first > 0 && s.uncomment(first-1) {
 		return first - 1, true, nil
@@ -50,17 +52,40 @@ func (s *sample) findStart(header int) (first int, headed bool, err error) {
 	return first, false, s.refuseNumericNames(first)
 }
 
+// hasOnlyFirstValue reports whether row i, which looks like a title, is a row of the table below it.
+func (s *sample) hasOnlyFirstValue(i int) bool {
+	return s.worded[0] && s.rows[i].fits(s.width) && !s.afterGap(i+1) && (s.used == 2 || s.recurs(i, 0))
+}
+
+// nameRowNames gives the header a blank first cell if it has none for the
+// names of the rows. R writes tables so, with quotes around all names.
+func (s *sample) nameRowNames() {
+	header, below := &s.rows[0], s.rows[1:]
+	if len(below) == 0 || !header.quoted || header.count(word) != s.width-1 || len(header.cells) != s.width-1 {
+		return
+	}
+	for i, r := range below {
+		if !r.quoted || len(r.cells) != s.width || s.recurs(1+i, 0) {
+			return
+		}
+	}
+	header.cells = slices.Insert(header.cells, 0, "")
+	header.kinds = slices.Insert(header.kinds, 0, blank)
+	header.filled++
+	s.fitting++
+}
+
 // findStartOfText is findStart where there are no numbers to tell names from.
-// The first row is then a header, unless most of its values come again.
+// The first row is then a header, unless most of its values are times or come again.
 func (s *sample) findStartOfText() (first int, headed bool, err error) {
-	first = max(0, slices.IndexFunc(s.rows, func(r row) bool { return r.fits(s.width) && !s.isTitle(r) }))
+	first = max(0, slices.IndexFunc(s.rows, s.isTableRow))
 	if first+2 < len(s.rows) && (s.afterGap(first+1) && !s.afterGap(first+2) || s.namesCategories(first+1)) {
-		return 0, false, fmt.Errorf("line %d or line %d could hold the column names; set CSVOptions.Header to the one that does",
-			s.rows[first].line, s.rows[first+1].line)
+		return 0, false, fmt.Errorf("line %d or line %d could hold the column names; "+
+			"set CSVOptions.Header to the one that does", s.rows[first].line, s.rows[first+1].line)
 	}
 	repeats := 0
 	for j := range s.rows[first].filled {
-		if s.recurs(first, j) {
+		if s.recurs(first, j) || cell.IsTime(s.rows[first].cells[j]) {
 			repeats++
 		}
 	}
@@ -96,7 +121,8 @@ func (s *sample) amongNumbers(r row) (words, numbers, firstWord int) {
 		if s.numeric[j] && k == number {
 			numbers++
 		} else if s.numeric[j] && k == word {
-			if words++; words == 1 {
+			words++
+			if words == 1 {
 				firstWord = j
 			}
 		}
@@ -119,6 +145,8 @@ func (s *sample) isHeader(r row) bool {
 // isTitle reports whether r is a line of text, padded or not with separators.
 func (s *sample) isTitle(r row) bool { return r.filled == 1 && r.kinds[0] == word && s.used > 1 }
 
+func (s *sample) isTableRow(r row) bool { return r.fits(s.width) && !s.isTitle(r) }
+
 func isComment(r row) bool {
 	return strings.HasPrefix(r.cells[0], "# ") || r.cells[0] == "#" && r.count(word) < len(r.cells)
 }
@@ -128,7 +156,8 @@ func (s *sample) afterGap(i int) bool { return i > 0 && s.rows[i].line > s.rows[
 // recurs reports whether cell j of row i comes again below.
 func (s *sample) recurs(i, j int) bool {
 	c := s.rows[i].cells[j]
-	return c != "" && slices.ContainsFunc(s.rows[i+1:], func(r row) bool { return j < len(r.cells) && r.cells[j] == c })
+	hasIt := func(r row) bool { return j < len(r.cells) && r.cells[j] == c }
+	return c != "" && slices.ContainsFunc(s.rows[i+1:], hasIt)
 }
 
 // uncomment makes a header of row i if it is one behind a comment sign, as
@@ -138,7 +167,8 @@ func (s *sample) uncomment(i int) bool {
 	if s.separator != ' ' || r.cells[0] != "#" && r.cells[0] != "%" || r.filled != s.width+1 {
 		return false
 	}
-	r.cells, r.kinds, r.filled = r.cells[1:], r.kinds[1:], s.width
+	r.cells, r.kinds = r.cells[1:], r.kinds[1:]
+	r.filled = s.width
 	return true
 }
 
@@ -150,8 +180,9 @@ func (s *sample) refuseLostRows(first int) error {
 		// A lone name above two columns may head one column of decimal commas.
 		doubtful := r.count(word) == 0 || adjoins && (r.filled > 1 || s.width == 2 && s.separator == ',')
 		if doubtful && !strings.HasPrefix(r.cells[0], "#") {
-			return fmt.Errorf("line %d ends after column %d, but line %d has %d columns separated by %q; give every row the same cells, "+
-				"list the line in CSVOptions.SkipLines if it is a title, or set CSVOptions.Separator",
+			return fmt.Errorf("line %d ends after column %d, but line %d has %d columns separated by %q; "+
+				"give every row the same cells, set CSVOptions.Separator, or list the line in "+
+				"CSVOptions.SkipLines and, if it has names, give them in CSVOptions.Names",
 				r.line, r.filled, s.rows[first].line, s.width, rune(s.separator))
 		}
 	}
@@ -167,7 +198,8 @@ func (s *sample) refuseUnits(header int) error {
 	words, numbers, j := s.amongNumbers(r)
 	if words == 0 && r.count(missing) == r.present() {
 		// Dashes are the unit of pure numbers, unless they mark gaps below too.
-		if j = r.filled - 1; strings.Trim(r.cells[j], "-–—") == "" && !s.recurs(header+1, j) {
+		j = r.filled - 1
+		if strings.Trim(r.cells[j], "-–—") == "" && !s.recurs(header+1, j) {
 			words = r.present()
 		}
 	}
@@ -179,8 +211,9 @@ func (s *sample) refuseUnits(header int) error {
 			return nil // a row of data with a stray word
 		}
 	}
-	return fmt.Errorf("line %d, column %d: %.40q stands above numbers, so the line looks like units or a second header; "+
-		"list it in CSVOptions.SkipLines, or set CSVOptions.Header to the line of the column names", r.line, j+1, r.cells[j])
+	return fmt.Errorf("line %d, column %d: %.40q stands above numbers, so the line looks like units or "+
+		"a second header; list it in CSVOptions.SkipLines, "+
+		"or set CSVOptions.Header to the line of the column names", r.line, j+1, r.cells[j])
 }
 
 // refuseSplitDecimals refuses two columns of integers that are more likely one
@@ -196,7 +229,8 @@ func (s *sample) refuseSplitDecimals(first int) error {
 			return nil
 		}
 		if err == nil && (r.cells[0] == "-0" || len(r.cells[1]) > 1 && r.cells[1][0] == '0') {
-			err = fmt.Errorf("line %d: %.40q could be one number or two; set CSVOptions.Decimal to ',' for one, or CSVOptions.Separator to ',' for two", r.line, text)
+			err = fmt.Errorf("line %d: %.40q could be one number or two; "+
+				"set CSVOptions.Decimal to ',' for one, or CSVOptions.Separator to ',' for two", r.line, text)
 		}
 	}
 	return err

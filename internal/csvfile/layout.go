@@ -17,24 +17,30 @@ const noMark = 0xff
 
 // A layout is what the first lines say about a file.
 type layout struct {
-	separator separator
-	mark      byte // of plain numbers
-	markShown bool // by the options or the sample, rather than assumed
-	firstLine int  // of the data
-	names     []string
-	unnamed   []bool // the name is made up
-	asWords   []bool // not worth scanning for numbers
-	asText    []bool // by the options
-	notes     []string
+	separator      separator
+	decoded        bool // from another encoding than UTF-8
+	mark           byte // of plain numbers
+	markShown      bool // by the options or the sample, rather than assumed
+	firstLine      int  // of the data
+	minCells       int  // in a row
+	keepsBlankRows bool // if they have cells
+	names          []string
+	unnamed        []bool // the name is made up
+	asWords        []bool // not worth scanning for numbers
+	asText         []bool // by the options
+	notes          []string
 }
 
-func detectLayout(text []byte, o *Options) (*layout, error) {
-	s := chooseSeparator(text, o)
+func (s *sample) layout(o *Options) (*layout, error) {
 	if s.tooWide {
-		return nil, fmt.Errorf("the file has more than the limit of %d columns; check that each sample is on a line of its own", maxColumns)
+		return nil, fmt.Errorf("the file has more than the limit of %d columns; "+
+			"check that each sample is on a line of its own", maxColumns)
 	}
 	if len(s.rows) == 0 {
 		return nil, errors.New("the file has no rows; check that it is the right one and was saved in full")
+	}
+	if o.Header >= 0 {
+		s.nameRowNames()
 	}
 	s.findNumericColumns()
 	first, headed, err := s.findStart(o.Header)
@@ -46,19 +52,26 @@ func detectLayout(text []byte, o *Options) (*layout, error) {
 			return nil, err
 		}
 	}
-	l := &layout{separator: s.separator, firstLine: s.rows[first].line}
+	start := s.rows[first]
+	l := &layout{separator: s.separator, decoded: o.Encoding != nil, firstLine: start.line}
 	if first > 0 {
-		l.notes = append(l.notes, fmt.Sprintf("the text above line %d was skipped as a title", l.firstLine))
+		l.notes = append(l.notes, fmt.Sprintf("the text above line %d was skipped as a title", start.line))
 	}
 	data := s.rows[first:]
 	header := make([]string, s.width)
 	if headed {
-		header, data = data[0].cells, data[1:]
-		l.firstLine = s.rows[first].nextLine
-		header = append(header, make([]string, max(0, s.used-len(header)))...)[:max(s.used, s.rows[first].filled)]
+		start.resize(max(s.used, start.filled))
+		header, data = start.cells, data[1:]
+		l.firstLine = start.nextLine
+	} else if first == 0 {
+		l.firstLine = 1 // above are only blank lines, and missing values written as ""
 	}
-	if err := l.nameColumns(header, s.rows[first].line, o); err != nil {
+	if err := l.nameColumns(header, start.line, o); err != nil {
 		return nil, err
+	}
+	l.minCells = len(l.names)
+	if o.Header > 0 && s.omitsLastCell(data, len(l.names)) {
+		l.minCells--
 	}
 	l.chooseMark(data, o)
 	for j := range l.names {
@@ -67,43 +80,73 @@ func detectLayout(text []byte, o *Options) (*layout, error) {
 	return l, nil
 }
 
+// omitsLastCell reports whether most rows are one cell short, as those of loggers
+// that name a last column for comments. Between spaces it is more likely that a
+// name has been split.
+func (s *sample) omitsLastCell(data []row, columns int) bool {
+	short := 0
+	for _, r := range data {
+		if len(r.cells) == columns-1 {
+			short++
+		}
+	}
+	return s.separator != ' ' && 2*short > len(data)
+}
+
 func (l *layout) nameColumns(header []string, line int, o *Options) error {
 	if o.Names != nil {
 		if len(o.Names) != len(header) {
-			return fmt.Errorf("CSVOptions.Names has %d names but the file has %d columns; give one for each", len(o.Names), len(header))
+			return fmt.Errorf("CSVOptions.Names has %d names but the file has %d columns; give one for each",
+				len(o.Names), len(header))
 		}
 		header = o.Names
 	}
-	seen, taken := map[string]int{}, map[string]bool{}
-	for _, name := range header {
-		taken[name] = true
-	}
+	taken := map[string]bool{}
 	for j, name := range header {
-		if err := checkEncoding(name, line, j); err != nil {
+		if err := l.checkEncoding(name, line, j); err != nil {
 			return err
 		}
-		name = cell.Unescape(cell.Clean(name))
+		name = l.unescape(cell.Clean(name))
+		l.names = append(l.names, name)
 		l.unnamed = append(l.unnamed, name == "")
-		if name == "" {
-			name = fmt.Sprint("column", j+1)
-			for taken[name] {
-				name += "_"
-			}
-		}
-		if seen[name] > 0 {
-			return fmt.Errorf("line %d: columns %d and %d are both named %.40q; rename one, set CSVOptions.Names, "+
-				"or set CSVOptions.Header to -1 if the line is data", line, seen[name], j+1, name)
-		}
-		seen[name], l.names = j+1, append(l.names, name)
+		taken[name] = true
 	}
-	l.asText = make([]bool, len(header))
-	for _, name := range o.Text {
+	unused := func(name string) string {
+		for taken[name] {
+			name += "_"
+		}
+		taken[name] = true
+		return name
+	}
+	seen := map[string]int{}
+	for j, name := range l.names {
+		seen[name]++
+		switch {
+		case name == "":
+			l.names[j] = unused(fmt.Sprint("column", j+1))
+		case seen[name] == 1:
+		case o.Header > 0 && o.Names == nil:
+			l.names[j] = unused(fmt.Sprint(name, "_", seen[name]))
+		default:
+			return fmt.Errorf("line %d: columns %d and %d are both named %.40q; rename one, set CSVOptions.Names, "+
+				"set CSVOptions.Header to %[1]d to have the repeats numbered, or to -1 if the line is data",
+				line, slices.Index(l.names, name)+1, j+1, name)
+		}
+	}
+	return l.findTextColumns(o.Text)
+}
+
+func (l *layout) findTextColumns(names []string) error {
+	l.asText = make([]bool, len(l.names))
+	for _, name := range names {
 		j := slices.Index(l.names, name)
-		if key := cell.Fold(name); j < 0 {
+		if j < 0 {
+			key := cell.Fold(name)
 			j = slices.IndexFunc(l.names, func(s string) bool { return cell.Fold(s) == key })
 		}
 		if j < 0 {
-			return fmt.Errorf("CSVOptions.Text names %q, which is no column; the columns are %.600s", name, strings.Join(l.names, ", "))
+			return fmt.Errorf("CSVOptions.Text names %q, which is no column; the columns are %.600s",
+				name, strings.Join(l.names, ", "))
 		}
 		l.asText[j] = true
 	}
@@ -114,56 +157,22 @@ func (l *layout) nameColumns(header []string, line int, o *Options) error {
 // one, it is a point, except beside semicolons, where 1.234 is as likely a
 // thousand and more.
 func (l *layout) chooseMark(data []row, o *Options) {
-	var votes markVotes
+	var votes cell.MarkVotes
 	for _, r := range data {
 		for _, s := range r.cells {
-			if votes.point+votes.comma < 40 {
-				votes.add(s)
+			if votes.Point+votes.Comma < 40 {
+				votes.Add(s)
 			}
 		}
 	}
-	l.mark = cmp.Or(byte(o.Decimal), votes.unanimous())
-	if l.markShown = l.mark != 0; !l.markShown {
+	l.mark = cmp.Or(byte(o.Decimal), votes.Unanimous())
+	l.markShown = l.mark != 0
+	if !l.markShown {
 		l.mark = '.'
 		if l.separator == ';' {
 			l.mark = noMark
 		}
 	}
-}
-
-// markVotes counts the numbers that can be read with only one decimal mark.
-type markVotes struct{ point, comma int }
-
-func (v *markVotes) add(s string) {
-	if strings.IndexByte(s, '.') < 0 && strings.IndexByte(s, ',') < 0 { // faster than ContainsAny
-		return
-	}
-	_, point := cell.Parse(s, '.')
-	_, comma := cell.Parse(s, ',')
-	if point && !comma {
-		v.point++
-	} else if comma && !point {
-		v.comma++
-	}
-}
-
-// winner returns the mark with more votes, or 0.
-func (v markVotes) winner() byte {
-	switch {
-	case v.point > v.comma:
-		return '.'
-	case v.comma > v.point:
-		return ','
-	}
-	return 0
-}
-
-// unanimous returns the only mark with votes, or 0.
-func (v markVotes) unanimous() byte {
-	if v.point > 0 && v.comma > 0 {
-		return 0
-	}
-	return v.winner()
 }
 
 // chooseSeparator splits the sample in each likely way, and keeps the best.
@@ -174,11 +183,12 @@ func chooseSeparator(text []byte, o *Options) *sample {
 	var candidates []*sample
 	mostFitting := 0
 	for _, sep := range []byte(likelySeparators + " ") {
-		if bytes.IndexByte(text, sep) < 0 || sep == ',' && o.Decimal == ',' && !bytes.Contains(text, []byte{'"'}) {
+		if !couldSeparate(sep, text, o) {
 			continue
 		}
 		if s := splitSample(text, separator(sep)); s.plausible() {
-			candidates, mostFitting = append(candidates, s), max(mostFitting, s.fitting)
+			candidates = append(candidates, s)
+			mostFitting = max(mostFitting, s.fitting)
 		}
 	}
 	candidates = slices.DeleteFunc(candidates, func(s *sample) bool { return 2*s.fitting < mostFitting })
@@ -191,4 +201,18 @@ func chooseSeparator(text []byte, o *Options) *sample {
 		return splitSample(text, ';')
 	}
 	return splitSample(text, ',')
+}
+
+func couldSeparate(sep byte, text []byte, o *Options) bool {
+	switch {
+	case bytes.IndexByte(text, sep) < 0:
+		return false
+	case sep == ',' && o.Decimal == ',':
+		return bytes.Contains(text, []byte{'"'})
+	case sep == ' ': // unless the lines are dates, such as 2 Jan 2020
+		text = bytes.TrimSpace(text)
+		orders, t := cell.TimeOrders(string(text[bytes.LastIndexByte(text, '\n')+1:]))
+		return orders == 0 || t.Certainty != cell.Sure
+	}
+	return true
 }

@@ -13,12 +13,14 @@ func (s *sample) refuseNumericNames(first int) error {
 	words, _, j := s.amongNumbers(r)
 	if words == 0 {
 		below := s.rows[first+1:]
-		if j = r.filled - 1; len(below) < 5 || s.recurs(first, j) || !isAxis(r, below) {
+		j = r.filled - 1
+		if len(below) < 5 || s.recurs(first, j) || !isAxis(r, below) {
 			return nil
 		}
 	}
-	return fmt.Errorf("line %d, column %d: %.40q could be a column name or data; set CSVOptions.Header to %d if the line "+
-		"holds names, or to -1 if the file has none", r.line, j+1, r.cells[j], r.line)
+	return fmt.Errorf("line %d, column %d: %.40q could be a column name or data; "+
+		"set CSVOptions.Header to %d if the line holds names, or to -1 if the file has none",
+		r.line, j+1, r.cells[j], r.line)
 }
 
 // isAxis reports whether the numbers of r are in order, and unlike the rows below:
@@ -32,7 +34,9 @@ func isAxis(r row, below []row) bool {
 	none := func(like func([]float64) bool) bool {
 		return !slices.ContainsFunc(below, func(r row) bool { return like(numbersOf(r)) })
 	}
-	return evenlySpaced(values) && none(evenlySpaced) || len(values) >= longOrder && none(inOrder) || 4*countFarOff(r, below) > 3*len(values)
+	return evenlySpaced(values) && none(evenlySpaced) ||
+		len(values) >= longOrder && none(inOrder) ||
+		4*countFarOff(r, below) > 3*len(values)
 }
 
 // countFarOff counts the numbers of r that lie several ranges away from their column's numbers below.

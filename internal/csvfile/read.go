@@ -1,24 +1,21 @@
 // Package csvfile reads delimited text as people save it.
 //
 // The first lines decide the layout: separator, header and decimal mark. The
-// rest is cut into chunks that are parsed in parallel, each cell to a plain
-// number or to a word in a dictionary. Words are interpreted last, once each,
-// when the whole of their column is known.
+// rest is read in rounds. A round parses a few chunks side by side, each cell to
+// a plain number or a word, and then appends them to the columns, so that its
+// memory can serve the next. Words are interpreted last, by package series.
 package csvfile
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
-	"runtime"
-	"slices"
+	"iter"
+	"math"
 	"sync"
-	"sync/atomic"
 
-	"golang.org/x/text/encoding"
-
-	"github.com/backprop/backprop/internal/cell"
+	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/series"
 )
 
 // The limits on a file.
@@ -31,126 +28,137 @@ const (
 	defaultStreamMemory = 512 << 20
 )
 
-// Options mirrors the CSVOptions that error messages name.
-type Options struct {
-	Separator rune
-	Decimal   rune
-	Header    int
-	Names     []string
-	SkipLines []int
-	NoTotals  bool
-	Missing   []string
-	Text      []string
-	Encoding  encoding.Encoding
-	MaxBytes  int64
+const (
+	chunkBytes = 128 << 10 // stays in the cache
+	roundBytes = 16 * chunkBytes
+)
+
+// A Table is what a file, or a piece of one, holds.
+type Table struct {
+	Columns []series.Column
+	Notes   []string // what reading passed over or changed
 }
 
-func (o *Options) check() error {
-	switch s := o.Separator; {
-	case s < 0 || s > '~' || s != 0 && bytes.ContainsRune([]byte("\"\r\n.+-eE0123456789"), s):
-		return fmt.Errorf("CSVOptions.Separator is %q; use an ASCII character that is no quote, line end or part of a number", s)
-	case o.Decimal != 0 && o.Decimal != '.' && o.Decimal != ',':
-		return fmt.Errorf("CSVOptions.Decimal is %q; use '.' or ','", o.Decimal)
-	case o.Header < -1:
-		return fmt.Errorf("CSVOptions.Header is %d; use a line number, or -1 for none", o.Header)
-	case slices.ContainsFunc(o.SkipLines, func(line int) bool { return line < 1 }):
-		return errors.New("CSVOptions.SkipLines has a number below 1; lines count from 1")
-	case o.MaxBytes < 0:
-		return errors.New("CSVOptions.MaxBytes is negative; use 0 for the default")
+// A reader reads a file, whole or in pieces.
+type reader struct {
+	in        *input
+	table     *builder
+	blocks    []block // of one round
+	chunkSize int
+	maxMemory int64 // for the columns
+}
+
+// Read reads a whole file.
+func Read(source io.Reader, o Options) (Table, error) {
+	r, err := newReader(source, &o, defaultMaxBytes)
+	if err != nil {
+		return Table{}, err
 	}
-	return nil
+	return r.readAll()
 }
 
-// A Column of text has Codes: indices into Words, or -1 where the value is
-// missing. A numeric column has Numbers, NaN where there is none, and Codes
-// only if it keeps the text of some cells.
-type Column struct {
-	Name    string
-	Numbers []float64
-	Padding []cell.Padding // nil if all zero
-	Codes   []int32
-	Words   []string
-	Lines   []int // where each word first stands
+// ReadPieces reads a file of any length, a round at a time. It stops after an error.
+func ReadPieces(source io.Reader, o Options) iter.Seq2[Table, error] {
+	return func(yield func(Table, error) bool) {
+		r, err := newReader(source, &o, math.MaxInt64)
+		if err != nil {
+			yield(Table{}, err)
+			return
+		}
+		for {
+			piece, err := r.readPiece()
+			if !yield(piece, err) || err != nil || r.in.exhausted() {
+				return
+			}
+		}
+	}
 }
 
-// Read reads a whole file. The notes say what it passed over.
-func Read(r io.Reader, o Options) (columns []Column, notes []string, err error) {
+func newReader(source io.Reader, o *Options, maxBytes int64) (*reader, error) {
 	if err := o.check(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	in, err := newInput(r, &o)
+	in, err := newInput(source, o, cmp.Or(o.MaxBytes, maxBytes))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	sample, err := in.sample()
+	text, err := in.sample()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	l, err := detectLayout(sample, &o)
+	l, err := chooseSeparator(text, o).layout(o)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	in.skipTo(l.firstLine)
-	blocks, err := parseChunks(in, l)
-	if err != nil {
-		return nil, nil, err
+	r := &reader{in: in, table: newBuilder(l, o), maxMemory: math.MaxInt64}
+	if in.length < 0 && o.MaxBytes == 0 {
+		r.maxMemory = defaultStreamMemory
 	}
-	if columns, err = assemble(blocks, l, &o); err != nil {
-		return nil, nil, err
-	}
-	if !o.NoTotals {
-		err = refuseTotals(columns, lastLine(blocks))
-	}
-	return columns, l.notes, err
+	// A chunk has enough rows to pay for its columns.
+	r.chunkSize = min(max(chunkBytes, 512*len(l.names)), maxRowBytes)
+	r.blocks = make([]block, max(2, roundBytes/r.chunkSize))
+	return r, nil
 }
 
-// parseChunks parses the rest of the input. Of several errors it returns the
-// first in the file, however the work was shared out.
-func parseChunks(in *input, l *layout) ([]*block, error) {
-	// A chunk stays in cache, and has enough rows to pay for its columns.
-	size := min(max(128<<10, 512*len(l.names)), maxRowBytes)
-	buffers := make(chan []byte, runtime.GOMAXPROCS(0)+1)
-	for range cap(buffers) {
-		buffers <- nil
+func (r *reader) readAll() (Table, error) {
+	for !r.in.exhausted() {
+		if err := r.readRound(r.in.growth); err != nil {
+			return Table{}, err
+		}
+		if r.table.memory() > r.maxMemory {
+			return Table{}, fmt.Errorf("the table passes the limit of %d MiB of memory for a stream of "+
+				"unknown length; set CSVOptions.MaxBytes to lift it, or pass the *os.File itself", r.maxMemory>>20)
+		}
 	}
+	return r.table.finish(true)
+}
+
+func (r *reader) readPiece() (Table, error) {
+	// The last piece is never tiny, so that a row of totals is seen with rows above it.
+	for more := true; more; more = r.in.eof && !r.in.exhausted() {
+		if err := r.readRound(func() float64 { return 1 }); err != nil {
+			return Table{}, err
+		}
+		if err := r.in.readAhead(r.chunkSize); err != nil {
+			return Table{}, err
+		}
+	}
+	return r.table.finish(r.in.exhausted())
+}
+
+// readRound adds the next chunks to the table. Of several errors it returns the
+// first in the file, however the work was shared out. After the round, growth
+// tells by what factor the table's rows are expected to grow.
+func (r *reader) readRound(growth func() float64) error {
 	var (
-		blocks []*block
-		wg     sync.WaitGroup
-		failed atomic.Bool
-		memory atomic.Int64
+		reading sync.Mutex
+		used    int
+		failed  bool
 	)
-	for !failed.Load() && !in.exhausted() {
-		b := &block{layout: l}
-		blocks = append(blocks, b)
-		var c chunk
-		if c, b.err = in.next(<-buffers, size, l.separator); b.err != nil || memory.Add(b.reserve(c)) > in.maxMemory {
-			break
+	nextBlock := func() *block {
+		reading.Lock()
+		defer reading.Unlock()
+		if failed || r.in.exhausted() {
+			return nil
 		}
-		wg.Go(func() {
-			if b.err = b.parse(c); b.err != nil {
-				failed.Store(true)
-			}
-			memory.Add(b.textMemory())
-			buffers <- c.text
-		})
+		b := &r.blocks[used]
+		used++
+		b.chunk, b.err = r.in.next(b.chunk.text, r.chunkSize, r.table.separator)
+		failed = b.err != nil
+		return b
 	}
-	wg.Wait()
-	for _, b := range blocks {
-		if b.err != nil {
-			return nil, b.err
+	_ = parallel.For(len(r.blocks), func(int) error { // errors are kept in the blocks
+		if b := nextBlock(); b != nil && b.err == nil {
+			b.err = b.parse(r.table.layout)
+		}
+		return nil
+	})
+	for i := range used {
+		if err := r.blocks[i].err; err != nil {
+			return err
 		}
 	}
-	if memory.Load() > in.maxMemory {
-		return nil, fmt.Errorf("the table passes the limit of %d MiB of memory for a stream of unknown length; "+
-			"set CSVOptions.MaxBytes to lift it, or pass the *os.File itself", in.maxMemory>>20)
-	}
-	return blocks, nil
-}
-
-// lastLine returns the line of the last row.
-func lastLine(blocks []*block) (line int) {
-	for _, b := range blocks {
-		line = max(line, b.lastLine)
-	}
-	return line
+	r.table.add(r.blocks[:used], growth())
+	return nil
 }

@@ -23,7 +23,7 @@ func TestOnlyStreamsHaveAMemoryLimit(t *testing.T) {
 		"with MaxBytes": {r: endlessRows{}, o: Options{MaxBytes: 1 << 40}},
 		"in memory":     {r: strings.NewReader("1\n")},
 	} {
-		in, err := newInput(c.r, &c.o)
+		in, err := newReader(c.r, &c.o, defaultMaxBytes)
 		if err != nil || (in.maxMemory == defaultStreamMemory) != c.limited {
 			t.Fatalf("%s: %v, %+v", name, err, in)
 		}
@@ -31,7 +31,7 @@ func TestOnlyStreamsHaveAMemoryLimit(t *testing.T) {
 			continue
 		}
 		in.maxMemory = 1 << 20
-		_, err = parseChunks(in, &layout{separator: ',', mark: '.', names: []string{"x"}, asWords: []bool{false}})
+		_, err = in.readAll()
 		if err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -42,7 +42,10 @@ func (sep separator) simpleCellEnd(text string, i int) int {
 func (sep separator) rows(text []byte, line int) iter.Seq2[int, []string] {
 	return func(yield func(int, []string) bool) {
 		r := csv.NewReader(bytes.NewReader(sep.tidy(text)))
-		r.Comma, r.FieldsPerRecord, r.LazyQuotes, r.ReuseRecord = rune(sep), -1, true, true
+		r.Comma = rune(sep)
+		r.FieldsPerRecord = -1
+		r.LazyQuotes = true
+		r.ReuseRecord = true
 		r.TrimLeadingSpace = sep == ' '
 		for {
 			cells, err := r.Read()
@@ -76,17 +79,21 @@ func (sep separator) quotations(text []byte) iter.Seq[quotation] {
 			for sep != ' ' && q.start > from && sep.isPadding(text[q.start-1]) {
 				q.start--
 			}
-			if from = q.open + 1; q.start > 0 && !sep.endsCell(text[q.start-1]) {
+			from = q.open + 1
+			if q.start > 0 && !sep.endsCell(text[q.start-1]) {
 				continue // within a cell, as in: 5" nail
 			}
-			if q.shut = afterClosingQuote(text, from); q.shut < 0 {
+			q.shut = afterClosingQuote(text, from)
+			if q.shut < 0 {
 				yield(q)
 				return
 			}
-			for q.end = q.shut; sep != ' ' && q.end < len(text) && sep.isPadding(text[q.end]); {
+			q.end = q.shut
+			for sep != ' ' && q.end < len(text) && sep.isPadding(text[q.end]) {
 				q.end++
 			}
-			if q.literal = q.end < len(text) && !sep.endsCell(text[q.end]); !q.literal {
+			q.literal = q.end < len(text) && !sep.endsCell(text[q.end])
+			if !q.literal {
 				from = q.end
 			}
 			if !yield(q) {
@@ -100,7 +107,8 @@ func (sep separator) quotations(text []byte) iter.Seq[quotation] {
 func afterClosingQuote(text []byte, from int) int {
 	for i := from; i < len(text); i++ {
 		if text[i] == '"' {
-			if i++; i == len(text) || text[i] != '"' {
+			i++
+			if i == len(text) || text[i] != '"' {
 				return i
 			}
 		}
@@ -112,7 +120,8 @@ func afterClosingQuote(text []byte, from int) int {
 func (sep separator) wholeRows(text []byte) int {
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
 	// A quote straight after ordinary text leaves none open, whatever came before.
-	if i := lastQuote(text); i < 0 || i > 0 && text[i-1] != '"' && !sep.endsCell(text[i-1]) && !sep.isPadding(text[i-1]) {
+	i := lastQuote(text)
+	if i < 0 || i > 0 && text[i-1] != '"' && !sep.endsCell(text[i-1]) && !sep.isPadding(text[i-1]) {
 		return len(text)
 	}
 	end, from := 0, 0
@@ -123,7 +132,8 @@ func (sep separator) wholeRows(text []byte) int {
 		if q.shut < 0 {
 			return end
 		}
-		if from = q.shut; q.literal {
+		from = q.shut
+		if q.literal {
 			from = q.open
 		}
 	}
@@ -146,14 +156,16 @@ func (sep separator) tidy(text []byte) []byte {
 	addUnquoted := func(text []byte) {
 		for i, c := range text {
 			if sep == ' ' && sep.isPadding(c) {
-				if c = ' '; i+1 < len(text) && sep.endsCell(text[i+1]) {
+				c = ' '
+				if i+1 < len(text) && sep.endsCell(text[i+1]) {
 					continue
 				}
 			}
 			if c == '\n' {
 				separators = 0
 			} else if c == byte(sep) {
-				if separators++; separators > maxColumns+1 {
+				separators++
+				if separators > maxColumns+1 {
 					continue
 				}
 			}
@@ -164,9 +176,11 @@ func (sep separator) tidy(text []byte) []byte {
 		addUnquoted(text[from:q.start])
 		if q.literal || q.shut < 0 {
 			// A zero-width space hides the quote, and is trimmed with the cell.
-			out, from = append(out, "\u200b"...), q.open
+			out = append(out, "\u200b"...)
+			from = q.open
 		} else {
-			out, from = append(out, text[q.open:q.shut]...), q.end
+			out = append(out, text[q.open:q.shut]...)
+			from = q.end
 		}
 	}
 	addUnquoted(text[from:])

@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -11,46 +12,24 @@ import (
 // likelySeparators come before runs of spaces, and win ties in this order.
 const likelySeparators = "\t;,|"
 
-// A kind is what a cell looks like by itself.
-type kind byte
-
+// The kinds of cell, in short.
 const (
-	blank kind = iota
-	missing
-	number
-	word
+	blank   = cell.Blank
+	missing = cell.NoNumber
+	number  = cell.Numeral
+	word    = cell.Word
 )
-
-func kindOf(s string) kind {
-	switch {
-	case s == "":
-		return blank
-	case isNumber(s):
-		return number
-	case cell.IsNoNumber(s):
-		return missing
-	}
-	return word
-}
-
-// isNumber reports whether s is a number with either decimal mark.
-func isNumber(s string) bool {
-	_, ok := cell.Parse(s, '.')
-	if !ok && !strings.HasSuffix(s, ",") {
-		_, ok = cell.Parse(s, ',')
-	}
-	return ok
-}
 
 // A row is one row of a sample.
 type row struct {
 	line, nextLine int
 	cells          []string
-	kinds          []kind
-	filled         int // the number of cells up to the last that is not blank
+	kinds          []cell.Kind
+	filled         int  // the number of cells up to the last that is not blank
+	quoted         bool // the first cell is
 }
 
-func (r *row) count(k kind) (n int) {
+func (r *row) count(k cell.Kind) (n int) {
 	for _, each := range r.kinds {
 		if each == k {
 			n++
@@ -64,10 +43,14 @@ func (r *row) number(j int) (float64, bool) {
 	if j >= len(r.cells) || r.kinds[j] != number {
 		return 0, false
 	}
-	if v, ok := cell.Parse(r.cells[j], '.'); ok {
-		return v, true
-	}
-	return cell.Parse(r.cells[j], ',')
+	return cell.ParseEither(r.cells[j])
+}
+
+// resize adds or drops blank cells at the end.
+func (r *row) resize(width int) {
+	more := max(0, width-len(r.cells))
+	r.cells = append(r.cells, make([]string, more)...)[:width]
+	r.kinds = append(r.kinds, make([]cell.Kind, more)...)[:width]
 }
 
 // present returns the number of cells that are not blank.
@@ -92,21 +75,50 @@ func splitSample(text []byte, sep separator) *sample {
 		text = text[:end]
 	}
 	for line, cells := range sep.rows(text, 1) {
-		if len(cells) > maxColumns {
-			s.tooWide, cells = true, cells[:maxColumns]
+		nextLine := line + 1
+		for _, c := range cells {
+			nextLine += strings.Count(c, "\n")
 		}
-		r := row{line: line, nextLine: line + 1, cells: slices.Clone(cells), kinds: make([]kind, len(cells))}
-		for j, c := range cells {
-			r.nextLine += strings.Count(c, "\n")
-			r.cells[j] = cell.Clean(c)
-			if r.kinds[j] = kindOf(r.cells[j]); r.kinds[j] != blank {
-				r.filled = j + 1
-			}
-		}
-		if r.filled > 0 {
-			s.rows = append(s.rows, r)
+		s.addRow(line, nextLine, cells)
+	}
+	s.findQuotedRows(text)
+	s.measure()
+	return s
+}
+
+// addRow adds a row unless it is blank.
+func (s *sample) addRow(line, nextLine int, cells []string) {
+	if len(cells) > maxColumns {
+		s.tooWide = true
+		cells = cells[:maxColumns]
+	}
+	r := row{line: line, nextLine: nextLine}
+	r.resize(len(cells))
+	for j, c := range cells {
+		r.cells[j] = cell.Clean(c)
+		r.kinds[j] = cell.KindOf(r.cells[j])
+		if r.kinds[j] != blank {
+			r.filled = j + 1
 		}
 	}
+	if r.filled > 0 {
+		s.rows = append(s.rows, r)
+	}
+}
+
+func (s *sample) findQuotedRows(text []byte) {
+	rows, line := s.rows, 1
+	for text := range bytes.Lines(text) {
+		if len(rows) > 0 && rows[0].line == line {
+			rows[0].quoted = text[0] == '"'
+			rows = rows[1:]
+		}
+		line++
+	}
+}
+
+// measure finds the width that most rows fit.
+func (s *sample) measure() {
 	for _, r := range s.rows {
 		width, fitting := len(r.cells), 0
 		for i := range s.rows {
@@ -123,7 +135,6 @@ func splitSample(text []byte, sep separator) *sample {
 			s.used = max(s.used, r.filled)
 		}
 	}
-	return s
 }
 
 // fits reports whether r can be a row of a table of the given width.
@@ -151,18 +162,27 @@ func (s *sample) merit() []float64 {
 		if rows > 0 && !r.fits(s.width) {
 			ragged++
 		}
-		if !r.fits(s.width) || s.isTitle(r) {
+		if !s.isTableRow(r) {
 			continue
 		}
-		if rows == 0 && r.unsplit() == 0 && r.count(word) == s.used && i+1 < len(s.rows) && !s.afterGap(i+1) {
-			// Any title splits cleanly at its spaces, so the row below must too.
-			if below := s.rows[i+1]; s.separator != ' ' || below.unsplit() == 0 && below.count(number) > 1 {
-				headed = 1
-			}
+		if rows == 0 && s.splitsHeader(i) {
+			headed = 1
 		}
-		rows, score = rows+1, score+float64(r.count(number)-r.unsplit())
+		rows++
+		score += float64(r.count(number) - r.unsplit())
 	}
 	return []float64{headed, math.Round(score / max(rows, 1)), -ragged}
+}
+
+// splitsHeader reports whether row i falls cleanly into names, with a row right below.
+func (s *sample) splitsHeader(i int) bool {
+	r := s.rows[i]
+	if r.unsplit() > 0 || r.count(word) != s.used || i+1 == len(s.rows) || s.afterGap(i+1) {
+		return false
+	}
+	// Any title splits cleanly at its spaces, so the row below must too.
+	below := s.rows[i+1]
+	return s.separator != ' ' || below.unsplit() == 0 && below.count(number) > 1
 }
 
 // unsplit counts the words of r that could be several cells.
@@ -181,7 +201,7 @@ func looksUnsplit(s string) bool {
 	}
 	first, rest, _ := strings.Cut(s, " ")
 	second, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
-	return isNumber(first) && isNumber(second)
+	return cell.KindOf(first) == number && cell.KindOf(second) == number
 }
 
 // findNumericColumns judges by the later rows, which are below any title, and

@@ -1,35 +1,53 @@
-// Package series stores a table's columns, and reads them from structs.
+// Package series stores a table's columns, decides what they hold, and reads
+// their values from structs and maps.
 package series
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/backprop/backprop/internal/cell"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
-// A Column is a named, unchanging series of numbers or of texts, from which
-// [NewTable] makes a table.
+// A Column is a named, unchanging series of numbers, texts or times. Times from
+// a file are stored as they are written, as text or numbers; see [Column.HoldsTimes].
 type Column struct {
 	Name string
 
-	// A numeric column has numbers, NaN where there is none, and may have the
-	// padding that they were written with.
+	// A numeric column has Numbers, NaN where there is none.
 	Numbers []float64
+
+	// Padding is how each number, or each missing value, was written. It may be nil.
 	Padding []cell.Padding
 
-	// A text column has codes instead: indices into words, or -1 where the
+	// A text column has Codes instead: indices into Words, or -1 where the
 	// value is missing. A numeric column has them too if it keeps the text of
 	// some cells: stray words, and spellings that a number cannot restore.
 	Codes []int32
 	Words []string
 	Lines []int // where each word first stands in its file; nil or 0 if unknown
+
+	// A column made from times has neither numbers nor codes.
+	times  []time.Time
+	format string // the layout in which they are text
+
+	origin origin
+	survey *timeSurvey // of the words; columns of picked rows share it
 }
+
+// An origin says how far a column's kind is open to interpretation.
+type origin uint8
+
+const (
+	fromCode    origin = iota // its text may still spell numbers
+	interpreted               // by the rules for files
+	declaredText
+)
 
 // OfNumbers returns a numeric column that holds a copy of values.
 // NaN marks a missing value.
@@ -41,49 +59,116 @@ func OfNumbers(name string, values []float64) Column {
 // spaces and with their accents composed (Unicode NFC). The empty string
 // marks a missing value.
 func OfStrings(name string, values []string) Column {
-	var dictionary cell.Dictionary
-	codes := make([]int32, len(values))
-	for i, v := range values {
-		codes[i] = -1
-		if v = cell.Clean(v); v != "" {
-			codes[i] = dictionary.Code(v)
-		}
-	}
-	return Column{Name: name, Codes: codes, Words: dictionary.Words}
+	return ofTexts(name, len(values), func(i int) string { return cell.Clean(values[i]) })
 }
 
-// IsText reports whether the column holds text rather than numbers.
+// ofTexts returns a text column of the given length.
+func ofTexts(name string, rows int, text func(row int) string) Column {
+	var dictionary cell.Dictionary
+	codes := make([]int32, rows)
+	last, lastRow := "", 0
+	for i := range codes {
+		switch s := text(i); s {
+		case "":
+			codes[i] = Missing
+		case last: // neighbours are often equal
+			codes[i] = codes[lastRow]
+		default:
+			codes[i] = dictionary.Code(s)
+			last, lastRow = s, i
+		}
+	}
+	return Column{Name: name, Codes: codes, Words: dictionary.Words, survey: &timeSurvey{}}
+}
+
+// IsText reports whether the column is not stored as numbers.
 func (c *Column) IsText() bool { return c.Numbers == nil }
 
-func (c *Column) Len() int { return max(len(c.Numbers), len(c.Codes)) }
+// Len returns the number of rows.
+func (c *Column) Len() int { return max(len(c.Numbers), len(c.Codes), len(c.times)) }
 
 // Word returns the text kept for row i, if any.
 func (c *Column) Word(i int) string {
+	if c.times != nil && !c.times[i].IsZero() {
+		return c.times[i].Format(c.format)
+	}
 	if c.Codes == nil || c.Codes[i] < 0 {
 		return ""
 	}
 	return c.Words[c.Codes[i]]
 }
 
-// Spelling returns row i as it was written.
-func (c *Column) Spelling(i int) string {
-	if word := c.Word(i); word != "" || c.IsText() {
-		return word
+func (c *Column) padding(i int) cell.Padding {
+	if c.Padding == nil {
+		return 0
 	}
-	var padding cell.Padding
-	if c.Padding != nil {
-		padding = c.Padding[i]
-	}
-	return padding.Format(c.Numbers[i])
+	return c.Padding[i]
 }
 
-// Label is spelling, but empty for a word such as "None" among numbers.
+// Spelling returns row i as it was written.
+func (c *Column) Spelling(i int) string {
+	word := c.Word(i)
+	if word != "" || c.IsText() {
+		return word
+	}
+	return c.padding(i).Format(c.Numbers[i])
+}
+
+// Label is Spelling, but empty for a word such as "None" among numbers.
 func (c *Column) Label(i int) string {
-	s := c.Spelling(i)
-	if !c.IsText() && math.IsNaN(c.Numbers[i]) && cell.IsNoNumber(s) {
+	if c.isMissing(i) {
 		return ""
 	}
-	return s
+	return c.Spelling(i)
+}
+
+func (c *Column) isMissing(i int) bool {
+	if c.times != nil {
+		return c.times[i].IsZero()
+	}
+	if c.IsText() {
+		return c.Codes[i] < 0
+	}
+	return math.IsNaN(c.Numbers[i]) && cell.IsNoNumber(c.Word(i))
+}
+
+// gapWord returns the word that row i was written as, if it is missing.
+func (c *Column) gapWord(i int) string {
+	if !c.isMissing(i) {
+		return ""
+	}
+	if word := c.Word(i); word != "" {
+		return word
+	}
+	return c.padding(i).Gap()
+}
+
+// GapWords returns the distinct words, such as "NA", that missing values were written as.
+func (c *Column) GapWords() []string {
+	var words cell.Dictionary
+	for i := range c.Len() {
+		if word := c.gapWord(i); word != "" {
+			words.Add(word)
+		}
+	}
+	return words.Words
+}
+
+// WithWords returns a text column in which the missing values that were
+// written as one of the words are values. It is c itself if there are none.
+func (c *Column) WithWords(words []string) *Column {
+	kept := slices.DeleteFunc(c.GapWords(), func(s string) bool { return !slices.Contains(words, s) })
+	if len(kept) == 0 {
+		return c
+	}
+	text := ofTexts(c.Name, c.Len(), func(i int) string {
+		if word := c.gapWord(i); slices.Contains(kept, word) {
+			return word
+		}
+		return c.Label(i)
+	})
+	text.origin = declaredText
+	return &text
 }
 
 // Place names row i for an error message.
@@ -104,94 +189,40 @@ func (c *Column) Floats() ([]float64, error) {
 	for i, v := range c.Numbers {
 		switch {
 		case math.IsInf(v, 0):
-			return nil, fmt.Errorf("backprop: %s: the value is %v; use a finite number, or NaN if it is missing", c.Place(i), v)
-		case math.IsNaN(v) && c.Label(i) != "":
+			return nil, fmt.Errorf("backprop: %s: the value is %v; "+
+				"use a finite number, or NaN if it is missing", c.Place(i), v)
+		case math.IsNaN(v) && !c.isMissing(i):
 			return nil, fmt.Errorf("backprop: %s: %q is not a finite number, though the column holds numbers; "+
-				"correct it, add it to CSVOptions.Missing if it means no value, or name the column in CSVOptions.Text",
-				c.Place(i), c.Word(i))
+				"correct it, add it to CSVOptions.Missing if it means no value, "+
+				"or name the column in CSVOptions.Text", c.Place(i), c.Word(i))
 		}
 	}
 	return c.Numbers, nil
 }
 
 func (c *Column) parseWords() ([]float64, error) {
-	numbers := make([]float64, len(c.Codes))
+	numbers := make([]float64, c.Len())
 	for i := range numbers {
-		var ok bool
-		if numbers[i], ok = cell.Number(c.Word(i)); !ok {
-			return nil, fmt.Errorf("backprop: %s: %q is text where a number is needed; "+
-				"use the column as text, or add the word to CSVOptions.Missing if it means no value", c.Place(i), c.Word(i))
+		v, ok := cell.Number(c.Word(i))
+		if !ok {
+			return c.parseFormatted(i)
 		}
+		numbers[i] = v
 	}
 	return numbers, nil
 }
 
-// Categories returns the column's distinct values in ascending order, and for
-// each row an index into them, or -1 where the value is missing. Equal numbers
-// are one level, spelt as the first of them is. The error is that of floats,
-// for a numeric column.
-func (c *Column) Categories() (codes []int32, levels []string, err error) {
-	if c.IsText() {
-		codes, levels = rankColumn(c, func(i int) (string, bool) { return c.Word(i), c.Codes[i] >= 0 }, strings.Compare)
-		return codes, levels, nil
-	}
-	numbers, err := c.Floats()
+// parseFormatted is Floats for text whose row i is no plain number.
+func (c *Column) parseFormatted(i int) ([]float64, error) {
+	numeric, err := c.AsNumbers()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	codes, levels = rankColumn(c, func(i int) (exactNumber, bool) {
-		n := exactNumber{value: numbers[i]}
-		if math.Abs(n.value) >= cell.LongIntegers {
-			n.digits = c.Spelling(i)
-		}
-		return n, !math.IsNaN(n.value)
-	}, exactNumber.compare)
-	return codes, levels, nil
-}
-
-// An exactNumber has the digits of a long integer too, as a float64 may not tell it from the next.
-type exactNumber struct {
-	value  float64
-	digits string
-}
-
-func (a exactNumber) compare(b exactNumber) int {
-	bySize := cmp.Or(cmp.Compare(len(a.digits), len(b.digits)), strings.Compare(a.digits, b.digits))
-	return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.value, 0)*bySize)
-}
-
-// rankColumn is categories for the rows that have a key.
-func rankColumn[K comparable](c *Column, key func(row int) (K, bool), compare func(a, b K) int) (codes []int32, levels []string) {
-	var firstRows []int
-	seen := map[K]int32{}
-	codes = make([]int32, c.Len())
-	for i := range codes {
-		codes[i] = -1
-		if k, ok := key(i); ok {
-			code, known := seen[k]
-			if !known {
-				code = int32(len(firstRows))
-				seen[k], firstRows = code, append(firstRows, i)
-			}
-			codes[i] = code
-		}
+	if numeric != nil {
+		return numeric.Floats()
 	}
-	slices.SortFunc(firstRows, func(i, j int) int {
-		a, _ := key(i)
-		b, _ := key(j)
-		return compare(a, b)
-	})
-	ranks := make([]int32, len(firstRows))
-	for rank, row := range firstRows {
-		ranks[codes[row]] = int32(rank)
-		levels = append(levels, c.Label(row))
-	}
-	for i, code := range codes {
-		if code >= 0 {
-			codes[i] = ranks[code]
-		}
-	}
-	return codes, levels
+	return nil, fmt.Errorf("backprop: %s: %q is text where a number is needed; use the column as text, "+
+		"or add the word to CSVOptions.Missing if it means no value", c.Place(i), c.Word(i))
 }
 
 // Rows returns the column of the given rows, which must exist.
@@ -200,30 +231,44 @@ func (c *Column) Rows(indices []int) Column {
 	picked.Numbers = rowset.Pick(c.Numbers, indices)
 	picked.Padding = rowset.Pick(c.Padding, indices)
 	picked.Codes = rowset.Pick(c.Codes, indices)
+	picked.times = rowset.Pick(c.times, indices)
 	return picked
 }
 
 // Describe sums the column up in a line.
 func (c *Column) Describe() string {
-	kind, missing, remarks := "numbers", 0, ""
+	var kind, remark string
+	var err error
+	switch {
+	case !c.IsText():
+		kind = "numbers"
+		if c.HoldsTimes() {
+			kind = "numbers that spell dates"
+		}
+		_, err = c.Floats()
+	case c.HoldsTimes():
+		kind = "times"
+		_, _, err = c.Seconds()
+	default:
+		_, levels, _ := c.Categories() // text has no error
+		kind = fmt.Sprintf("text, %d distinct", len(levels))
+		if groups := DifferingInCase(levels); groups != nil {
+			remark = "; some differ only in case or form: " + report.Names(slices.Concat(groups...))
+		}
+	}
+	if err != nil {
+		remark = "; " + strings.TrimPrefix(err.Error(), "backprop: ")
+	}
+	missing := 0
 	for i := range c.Len() {
-		if (c.IsText() || math.IsNaN(c.Numbers[i])) && c.Label(i) == "" {
+		if c.isMissing(i) {
 			missing++
 		}
 	}
 	if missing > 0 {
-		remarks = fmt.Sprintf(", %d missing", missing)
+		kind += fmt.Sprintf(", %d missing", missing)
 	}
-	if c.IsText() {
-		_, levels, _ := c.Categories() // text has no error
-		kind = fmt.Sprintf("text, %d distinct", len(levels))
-		if groups := DifferingInCase(levels); groups != nil {
-			remarks += "; some differ only in case or form: " + report.Names(slices.Concat(groups...))
-		}
-	} else if _, err := c.Floats(); err != nil {
-		remarks += "; " + strings.TrimPrefix(err.Error(), "backprop: ")
-	}
-	return kind + remarks
+	return kind + remark
 }
 
 // FindName chooses among matches, the indices of the names that are
@@ -239,5 +284,6 @@ func FindName(name string, matches []int, allNames func() []string) (int, error)
 	if i := slices.Index(names, cell.Clean(name)); i >= 0 {
 		return i, nil
 	}
-	return 0, fmt.Errorf("backprop: column %q could be any of %s; spell it exactly", name, report.Names(rowset.Pick(names, matches)))
+	return 0, fmt.Errorf("backprop: column %q could be any of %s; spell it exactly",
+		name, report.Names(rowset.Pick(names, matches)))
 }

@@ -27,14 +27,30 @@ type LevelIndex struct {
 
 // NumberOfLevel returns the number that stands for a level in a numeric column.
 func NumberOfLevel(level string) (v float64, ok bool) {
-	if v, ok = cell.Value(level); cell.IsLongInteger(level) {
+	v, ok = cell.Value(level)
+	if cell.IsLongInteger(level) {
 		v, ok = cell.Number(level)
 	}
 	return v, ok && !math.IsNaN(v)
 }
 
+// NumbersTellApart reports whether no two levels spell the same number, as 042 and 0042 do.
+func NumbersTellApart(levels []string) bool {
+	seen := map[float64]bool{}
+	for _, level := range levels {
+		if v, ok := NumberOfLevel(level); ok {
+			if seen[v] {
+				return false
+			}
+			seen[v] = true
+		}
+	}
+	return true
+}
+
+// NewLevelIndex returns an index in which the code of levels[i] is i.
 func NewLevelIndex(levels []string) LevelIndex {
-	x := LevelIndex{make(map[string]int32, len(levels)), map[float64]int32{}}
+	x := LevelIndex{byText: make(map[string]int32, len(levels)), byNumber: map[float64]int32{}}
 	for i, level := range levels {
 		code := int32(i)
 		x.byText[level] = code
@@ -60,9 +76,9 @@ func NewLevelIndex(levels []string) LevelIndex {
 
 // Text returns the code of the level spelt s or, failing that, of the one
 // that spells the same number.
-func (x LevelIndex) Text(s string) int32 { return x.CleanText(cell.Clean(s)) }
+func (x LevelIndex) Text(s string) int32 { return x.cleanText(cell.Clean(s)) }
 
-func (x LevelIndex) CleanText(s string) int32 {
+func (x LevelIndex) cleanText(s string) int32 {
 	if s == "" {
 		return Missing
 	}
@@ -86,8 +102,8 @@ func (x LevelIndex) Number(v float64) int32 {
 	return Unseen
 }
 
-// Digits returns the code of the level that is a long integer.
-func (x LevelIndex) Digits(digits []byte) int32 {
+// digits returns the code of the level that is spelt with exactly these digits.
+func (x LevelIndex) digits(digits []byte) int32 {
 	if code, ok := x.byText[string(digits)]; ok {
 		return code
 	}
@@ -97,7 +113,7 @@ func (x LevelIndex) Digits(digits []byte) int32 {
 // Column returns the code of each row of c, which may be of either kind.
 func (x LevelIndex) Column(c *Column) []int32 {
 	codes := make([]int32, c.Len())
-	if c.IsText() && len(c.Words) < len(codes) { // look each word up once
+	if c.IsText() && c.Codes != nil && len(c.Words) < len(codes) { // look each word up once
 		ofWord := make([]int32, 1, 1+len(c.Words))
 		ofWord[0] = Missing
 		for _, word := range c.Words {
@@ -130,7 +146,8 @@ func DifferingInCase(levels []string) [][]string {
 	groups := map[string][]string{}
 	for _, level := range levels {
 		key := strings.TrimSuffix(cell.Fold(level), ".")
-		if groups[key] = append(groups[key], level); len(groups[key]) == 2 {
+		groups[key] = append(groups[key], level)
+		if len(groups[key]) == 2 {
 			keys = append(keys, key)
 		}
 	}

@@ -3,43 +3,84 @@ package series
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"github.com/backprop/backprop/internal/cell"
 )
 
-// A Binding lists the fields of a struct type that stand for columns.
-type Binding []Field
-
-// A Field reads one field from structs, or pointers to them, without
-// allocating.
-type Field struct {
-	name        string // of the column
-	StructField reflect.StructField
-	Kind        reflect.Kind // Float64, Int, Uint, Bool or String; Invalid for other types
+// OfStructs returns a column for each field of T, a struct or a pointer to one.
+func OfStructs[T any](rows []T) ([]Column, error) {
+	fields, err := fieldsOf(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	builders := make([]*Builder, len(fields))
+	for j, f := range fields {
+		if err := f.check(); err != nil {
+			return nil, err
+		}
+		builders[j] = NewBuilder(f.name, len(rows))
+		builders[j].kinds = f.kind // even if every value is missing
+	}
+	values := reflect.ValueOf(rows)
+	for i := range rows {
+		row := reflect.Indirect(values.Index(i))
+		if !row.IsValid() {
+			return nil, fmt.Errorf("backprop: row %d (counting from 0) is a nil pointer; leave it out", i)
+		}
+		for j, f := range fields {
+			builders[j].add(f.value(row))
+		}
+	}
+	return Build(builders)
 }
 
-// Bind binds a struct type, or a pointer to one.
-func Bind(t reflect.Type) (Binding, error) {
-	if t = pointedToType(t); t.Kind() != reflect.Struct {
+// Build returns the column of each builder.
+func Build(builders []*Builder) ([]Column, error) {
+	columns := make([]Column, len(builders))
+	for j, b := range builders {
+		c, err := b.Column()
+		if err != nil {
+			return nil, err
+		}
+		columns[j] = c
+	}
+	return columns, nil
+}
+
+// A field is a struct's field that stands for a column.
+type field struct {
+	name   string // of the column
+	source reflect.StructField
+	read   reader // nil if the field's type cannot be a column
+	kind   valueKind
+}
+
+// fieldsOf lists the fields of a struct type, or of a pointer to one.
+func fieldsOf(t reflect.Type) ([]*field, error) {
+	t = pointedToType(t)
+	if t.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("backprop: %v is not a struct; use one with an exported field for each column", t)
 	}
-	var fields Binding
-	var omitted []int // the last field left out, whose own fields follow it
+	var fields []*field
+	var closed []int // the index of the last field whose own fields, which follow it, are no columns
 	for _, f := range reflect.VisibleFields(t) {
 		tag, base := f.Tag.Get("backprop"), pointedToType(f.Type)
+		isCell := base == timeType || isSQLNull(base)
 		switch {
-		case omitted != nil && len(f.Index) > len(omitted) && slices.Equal(f.Index[:len(omitted)], omitted):
+		case closed != nil && len(f.Index) > len(closed) && slices.Equal(f.Index[:len(closed)], closed):
 		case tag == "-":
-			omitted = f.Index
-		case f.Anonymous && base.Kind() == reflect.Struct:
+			closed = f.Index
+		case f.Anonymous && base.Kind() == reflect.Struct && !isCell:
 		case f.IsExported():
-			fields = append(fields, Field{cell.Clean(cmp.Or(tag, f.Name)), f, structFieldKind(base)})
+			read, kind := readerOf(f.Type, 0)
+			name := cell.Clean(cmp.Or(tag, f.Name))
+			fields = append(fields, &field{name: name, source: f, read: read, kind: kind})
+			closed = f.Index
 		case tag != "":
-			return nil, fmt.Errorf("backprop: field %s of %v has a tag but is not exported; start its name with a capital", f.Name, t)
+			return nil, fmt.Errorf("backprop: field %s of %v has a tag but is not exported; "+
+				"start its name with a capital", f.Name, t)
 		}
 	}
 	if fields == nil {
@@ -55,131 +96,22 @@ func pointedToType(t reflect.Type) reflect.Type {
 	return t
 }
 
-func structFieldKind(t reflect.Type) reflect.Kind {
-	switch zero := reflect.Zero(t); {
-	case zero.CanFloat():
-		return reflect.Float64
-	case zero.CanInt():
-		return reflect.Int
-	case zero.CanUint():
-		return reflect.Uint
-	case t.Kind() == reflect.Bool, t.Kind() == reflect.String:
-		return t.Kind()
-	}
-	return reflect.Invalid
-}
-
-// Field finds the field for a column, by the rules that a table follows.
-func (b Binding) Field(name string) (*Field, error) {
-	var names []string
-	var matches []int
-	key := cell.Fold(name)
-	for i := range b {
-		names = append(names, b[i].name)
-		if cell.Fold(b[i].name) == key {
-			matches = append(matches, i)
-		}
-	}
-	i, err := FindName(name, matches, func() []string { return names })
-	if err != nil {
-		return nil, err
-	}
-	return &b[i], b[i].Check()
-}
-
-func (f *Field) Check() error {
-	if f.Kind == reflect.Invalid {
-		return fmt.Errorf("backprop: field %s is a %v; make it a number, string or bool, or leave it out with the tag `backprop:\"-\"`",
-			f.StructField.Name, f.StructField.Type)
+func (f *field) check() error {
+	if f.read == nil {
+		return fmt.Errorf("backprop: field %s is a %v; make it a number, string, bool or time.Time, "+
+			"or leave it out with the tag `backprop:\"-\"`", f.source.Name, f.source.Type)
 	}
 	return nil
 }
 
-func (f *Field) IsText() bool { return f.Kind == reflect.String }
-
-// value returns the field of row, or the zero Value if it is behind a nil
-// pointer.
-func (f *Field) value(row reflect.Value) reflect.Value {
-	for _, i := range f.StructField.Index {
-		if row = reflect.Indirect(row); !row.IsValid() {
-			return row
+// value returns the field of a struct. It is missing if it is behind a nil pointer.
+func (f *field) value(row reflect.Value) value {
+	for _, i := range f.source.Index {
+		row = reflect.Indirect(row)
+		if !row.IsValid() {
+			return value{}
 		}
 		row = row.Field(i)
 	}
-	return reflect.Indirect(row)
-}
-
-// Number reads a field that is not text: NaN if it is missing.
-func (f *Field) Number(row reflect.Value) float64 {
-	switch v := f.value(row); {
-	case !v.IsValid():
-		return math.NaN()
-	case f.Kind == reflect.Float64:
-		return v.Float()
-	case f.Kind == reflect.Int:
-		return float64(v.Int())
-	case f.Kind == reflect.Uint:
-		return float64(v.Uint())
-	case v.Bool():
-		return 1
-	}
-	return 0
-}
-
-// AppendLongInteger appends the digits of the field, whose number is v, if it is
-// an integer that v may not hold exactly.
-func (f *Field) AppendLongInteger(digits []byte, row reflect.Value, v float64) []byte {
-	switch long := math.Abs(v) >= cell.LongIntegers; {
-	case long && f.Kind == reflect.Int:
-		return strconv.AppendInt(digits, f.value(row).Int(), 10)
-	case long && f.Kind == reflect.Uint:
-		return strconv.AppendUint(digits, f.value(row).Uint(), 10)
-	}
-	return digits
-}
-
-// Text reads a string or bool field: "" if it is missing.
-func (f *Field) Text(row reflect.Value) string {
-	switch v := f.value(row); {
-	case !v.IsValid():
-		return ""
-	case f.Kind == reflect.Bool:
-		return strconv.FormatBool(v.Bool())
-	default:
-		return v.String()
-	}
-}
-
-// Column reads the field from each element of a slice.
-func (f *Field) Column(rows reflect.Value) Column {
-	var numbers []float64
-	var texts []string
-	if f.IsText() {
-		texts = make([]string, rows.Len())
-	} else {
-		numbers = make([]float64, rows.Len())
-	}
-	for i := range rows.Len() {
-		row, text := rows.Index(i), ""
-		if numbers != nil {
-			numbers[i] = f.Number(row)
-			text = string(f.AppendLongInteger(nil, row, numbers[i]))
-		}
-		if f.IsText() || f.Kind == reflect.Bool {
-			text = f.Text(row)
-		}
-		if text == "" {
-			continue
-		}
-		if texts == nil {
-			texts = make([]string, rows.Len())
-		}
-		texts[i] = text
-	}
-	c := Column{Name: f.name}
-	if texts != nil {
-		c = OfStrings(f.name, texts)
-	}
-	c.Numbers = numbers
-	return c
+	return f.read(row)
 }

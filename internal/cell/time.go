@@ -1,0 +1,242 @@
+package cell
+
+import (
+	"strings"
+	"time"
+)
+
+// maxTimeLength is more than the longest text of a time.
+const maxTimeLength = 96
+
+// dayZero is the day on which [time.Parse] puts a time of day that has no date.
+var dayZero = time.Date(0, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// A Time is a date, a time of day, or both.
+type Time struct {
+	Wall      time.Time // the date and the hour as they are written, in UTC
+	Certainty Certainty
+	Separator byte // between the date's numbers, if it took an Order to read them
+	zone      string
+}
+
+// TimeOf returns the date and hour that t has in its own zone.
+func TimeOf(t time.Time) Time {
+	_, offset := t.Zone()
+	return Time{Wall: t.UTC().Add(time.Duration(offset) * time.Second), Certainty: Sure}
+}
+
+// HasDate reports whether t is more than a time of day.
+func (t Time) HasDate() bool { return t.Wall.Year() != 0 }
+
+// Seconds counts from the start of 1970 or, without a date, from midnight.
+func (t Time) Seconds() float64 {
+	if !t.HasDate() {
+		return t.Wall.Sub(dayZero).Seconds()
+	}
+	return float64(t.Wall.Unix()) + float64(t.Wall.Nanosecond())/1e9
+}
+
+// Zoned returns t in the zone that it was written with, or else in UTC. As in
+// [time.Parse], a name such as CST has no offset, since several zones share it.
+func (t Time) Zoned() time.Time {
+	if t.zone == "" {
+		return t.Wall
+	}
+	name, offset := t.zone, 0
+	if !isLetter(t.zone[0]) {
+		parsed, _ := time.Parse("-"+findLayout(offsetLayouts, t.zone[1:]), t.zone) // by its shape
+		_, offset = parsed.Zone()
+		name = ""
+	}
+	return t.Wall.Add(-time.Duration(offset) * time.Second).In(time.FixedZone(name, offset))
+}
+
+// IsNoTime reports whether s stands for a missing value among times, as the
+// zero times of Go and of MySQL do.
+func IsNoTime(s string) bool {
+	if len(s) < len("0000-00-00") {
+		return s == "NaT" || IsNoNumber(s)
+	}
+	return strings.HasPrefix(s, "0000-00-00") || s == "0001-01-01T00:00:00Z"
+}
+
+// TimeOrders returns the orders in which s is a time, and its reading in one of them.
+func TimeOrders(s string) (orders Order, reading Time) {
+	for _, order := range Orders {
+		t, ok := ParseTime(s, order)
+		switch {
+		case t.Separator == 0 && ok:
+			return AnyOrder, t
+		case t.Separator == 0:
+			return 0, t
+		case ok:
+			orders |= order
+			reading = t
+		}
+	}
+	return orders, reading
+}
+
+// ParseTime reads s as a time, taking a date such as 01/02/2020 in the given
+// order. The result has a Separator, even on failure, if the order matters.
+// It does not allocate if it succeeds.
+func ParseTime(s string, order Order) (Time, bool) {
+	if len(s) > maxTimeLength {
+		return Time{}, false
+	}
+	date, clock := splitTime(s)
+	t, ok := Time{Wall: dayZero, Certainty: Likely}, clock != ""
+	if date != "" {
+		t, ok = parseDate(date, order)
+	}
+	if !ok || clock == "" {
+		return t, ok
+	}
+	sinceMidnight, zone, ok := parseClock(clock, date != "")
+	t.Wall = t.Wall.Add(sinceMidnight)
+	t.zone = zone
+	return t, ok
+}
+
+// splitTime returns the date in s, and the time of day with all that follows it.
+func splitTime(s string) (date, clock string) {
+	const compact = len("20060102")
+	if leadingDigits(s) >= compact {
+		clock, _ = cutAnyPrefix(s[compact:], "T", " ", "_")
+		if leadingDigits(clock)%2 == 1 && !strings.Contains(clock, ":") {
+			return s, "" // 9 digits are no date and hour
+		}
+		return s[:compact], clock
+	}
+	for i := 0; i < len(s); i++ {
+		n := leadingDigits(s[i:])
+		if (n == 1 || n == 2) && startsClock(s, i, i+n) {
+			date, _ = cutHalfOfDay(s[:i])
+			return strings.TrimRight(strings.TrimSuffix(date, "T"), " ,_:"), s[len(date):]
+		}
+		i += n
+	}
+	return s, ""
+}
+
+// startsClock reports whether the number s[from:to] is an hour.
+func startsClock(s string, from, to int) bool {
+	rest := s[to:]
+	switch {
+	case rest == "" || rest[0] == '-' || rest[0] == '/':
+		return false
+	case rest[0] == '.':
+		return from > 0 && s[from-1] == ' ' && len(rest) == len(".04.05") && rest[3] == '.'
+	case rest[0] == ':' || strings.HasPrefix(rest, "时") || strings.HasPrefix(rest, "時"):
+		return true
+	}
+	_, half := cutMeridiem(rest)
+	return half != wholeDay
+}
+
+func parseDate(s string, order Order) (Time, bool) {
+	var t Time
+	for _, layout := range findLayout(dateLayouts(), s) {
+		if layout.order != 0 {
+			t.Separator = s[leadingDigits(s)]
+			if layout.order != order {
+				continue
+			}
+		}
+		wall, err := time.Parse(layout.text, s)
+		t.Wall, t.Certainty = wall, layout.certainty
+		// Four digits that are far from today are more likely part of a code.
+		year := wall.Year()
+		plausible := t.Certainty == Sure && year > 0 || order == HMS && year == 0 && layout.order == HMS
+		return t, err == nil && (plausible || 1800 <= year && year < 2200)
+	}
+	return t, false
+}
+
+// The halves of a day on a clock of 12 hours.
+const (
+	wholeDay = iota
+	morning
+	afternoon
+)
+
+// cutHalfOfDay cuts off the Chinese or Japanese for AM or PM, which comes before the hour.
+func cutHalfOfDay(s string) (rest string, half int) {
+	for i, word := range [...]string{"上午", "下午", "午前", "午後"} {
+		if rest, ok := strings.CutSuffix(strings.TrimSuffix(s, " "), word); ok {
+			return rest, morning + i%2
+		}
+	}
+	return s, wholeDay
+}
+
+// cutMeridiem cuts off the AM or PM that s starts with.
+func cutMeridiem(s string) (rest string, half int) {
+	rest = strings.TrimLeft(s, " \u00a0\u202f")
+	for i, word := range [...]string{"AM", "PM", "a.m.", "p.m."} {
+		n := len(word)
+		if len(rest) >= n && strings.EqualFold(rest[:n], word) && (len(rest) == n || rest[n] == ' ') {
+			return rest[n:], morning + i%2
+		}
+	}
+	return s, wholeDay
+}
+
+// parseClock reads a time of day and its zone. Without a date it is stricter,
+// since 1:5 is a ratio and 10:00-11:00 a period.
+func parseClock(s string, dated bool) (sinceMidnight time.Duration, zone string, ok bool) {
+	start := max(0, strings.IndexAny(s, "0123456789"))
+	_, half := cutHalfOfDay(s[:start])
+	rest := strings.TrimLeft(s[start:], "0123456789:.,时時分秒")
+	clock := s[start : len(s)-len(rest)]
+	if half == wholeDay {
+		rest, half = cutMeridiem(rest)
+	}
+	zone, ok = parseZone(rest)
+	if !ok || start > 0 && half == wholeDay {
+		return 0, "", false
+	}
+	if _, minutes, colon := strings.Cut(clock, ":"); !dated && colon {
+		if leadingDigits(minutes) != 2 || len(minutes) == 2 && strings.HasPrefix(zone, "-") {
+			return 0, "", false
+		}
+	}
+	if clock == "24:00" || clock == "24:00:00" {
+		return 24 * time.Hour, zone, half == wholeDay
+	}
+	layout := findLayout(clockLayouts, withoutFraction(clock))
+	t, err := time.Parse(layout, clock)
+	if err != nil || layout == "" || half != wholeDay && t.Hour() > 12 {
+		return 0, "", false
+	}
+	sinceMidnight = t.Sub(dayZero)
+	if half != wholeDay {
+		sinceMidnight %= 12 * time.Hour
+	}
+	if half == afternoon {
+		sinceMidnight += 12 * time.Hour
+	}
+	return sinceMidnight, zone, true
+}
+
+// withoutFraction cuts off a fraction of a second, which [time.Parse] reads with no layout.
+func withoutFraction(clock string) string {
+	if i := strings.IndexAny(clock, ".,"); i >= len("0:0:0") {
+		return clock[:i]
+	}
+	return clock
+}
+
+// parseZone returns the offset in s with its sign, or else the zone's name, or "" for UTC.
+func parseZone(s string) (zone string, ok bool) {
+	s, _ = cutAnyPrefix(strings.TrimLeft(s, " "), "UTC", "GMT", "Z")
+	if s == "" {
+		return "", true
+	}
+	if s[0] != '+' && s[0] != '-' {
+		return s, len(s) >= 3 && len(s) <= 4 && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
+	}
+	zone, _, _ = strings.Cut(s, " ") // Go and JavaScript add the name
+	layout := findLayout(offsetLayouts, zone[1:])
+	return zone, layout != "" && len(layout) == len(zone)-1 && zone[1:3] <= "23"
+}
