@@ -14,42 +14,41 @@ func For(n int, task func(i int) error) error { return ForAtMost(n, n, task) }
 // ForAtMost is For with no more than so many tasks under way at once.
 func ForAtMost(atOnce, n int, task func(i int) error) error {
 	var (
-		next     atomic.Int64
-		running  sync.WaitGroup
-		mu       sync.Mutex
-		failed   = n
-		failure  error
-		panicked any
+		next      atomic.Int64
+		running   sync.WaitGroup
+		failure   failure
+		mu        sync.Mutex // guards lowest and lowestErr
+		lowest    = n
+		lowestErr error
 	)
 	work := func() {
+		returned := false
 		defer func() {
-			if p := recover(); p != nil {
+			if !returned {
 				next.Store(int64(n))
-				mu.Lock()
-				defer mu.Unlock()
-				panicked = p
+				failure.record(recover())
 			}
 		}()
 		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
 			if err := task(i); err != nil {
 				next.Store(int64(n))
 				mu.Lock()
-				if i < failed {
-					failed, failure = i, err
+				if i < lowest {
+					lowest, lowestErr = i, err
 				}
 				mu.Unlock()
 			}
 		}
+		returned = true
 	}
 	for range min(atOnce, n, runtime.GOMAXPROCS(0)) - 1 {
 		running.Go(work)
 	}
+	defer failure.raise()
+	defer running.Wait() // in case one of the caller's own tasks calls Goexit
 	work()
 	running.Wait()
-	if panicked != nil {
-		panic(panicked)
-	}
-	return failure
+	return lowestErr
 }
 
 // Part returns the bounds of the i-th of n nearly equal parts of size things.

@@ -1,8 +1,10 @@
 package parallel
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,7 +22,8 @@ func TestTeamRunsEachTaskOnceAndOneAtATimePerWorker(t *testing.T) {
 				if inUse[worker].Swap(true) {
 					t.Errorf("worker %d runs two tasks", worker)
 				}
-				if runs[i]++; job%100 == 19 {
+				runs[i]++
+				if job%100 == 19 {
 					time.Sleep(2 * patience)
 				}
 				inUse[worker].Store(false)
@@ -31,35 +34,76 @@ func TestTeamRunsEachTaskOnceAndOneAtATimePerWorker(t *testing.T) {
 				}
 			}
 		}
-		if team.Close(); working.Load() != 0 {
+		team.Close()
+		if working.Load() != 0 {
 			t.Errorf("%d goroutines still count as working", working.Load())
 		}
 	}
 }
 
-func TestPanicsReachTheCaller(t *testing.T) {
-	fail := func(i int) {
-		if time.Sleep(patience); i == 7 {
-			panic("seven")
-		}
+var errBroken = errors.New("broken")
+
+func brokenUserCode() { panic(errBroken) }
+
+// outcomeOf runs call on a goroutine of its own.
+func outcomeOf(call func()) (returned bool, recovered any) {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		defer func() { recovered = recover() }()
+		call()
+		returned = true
+	}()
+	<-ended
+	return returned, recovered
+}
+
+func TestPanicsAndGoexitReachTheCaller(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	const tasks = 12
+	inTeam := func(task func(i int)) {
+		var team Team
+		team.Open()
+		defer team.Close()
+		team.Do(tasks, func(_, i int) { task(i) })
 	}
-	for name, call := range map[string]func(){
-		"Team": func() {
-			var team Team
-			team.Open()
-			defer team.Close()
-			team.Do(8, func(_, i int) { fail(i) })
-		},
-		"For": func() { _ = For(8, func(i int) error { fail(i); return nil }) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			defer func() {
-				if p := recover(); p != "seven" {
-					t.Errorf("recovered %v", p)
+	inFor := func(n int, task func(i int)) {
+		_ = For(n, func(i int) error { task(i); return nil })
+	}
+	pools := map[string]func(task func(i int)){
+		"Team":        inTeam,
+		"For":         func(task func(int)) { inFor(tasks, task) },
+		"Team in For": func(task func(int)) { inFor(2, func(int) { inTeam(task) }) },
+	}
+	for name, pool := range pools {
+		for _, exits := range []bool{false, true} {
+			for failing := -1; failing < tasks; failing++ { // −1: all of them
+				var underWay atomic.Int32
+				returned, recovered := outcomeOf(func() {
+					pool(func(i int) {
+						underWay.Add(1)
+						defer underWay.Add(-1)
+						time.Sleep(patience)
+						switch {
+						case failing >= 0 && i != failing:
+						case exits:
+							runtime.Goexit()
+						default:
+							brokenUserCode()
+						}
+					})
+				})
+				err, _ := recovered.(error)
+				passedOn := errors.Is(err, errBroken) && strings.Count(err.Error(), "brokenUserCode") == 1
+				if exits {
+					passedOn = recovered == nil
 				}
-			}()
-			call()
-		})
+				if returned || !passedOn || underWay.Load() != 0 || working.Load() != 0 {
+					t.Fatalf("%s, task %d, Goexit %v: returned %v with %d tasks under way; recovered %v",
+						name, failing, exits, returned, underWay.Load(), recovered)
+				}
+			}
+		}
 	}
 }
 

@@ -2,6 +2,10 @@
 //
 // Which goroutine runs a task is a matter of chance, so results must depend on
 // the task's number alone.
+//
+// If a task panics or calls runtime.Goexit, no more are started, and the caller
+// does the same once the others have ended. A panic that may have crossed
+// goroutines comes as an error that holds the value and the task's stack.
 package parallel
 
 import (
@@ -29,7 +33,7 @@ type Team struct {
 	finished chan struct{}
 	running  sync.WaitGroup
 	nudge    func() // ends at once
-	panicked atomic.Pointer[any]
+	failure  failure
 
 	aloneUntil time.Duration // since origin
 
@@ -51,7 +55,8 @@ func (t *Team) Open() (workers int) {
 	t.closed.Store(false)
 	workers = runtime.GOMAXPROCS(0)
 	if len(t.helpers) != workers-1 {
-		t.helpers, t.finished = make([]helper, workers-1), make(chan struct{}, 1)
+		t.helpers = make([]helper, workers-1)
+		t.finished = make(chan struct{}, 1)
 		t.nudge = t.running.Done
 		for i := range t.helpers {
 			t.helpers[i].run = func() { t.help(i) }
@@ -67,7 +72,7 @@ func (t *Team) Close() {
 	working.Add(-1)
 }
 
-// Do runs tasks 0 to n−1 and returns when all are done. A panic in one is passed on.
+// Do runs tasks 0 to n−1 and returns when all are done.
 func (t *Team) Do(n int, task func(worker, i int)) {
 	if n == 1 || len(t.helpers) == 0 || time.Since(origin) < t.aloneUntil {
 		for i := range n {
@@ -75,19 +80,21 @@ func (t *Team) Do(n int, task func(worker, i int)) {
 		}
 		return
 	}
-	start := time.Since(origin)
+	defer t.join(time.Since(origin)) // also if one of the owner's tasks calls Goexit
 	t.task = task
 	t.pending.Store(int32(n))
 	t.unclaimed.Store(uint64(n) << 32)
 	t.recruit(n - 1)
 	for t.work(0) {
 	}
+}
+
+// join ends the job that began at start.
+func (t *Team) join(start time.Duration) {
 	if t.pending.Load() > 0 {
 		t.await(time.Since(origin) - start)
 	}
-	if t.panicked.Load() != nil {
-		panic(*t.panicked.Swap(nil))
-	}
+	t.failure.raise()
 }
 
 // await waits for the helpers' last tasks. If that takes far longer than the
@@ -109,7 +116,8 @@ func (t *Team) crowded() bool { return int(working.Load()) > len(t.helpers)+1 }
 
 func (t *Team) recruit(wanted int) {
 	for i := range min(wanted, len(t.helpers)) {
-		if h := &t.helpers[i]; !h.alive.Load() && int(working.Load()) <= len(t.helpers) {
+		h := &t.helpers[i]
+		if !h.alive.Load() && int(working.Load()) <= len(t.helpers) {
 			working.Add(1)
 			h.alive.Store(true)
 			t.running.Add(1)
@@ -148,19 +156,30 @@ func (t *Team) work(worker int) bool {
 			i, rest = end-1, span-1<<32
 		}
 		if t.unclaimed.CompareAndSwap(span, rest) {
-			defer t.finish(worker)
-			t.task(worker, int(i))
+			t.run(worker, int(i))
 			return true
 		}
 	}
 }
 
-func (t *Team) finish(worker int) {
-	if p := recover(); p != nil {
-		cause := p // only this copy escapes
-		t.panicked.Store(&cause)
-	}
-	if t.pending.Add(-1) == 0 && worker > 0 {
+func (t *Team) run(worker, i int) {
+	returned := false
+	defer func() {
+		ended := int32(1)
+		if !returned {
+			t.failure.record(recover())
+			dropped := t.unclaimed.Swap(0)
+			ended += int32(dropped>>32) - int32(dropped)
+		}
+		t.finish(worker, ended)
+	}()
+	t.task(worker, i)
+	returned = true
+}
+
+// finish counts tasks off, and wakes the owner after the last.
+func (t *Team) finish(worker int, tasks int32) {
+	if t.pending.Add(-tasks) == 0 && worker > 0 {
 		select {
 		case t.finished <- struct{}{}:
 		default:
