@@ -16,11 +16,11 @@ import (
 // WriteONNX writes the network as an ONNX model (opset 17) that computes in
 // float64. Its "input" and its "output" are matrices of any number of rows.
 // A layer or an activation from another package is an error.
-func (n *Network) WriteONNX(w io.Writer) error { return exportONNX(w, n, false) }
+func (n *Network) WriteONNX(w io.Writer) error { return exportONNX(w, n, inFloat64) }
 
 // WriteONNXFloat32 is WriteONNX in float32, for runtimes that have nothing else.
 // A model that needs more range or more digits than float32 has is an error.
-func (n *Network) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, n, true) }
+func (n *Network) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, n, inFloat32) }
 
 // WriteGo writes the network as one Go file of package pkg, which imports only
 // from the standard library. With the name "Predict" it declares
@@ -31,10 +31,10 @@ func (n *Network) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, n, 
 func (n *Network) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, n, pkg, name) }
 
 // WriteONNX writes what Predict computes, as [Network.WriteONNX] does.
-func (e Ensemble) WriteONNX(w io.Writer) error { return exportONNX(w, e, false) }
+func (e Ensemble) WriteONNX(w io.Writer) error { return exportONNX(w, e, inFloat64) }
 
 // WriteONNXFloat32 is WriteONNX in float32.
-func (e Ensemble) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, e, true) }
+func (e Ensemble) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, e, inFloat32) }
 
 // WriteGo writes what Predict computes, as [Network.WriteGo] does.
 func (e Ensemble) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, e, pkg, name) }
@@ -43,22 +43,34 @@ func (e Ensemble) WriteGo(w io.Writer, pkg, name string) error { return exportGo
 // does. Each of its Inputs is one of the graph's, of that name and the shape
 // [rows, 1]: strings if the column held text, and otherwise numbers, NaN where
 // missing. The "output" has a column for each of its Targets.
-func (r *Regressor) WriteONNX(w io.Writer) error { return exportONNX(w, r, false) }
+func (r *Regressor) WriteONNX(w io.Writer) error { return exportONNX(w, r, inFloat64) }
 
 // WriteONNXFloat32 is WriteONNX in float32.
-func (r *Regressor) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, r, true) }
+func (r *Regressor) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, r, inFloat32) }
+
+// WriteONNXIntervals is WriteONNX with the further outputs "lower" and "upper", as
+// Interval gives them. Their level is the scalar input "level", or 0.9 if that is left out.
+func (r *Regressor) WriteONNXIntervals(w io.Writer) error {
+	return exportONNX(w, r, onnx.Options{Intervals: true})
+}
+
+// WriteONNXIntervalsFloat32 is WriteONNXIntervals in float32.
+func (r *Regressor) WriteONNXIntervalsFloat32(w io.Writer) error {
+	return exportONNX(w, r, onnx.Options{Intervals: true, Float32: true})
+}
 
 // WriteGo writes the whole model, preprocessing included, as [Network.WriteGo]
 // does. With the name "Predict" it declares a struct with a field for each of the Inputs, and
 //
 //	func Predict(in PredictInput) [targets]float64
+//	func PredictInterval(in PredictInput, level float64) (lower, upper [targets]float64)
 func (r *Regressor) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, r, pkg, name) }
 
 // WriteONNX is as [Regressor.WriteONNX], with the outputs "label" and "probabilities".
-func (c *Classifier) WriteONNX(w io.Writer) error { return exportONNX(w, c, false) }
+func (c *Classifier) WriteONNX(w io.Writer) error { return exportONNX(w, c, inFloat64) }
 
 // WriteONNXFloat32 is WriteONNX in float32.
-func (c *Classifier) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, c, true) }
+func (c *Classifier) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, c, inFloat32) }
 
 // WriteGo is as [Regressor.WriteGo], with the function
 //
@@ -70,8 +82,10 @@ type exportable interface {
 	formula() (formula.Model, error)
 }
 
-func exportONNX(w io.Writer, model exportable, single bool) error {
-	return exportAs("ONNX", w, model, func(m formula.Model) ([]byte, error) { return onnx.Encode(m, single) })
+var inFloat64, inFloat32 = onnx.Options{}, onnx.Options{Float32: true}
+
+func exportONNX(w io.Writer, model exportable, options onnx.Options) error {
+	return exportAs("ONNX", w, model, options.Encode)
 }
 
 func exportGo(w io.Writer, model exportable, pkg, name string) error {

@@ -2,18 +2,28 @@ package backprop_test
 
 import (
 	"math"
-	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	"github.com/backprop/backprop/internal/testutil"
 )
 
 // The tests of networks and training stand outside the package, as users do,
 // so that their own layers and losses take the paths that users' types take.
+
+var (
+	noError        = testutil.NoError
+	wantErrors     = testutil.WantErrors
+	wantNear       = testutil.WantNear
+	numbersOf      = testutil.NumbersOf
+	normalMatrix   = testutil.NormalMatrix
+	cyclingClasses = testutil.CyclingClasses
+)
+
+func errorOf[T any](v T, err error) error { return testutil.ErrorOf(v, err) }
 
 func newNet(t testing.TB, inputs int, layers ...Layer) *Network {
 	t.Helper()
@@ -55,53 +65,6 @@ func netLoss(t testing.TB, net *Network, x, y mat.Matrix, loss Loss) float64 {
 	mean, err := net.Loss(x, y, loss)
 	noError(t, err)
 	return mean
-}
-
-func noError(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// errorOf drops the result before an error.
-func errorOf[T any](_ T, err error) error { return err }
-
-// wantErrors checks that each error is ours and contains its key.
-func wantErrors(t *testing.T, errs map[string]error) {
-	t.Helper()
-	for want, err := range errs {
-		if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
-			t.Errorf("got error %v, want one with %q", err, want)
-		}
-	}
-}
-
-func wantNear(t testing.TB, what string, got, want []float64, tolerance float64) {
-	t.Helper()
-	if len(got) != len(want) || floats.HasNaN(got) || floats.HasNaN(want) {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-	if d := floats.Distance(got, want, math.Inf(1)); d > tolerance {
-		t.Errorf("%s: off by %.3g, more than %g", what, d, tolerance)
-	}
-}
-
-func numbersOf(m mat.Matrix) []float64 { return mat.DenseCopyOf(m).RawMatrix().Data }
-
-func normalMatrix(rows, cols int, seed uint64) *mat.Dense {
-	m := mat.NewDense(rows, cols, nil)
-	Normal{}.Draw(m.RawMatrix().Data, 0, 0, rand.New(rand.NewPCG(seed, 7)))
-	return m
-}
-
-// cyclingClasses is one-hot rows for the classes 0, 1, 2, ... in turn.
-func cyclingClasses(rows, classes int) *mat.Dense {
-	y := mat.NewDense(rows, classes, nil)
-	for i := range rows {
-		y.Set(i, i%classes, 1)
-	}
-	return y
 }
 
 // noisySine is a period and a half of a sine, over x from −1 to 1.

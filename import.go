@@ -54,7 +54,7 @@ func importNetwork(r io.Reader, beside fs.FS) (*Network, error) {
 	if err != nil {
 		return nil, importError(err)
 	}
-	steps := output.Steps()
+	steps := formula.Steps(output)
 	imported := importedNetwork{Inputs: steps[0].Width}
 	for _, v := range steps[1:] {
 		imported.add(v)

@@ -55,7 +55,7 @@ func (e *inputEncoding) formulaOn(sources []*formula.Column) (*formula.Value, er
 		c := &e.Columns[j]
 		if c.isCategory() {
 			category, slots := c.formulaOn(sources[j])
-			flags, flagSlots = append(flags, &formula.Value{Op: category, Width: len(slots)}), append(flagSlots, slots...)
+			flags, flagSlots = append(flags, formula.NewCode(category).OneHot([]int{len(slots)})), append(flagSlots, slots...)
 			continue
 		}
 		numeric, numberSlots = append(numeric, j), append(numberSlots, c.Slot)

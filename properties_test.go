@@ -2,25 +2,20 @@ package backprop_test
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
-	"math"
 	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
 	. "github.com/backprop/backprop"
+	"github.com/backprop/backprop/internal/testutil"
 )
-
-// The properties are seeded. To search further: go test -run Random -rapid.seed 2 -rapid.checks 10000
-func init() { _, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true") }
 
 func oneOf[T any](t *rapid.T, label string, values ...T) T {
 	return values[rapid.IntRange(0, len(values)-1).Draw(t, label)]
@@ -138,7 +133,7 @@ func checkpointOf(t *rapid.T, trainer *Trainer) []byte {
 // loaded afresh for each, and so can have nothing stale in it.
 func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	defer wantNoGoroutineLeft(t, runtime.NumGoroutine())
+	defer testutil.WantNoGoroutineLeft(t, runtime.NumGoroutine())
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProblem(t)
 		rows, inputs := p.x.Dims()
@@ -173,14 +168,6 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 	})
 }
 
-func wantNoGoroutineLeft(t *testing.T, before int) {
-	for tries := 0; runtime.NumGoroutine() > before; tries++ { // one that has said it is done may still be counted
-		if time.Sleep(time.Millisecond); tries == 2000 {
-			t.Fatalf("there were %d goroutines, and are %d", before, runtime.NumGoroutine())
-		}
-	}
-}
-
 func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProblem(t)
@@ -194,7 +181,7 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 		floats.Scale(oneOf(t, "unit of weight", 1, 1e-290, 1e300), p.training.Weights)
 		p.training.Epochs = 4
 		check := func(result any, err error) {
-			if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") || err == nil && hasNaN(reflect.ValueOf(result)) {
+			if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") || err == nil && testutil.HasNaN(reflect.ValueOf(result)) {
 				t.Fatalf("got %#v and the error %v", result, err)
 			}
 		}
@@ -217,28 +204,4 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 			check(e.CrossValidate(t.Context()))
 		}
 	})
-}
-
-// hasNaN looks through results, but for the fields that are documented as possibly missing.
-func hasNaN(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.Float64:
-		return math.IsNaN(v.Float())
-	case reflect.Pointer:
-		m, ok := reflect.TypeAssert[*mat.Dense](v)
-		return ok && m != nil && floats.HasNaN(m.RawMatrix().Data)
-	case reflect.Slice:
-		for i := range v.Len() {
-			if hasNaN(v.Index(i)) {
-				return true
-			}
-		}
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.IsExported() && !slices.Contains([]string{"R2", "AUC", "LogLoss", "Validation", "Test", "Experiment"}, field.Name) && hasNaN(value) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/backprop/backprop/internal/formula"
+	"github.com/backprop/backprop/internal/testutil"
 )
 
 // A type that is missing from the list would save, but load only with an example.
@@ -29,5 +32,23 @@ func TestLoaderKnowsEveryBuiltInType(t *testing.T) {
 	}
 	if found == 0 {
 		t.Error("no layer, activation, initializer or loss was found")
+	}
+}
+
+func TestEveryBuiltInTypeHasAFormula(t *testing.T) {
+	numbers := make([]float64, 100)
+	for _, builtIn := range builtInTypes {
+		if layer, ok := builtIn.(Layer); ok {
+			testutil.OutcomeOf(func() { // a case may panic on a zero layer, which New would refuse
+				if layerFormula(formula.NewInput(2), layer, numbers, numbers) == nil {
+					t.Errorf("layerFormula has no case for %T", layer)
+				}
+			})
+		}
+		if a, ok := builtIn.(Activation); ok {
+			if _, ok := activationFormula(a); !ok {
+				t.Errorf("activationFormula has no case for %T", a)
+			}
+		}
 	}
 }

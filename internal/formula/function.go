@@ -47,6 +47,12 @@ var (
 		Float64: "Div(x, Add(Exp(Neg(x)), 1))", // ONNX Runtime would fuse the other form into a float32 kernel
 		Float32: "Mul(x, Sigmoid(x))",
 	}
+	Softplus = &Function{
+		Name:    "softplus",
+		Go:      "v[i] = max(x, 0) + math.Log1p(math.Exp(-math.Abs(x)))",
+		Float64: "Add(Relu(x), Log(Add(Exp(Neg(Abs(x))), 1)))",
+		Float32: "Softplus(x)",
+	}
 	Sign = &Function{
 		Name:    "sign",
 		Go:      "if x < 0 {\nv[i] = -1\n} else if x >= 0 {\nv[i] = 1\n}",
@@ -77,6 +83,27 @@ var (
 	}
 )
 
+// The elementary functions.
+var (
+	Exp   = elementary("Exp")
+	Log   = elementary("Log")
+	Sqrt  = elementary("Sqrt")
+	Abs   = elementary("Abs")
+	Floor = elementary("Floor")
+	Sin   = elementary("Sin")
+	Cos   = &Function{
+		Name:    "cos",
+		Go:      "v[i] = math.Cos(x)",
+		Float64: "Sin(Add(x, 1.5707963267948966))", // ONNX Runtime has no Cos in float64
+		Float32: "Cos(x)",
+	}
+)
+
+// elementary returns a function that has the same name in ONNX and in package math.
+func elementary(name string) *Function {
+	return &Function{Name: strings.ToLower(name), Go: "v[i] = math." + name + "(x)", Float64: name + "(x)"}
+}
+
 // The functions that encode a table's numbers.
 var (
 	IsMissing = &Function{
@@ -87,11 +114,14 @@ var (
 	// SoftLimit is x/√(1 + (x/limit)²). It clips x first, lest the square overflow.
 	SoftLimit = &Function{
 		Name: "softLimit", Parameter: "limit",
-		Go:      "x = max(min(x, 1e18), -1e18)\nv[i] = x / math.Sqrt(1+x*x/(limit*limit))",
-		Float64: strings.ReplaceAll("Div(X, Sqrt(Add(Div(Mul(X, X), Mul(p, p)), 1)))", "X", "Max(Min(x, 1e18), Neg(1e18))"),
+		Go: "x = max(min(x, 1e18), -1e18)\nv[i] = x / math.Sqrt(1+x*x/(limit*limit))",
+		Float64: strings.ReplaceAll("Div(X, Sqrt(Add(Div(Mul(X, X), Mul(p, p)), 1)))",
+			"X", "Max(Min(x, 1e18), Neg(1e18))"),
 	}
 )
 
 // Activations lists the functions that a reader of ONNX looks for, each before
 // any whose form is a part of its own.
-var Activations = []*Function{SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, SiLU, Sign, Softmax, LogSoftmax}
+var Activations = []*Function{
+	SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, SiLU, Sign, Softmax, LogSoftmax,
+}

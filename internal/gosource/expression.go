@@ -3,147 +3,167 @@ package gosource
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/backprop/backprop/internal/formula"
 )
 
-// expression returns the code for v. If v has a name or several uses, that is a
-// variable, and the statement that sets it has been written.
-func (w *writer) expression(v *formula.Value) string {
-	if name, ok := w.variables[v]; ok {
-		return name
-	}
-	outer := w.scope
-	w.scope = cmp.Or(v.Name, outer, "output")
-	defer func() { w.scope = outer }()
-	var args []string
-	for _, arg := range v.Args {
-		args = append(args, w.expression(arg))
-	}
-	code := w.operation(v, args)
-	if v.Name == "" && w.uses[v] < 2 {
-		return code
-	}
-	w.variables[v] = w.names.Take(w.scope)
-	fmt.Fprintf(&w.body, "%s := %s\n", w.variables[v], code)
-	return w.variables[v]
+// A body writes the statements of one function.
+type body struct {
+	*writer
+	uses      map[*formula.Value]int
+	variables map[*formula.Value]string
+	locals    formula.Names
+	scope     string // the named value that is being computed, which its data are named after
 }
 
-func (w *writer) operation(v *formula.Value, args []string) string {
+// writeBody writes the statements that the results need, and returns an expression for each.
+func (w *writer) writeBody(results ...*formula.Value) []string {
+	b := body{
+		writer:    w,
+		uses:      map[*formula.Value]int{},
+		variables: map[*formula.Value]string{},
+		locals:    formula.Names{},
+		scope:     "output",
+	}
+	for name := range strings.FieldsSeq("in level lower upper label probabilities best vector make math") {
+		b.locals.Take(name)
+	}
+	for _, v := range formula.Steps(results...) {
+		for _, arg := range v.Args {
+			b.uses[arg]++
+		}
+	}
+	for _, v := range results {
+		b.uses[v]++
+	}
+	w.printf("type vector = %sVector\n", w.prefix)
+	return b.expressions(results)
+}
+
+func (b *body) expressions(values []*formula.Value) (code []string) {
+	for _, v := range values {
+		code = append(code, b.expression(v))
+	}
+	return code
+}
+
+// expression returns the code for v. If v has a name or several uses, that is a
+// variable, and the statement that sets it has been written.
+func (b *body) expression(v *formula.Value) string {
+	if name, ok := b.variables[v]; ok {
+		return name
+	}
+	outer := b.scope
+	b.scope = cmp.Or(v.Name, outer)
+	defer func() { b.scope = outer }()
+	code := b.operation(v, b.expressions(v.Args))
+	if v.Name == "" && b.uses[v] < 2 {
+		return code
+	}
+	b.variables[v] = b.locals.Take(b.scope)
+	b.printf("%s := %s\n", b.variables[v], code)
+	return b.variables[v]
+}
+
+// operation returns the code that computes v from the code of its arguments.
+func (b *body) operation(v *formula.Value, args []string) string {
 	// New vectors are made by the caller, with constant sizes, so that they stay on its stack.
 	zeros := fmt.Sprintf("make(vector, %d)", v.Width)
-	inPlace := func(method string, operands ...string) string {
-		if w.uses[v.Args[0]] > 1 {
-			args[0] = w.call(zeros, "join", args[0])
+	fresh := func(method string, operands ...string) string { return b.call(zeros, methodNamed(method), operands...) }
+	own := func() string { // the first argument, which may then be changed
+		if b.uses[v.Args[0]] > 1 {
+			return fresh("join", args[0])
 		}
-		return w.call(args[0], method, operands...)
+		return args[0]
 	}
+	inPlace := func(m method, operands ...string) string { return b.call(own(), m, operands...) }
+	data := owner{writer: b.writer, value: v, scope: b.scope}
+
 	switch op := v.Op.(type) {
 	case formula.Input:
 		return "vector(in[:])"
 	case formula.Numbers:
 		for _, c := range op.Columns {
-			args = append(args, "in."+w.fields[c])
+			args = append(args, "in."+b.fields[c])
 		}
 		return "vector{" + list(args) + "}"
+	case formula.Time:
+		return fresh("seconds", "in."+b.fields[op.Column])
 	case formula.Category:
-		return w.category(zeros, op)
+		field := b.fields[op.Column]
+		codes := data.table(field+"Codes", mapLiteral(op.Texts))
+		return fresh("textCode", "in."+field, codes, b.missingTexts(), fmt.Sprint(op.Missing), fmt.Sprint(op.Unseen))
+	case formula.Level:
+		return "vector{level}"
+	case formula.Constant:
+		return fresh("join", data.vector("Values", op.Values))
+	case formula.Precise:
+		return own()
 	case formula.Fill:
-		return inPlace("fill", w.floats("Fill", op.Values, v.Width))
+		return inPlace(methodNamed("fill"), data.vector("Fill", op.Values))
 	case formula.Dense:
-		return w.call(zeros, "dense", args[0], w.floats("Weights", op.Weights, v.Width), w.floats("Biases", op.Biases, v.Width))
+		return fresh("dense", args[0], data.matrix("Weights", op.Weights, v.Width), data.vector("Biases", op.Biases))
 	case formula.Arithmetic:
 		o := operators[op.Operator]
-		w.methods[o.method] = method(o.method, "operands []float64", eachElement("v[i] = x "+o.symbol+" operands[i]"))
-		return inPlace(o.method, w.floats(o.operands, op.Operands, v.Width))
+		if len(op.Operands) == 1 {
+			return inPlace(o.method(), string(b.appendNumber(nil, op.Operands[0])))
+		}
+		return inPlace(o.method(), data.vector(o.operands, op.Operands)+"...")
+	case formula.Binary:
+		return inPlace(operators[op.Operator].method(), args[1]+"...")
 	case formula.BatchNorm:
-		return inPlace("batchNorm", w.floats("Means", op.Means, v.Width), w.floats("Variances", op.Variances, v.Width),
-			fmt.Sprint(op.Epsilon), w.floats("Scales", op.Scales, v.Width), w.floats("Shifts", op.Shifts, v.Width))
+		return inPlace(methodNamed("batchNorm"), data.vector("Means", op.Means), data.vector("Variances", op.Variances),
+			fmt.Sprint(op.Epsilon), data.vector("Scales", op.Scales), data.vector("Shifts", op.Shifts))
 	case formula.Call:
-		f, body := op.Function, op.Function.Go
-		if !f.Whole {
-			body = eachElement(body)
+		if op.Function.Parameter == "" {
+			return inPlace(functionMethod(op.Function))
 		}
-		if w.methods[f.Name] = method(f.Name, "", body); f.Parameter == "" {
-			return inPlace(f.Name)
-		}
-		w.methods[f.Name] = method(f.Name, f.Parameter+" float64", body)
-		return inPlace(f.Name, fmt.Sprint(op.Parameter))
-	case formula.Join:
-		return w.call(zeros, "join", list(args))
+		return inPlace(functionMethod(op.Function), fmt.Sprint(op.Parameter))
+	case formula.SumBlocks:
+		return fresh("sumBlocks", args[0])
+	case formula.Minimum:
+		return fresh("minimum", args[0])
 	case formula.Mean:
-		return w.call(zeros, "mean", w.floats("Shares", op.Shares, len(args)), list(args))
+		return fresh("mean", data.vector("Shares", op.Shares), list(args))
+	case formula.SquaredDistances:
+		return fresh("squaredDistances", args[0], data.matrix("Centers", op.Centers, v.Args[0].Width))
+	case formula.Join:
+		return fresh("join", list(args))
+	case formula.Pick:
+		if op.IsRun() {
+			return fresh("join", fmt.Sprintf("%s[%d:%d]", args[0], op.Indices[0], op.Indices[0]+v.Width))
+		}
+		return fresh("pick", args[0], data.ints("Indices", op.Indices))
+	case formula.Code:
+		codes := data.table("Codes", mapLiteral(op.Codes))
+		return inPlace(methodNamed("numberCode"), codes, fmt.Sprint(op.Missing), fmt.Sprint(op.Unseen))
+	case formula.OneHot:
+		return fresh("oneHot", args[0], data.ints("Levels", op.Levels))
+	case formula.Rows:
+		return fresh("rows", args[0], data.ints("Heights", op.Heights), data.matrix("Rows", op.Values, op.Width))
+	case formula.Interpolate:
+		return fresh("interpolate", args[0], data.ints("Heights", op.Heights),
+			data.vector("Knots", op.Knots), data.matrix("Rows", op.Values, op.Width))
 	}
 	panic(fmt.Sprintf("gosource: no case for %T", v.Op))
 }
 
-var operators = map[formula.Operator]struct{ method, symbol, operands string }{
-	formula.Add: {"plus", "+", "Offsets"},
-	formula.Sub: {"minus", "-", "Centers"},
-	formula.Mul: {"times", "*", "Factors"},
-	formula.Div: {"over", "/", "Scales"},
-}
-
-func (w *writer) call(receiver, method string, args ...string) string {
-	if source, ok := methods[method]; ok {
-		w.methods[method] = source
-	}
-	return receiver + "." + method + "(" + strings.Join(args, ", ") + ")"
-}
-
-func (w *writer) category(zeros string, c formula.Category) string {
-	field := w.fields[c.Column]
-	value, others := "in."+field, fmt.Sprint(c.Missing, ", ", c.Unseen)
-	if !c.Column.Text {
-		return w.call(zeros, "numberCategory", value, w.table(field+"Levels", mapLiteral(c.Numbers)), others)
-	}
-	missing := w.prefix + "MissingTexts"
-	if w.methods["textCategory"] == "" {
-		fmt.Fprintf(&w.tables, "\nvar %s = []string{%s}\n", missing, quoteAll(w.MissingTexts))
-	}
-	return w.call(zeros, "textCategory", value, w.table(field+"Levels", mapLiteral(c.Texts)), missing, others)
-}
-
-func mapLiteral[K string | float64](m map[K]int) string {
-	var literal strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		fmt.Fprintf(&literal, "%#v: %d,\n", key, m[key])
-	}
-	return fmt.Sprintf("%T{\n%s}", m, &literal)
-}
-
-func (w *writer) dataName(role string) string {
-	return w.names.Take(w.prefix + capitalize(w.scope) + role)
-}
-
-// table declares a variable, and returns its name.
-func (w *writer) table(role, literal string) string {
-	name := w.dataName(role)
-	fmt.Fprintf(&w.tables, "\nvar %s = %s\n", name, literal)
-	return name
-}
-
-// floats is table for numbers, in rows of the given width. Each is written in full.
-func (w *writer) floats(role string, values []float64, width int) string {
-	if values == nil {
-		return "nil"
-	}
-	name := w.dataName(role)
-	w.numbers = fmt.Appendf(w.numbers, "\nvar %s = []float64{\n", name)
-	for row := range slices.Chunk(values, width) {
-		for line := range slices.Chunk(row, 8) {
-			separator := byte('\t')
-			for _, v := range line {
-				w.numbers = append(strconv.AppendFloat(append(w.numbers, separator), v, 'g', -1, 64), ',')
-				separator = ' '
-			}
-			w.numbers = append(w.numbers, '\n')
+// call returns a call of m, and sees that the file has the method and its imports.
+func (w *writer) call(receiver string, m method, args ...string) string {
+	w.methods[m.name] = m.source()
+	for _, path := range []string{"math", "slices", "strings", "unicode"} {
+		if strings.Contains(m.body, path+".") {
+			w.imports[path] = true
 		}
 	}
-	w.numbers = append(w.numbers, "}\n"...)
-	return name
+	return receiver + "." + m.name + "(" + strings.Join(args, ", ") + ")"
+}
+
+// list separates items by commas and, if there are several, by lines.
+func list(items []string) string {
+	if len(items) == 1 {
+		return items[0]
+	}
+	return "\n" + strings.Join(items, ",\n") + ",\n"
 }

@@ -1,51 +1,198 @@
 package gosource
 
-import "fmt"
+import (
+	"fmt"
 
-// method returns the source of a method of the generated vector type, which VECTOR stands for.
-func method(name, parameters, body string) string {
-	return fmt.Sprintf("\nfunc (v VECTOR) %s(%s) VECTOR {\n%s\nreturn v\n}\n", name, parameters, body)
+	"github.com/backprop/backprop/internal/formula"
+)
+
+// A method belongs to the generated vector type, which VECTOR stands for. It sets
+// or changes its receiver v. One that makes a new vector starts from zeros.
+type method struct{ name, parameters, body string }
+
+func (m method) source() string {
+	return fmt.Sprintf("\nfunc (v VECTOR) %s(%s) VECTOR {\n%s\nreturn v\n}\n", m.name, m.parameters, m.body)
 }
 
 func eachElement(statements string) string { return "for i, x := range v {\n" + statements + "\n}" }
 
-// methods are those that do not follow from a function or an operator. Any that makes a new vector starts from zeros.
-var methods = map[string]string{
-	"dense": method("dense", "x VECTOR, weights, biases []float64", `copy(v, biases)
-		for ; len(x) >= 4; x, weights = x[4:], weights[4*len(v):] { // four inputs at a time, for speed
-			x0, x1, x2, x3 := x[0], x[1], x[2], x[3]
-			w0, w1, w2, w3 := weights[:len(v)], weights[len(v):][:len(v)], weights[2*len(v):][:len(v)], weights[3*len(v):][:len(v)]
-			for unit := range v {
-				v[unit] += x0*w0[unit] + x1*w1[unit] + x2*w2[unit] + x3*w3[unit]
-			}
-		}
-		for i, input := range x {
-			for unit, weight := range weights[i*len(v):][:len(v)] {
-				v[unit] += input * weight
-			}
-		}`),
-	"batchNorm": method("batchNorm", "means, variances []float64, epsilon float64, scales, shifts []float64",
-		eachElement("v[i] = (x-means[i])/math.Sqrt(variances[i]+epsilon)*scales[i] + shifts[i]")),
-	"fill": method("fill", "values []float64", eachElement("if math.IsNaN(x) {\nv[i] = values[i]\n}")),
-	"join": method("join", "parts ...VECTOR", "rest := v\nfor _, part := range parts {\nrest = rest[copy(rest, part):]\n}"),
-	"mean": method("mean", "shares []float64, parts ...VECTOR", `for k, part := range parts {
-			for i, x := range part {
-				v[i] += shares[k] * x
-			}
-		}`),
-	"textCategory": method("textCategory", "text string, levels map[string]int, missingTexts []string, missing, unseen int",
-		`text = strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })`+"\n"+setIndex("text", "slices.Contains(missingTexts, text)")),
-	"numberCategory": method("numberCategory", "x float64, levels map[float64]int, missing, unseen int", setIndex("x", "math.IsNaN(x)")),
+func functionMethod(f *formula.Function) method {
+	m := method{name: f.Name, body: f.Go}
+	if f.Parameter != "" {
+		m.parameters = f.Parameter + " float64"
+	}
+	if !f.Whole {
+		m.body = eachElement(f.Go)
+	}
+	return m
 }
 
-func setIndex(value, isMissing string) string {
-	return fmt.Sprintf(`i, known := levels[%s]
+// An operator sets v[i] from the element x and the operand y.
+type operator struct {
+	name, statements string
+	operands         string // what its constants are called
+}
+
+var operators = map[formula.Operator]operator{
+	formula.Add:     {name: "plus", statements: "v[i] = x + y", operands: "Offsets"},
+	formula.Sub:     {name: "minus", statements: "v[i] = x - y", operands: "Centers"},
+	formula.Mul:     {name: "times", statements: "v[i] = x * y", operands: "Factors"},
+	formula.Div:     {name: "over", statements: "v[i] = x / y", operands: "Scales"},
+	formula.Min:     {name: "atMost", statements: "v[i] = min(x, y)", operands: "Highs"},
+	formula.Max:     {name: "atLeast", statements: "v[i] = max(x, y)", operands: "Lows"},
+	formula.Less:    {name: "isBelow", statements: oneIf("x < y"), operands: "Limits"},
+	formula.Greater: {name: "isAbove", statements: oneIf("x > y"), operands: "Limits"},
+	formula.Equal:   {name: "equals", statements: oneIf("x == y"), operands: "Values"},
+}
+
+func oneIf(condition string) string { return "v[i] = 0\nif " + condition + " {\nv[i] = 1\n}" }
+
+func (o operator) method() method {
+	body := eachElement("y := operands[min(i, len(operands)-1)] // one may serve for all\n" + o.statements)
+	return method{name: o.name, parameters: "operands ...float64", body: body}
+}
+
+// methodNamed returns one of those that do not follow from a function or an operator.
+func methodNamed(name string) method {
+	m := methods[name]
+	m.name = name
+	return m
+}
+
+var methods = map[string]method{
+	"dense": {
+		parameters: "x VECTOR, weights, biases []float64",
+		body: `copy(v, biases)
+			n := len(v)
+			for ; len(x) >= 4; x, weights = x[4:], weights[4*n:] { // four inputs at a time, for speed
+				x0, x1, x2, x3 := x[0], x[1], x[2], x[3]
+				w0, w1, w2, w3 := weights[:n], weights[n:][:n], weights[2*n:][:n], weights[3*n:][:n]
+				for unit := range v {
+					v[unit] += x0*w0[unit] + x1*w1[unit] + x2*w2[unit] + x3*w3[unit]
+				}
+			}
+			for i, input := range x {
+				for unit, weight := range weights[i*n:][:n] {
+					v[unit] += input * weight
+				}
+			}`,
+	},
+	"batchNorm": {
+		parameters: "means, variances []float64, epsilon float64, scales, shifts []float64",
+		body:       eachElement("v[i] = (x-means[i])/math.Sqrt(variances[i]+epsilon)*scales[i] + shifts[i]"),
+	},
+	"fill": {
+		parameters: "values []float64",
+		body:       eachElement("if math.IsNaN(x) {\nv[i] = values[i]\n}"),
+	},
+	"sumBlocks": {
+		parameters: "blocks VECTOR",
+		body: `for ; len(blocks) > 0; blocks = blocks[len(v):] {
+				for i := range v {
+					v[i] += blocks[i]
+				}
+			}`,
+	},
+	"minimum": {
+		parameters: "x VECTOR",
+		body:       "v[0] = slices.Min(x)",
+	},
+	"mean": {
+		parameters: "shares []float64, parts ...VECTOR",
+		body: `for k, part := range parts {
+				for i, x := range part {
+					v[i] += shares[k] * x
+				}
+			}`,
+	},
+	"squaredDistances": {
+		parameters: "x VECTOR, centers []float64",
+		body: `for i := range v {
+				sum := 0.0
+				for j, c := range centers[i*len(x):][:len(x)] {
+					sum += (x[j] - c) * (x[j] - c)
+				}
+				v[i] = sum
+			}`,
+	},
+	"join": {
+		parameters: "parts ...VECTOR",
+		body: `at := 0
+			for _, part := range parts {
+				at += copy(v[at:], part)
+			}`,
+	},
+	"pick": {
+		parameters: "x VECTOR, indices []int",
+		body:       "for i, index := range indices {\nv[i] = x[index]\n}",
+	},
+	"seconds": {
+		parameters: "t time.Time",
+		body: `_, offset := t.Zone()
+			v[0] = float64(t.Unix()+int64(offset)) + float64(t.Nanosecond())/1e9
+			if t.IsZero() {
+				v[0] = math.NaN()
+			}`,
+	},
+	"textCode": {
+		parameters: "text string, codes map[string]int, missingTexts []string, missing, unseen int",
+		body: `text = strings.TrimFunc(text, func(r rune) bool {
+				return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff'
+			})` + "\n" + setCode("text", "slices.Contains(missingTexts, text)"),
+	},
+	"numberCode": {
+		parameters: "codes map[float64]int, missing, unseen int",
+		body:       setCode("v[0]", "math.IsNaN(v[0])"),
+	},
+	"oneHot": {
+		parameters: "codes VECTOR, levels []int",
+		body: `at := 0
+			for j, code := range codes {
+				if code >= 0 && code < float64(levels[j]) {
+					v[at+int(code)] = 1
+				}
+				at += levels[j]
+			}`,
+	},
+	"rows": {
+		parameters: "codes VECTOR, heights []int, rows []float64",
+		body: `width := len(v) / len(codes)
+			for j, code := range codes {
+				if code >= 0 && code < float64(heights[j]) {
+					copy(v[j*width:][:width], rows[int(code)*width:])
+				}
+				rows = rows[heights[j]*width:]
+			}`,
+	},
+	"interpolate": {
+		parameters: "xs VECTOR, heights []int, knots, rows []float64",
+		body: `width := len(v) / len(xs)
+			for j, x := range xs {
+				row, last := 0, heights[j]-1
+				x = min(max(x, knots[0]), knots[last])
+				for row < last && x >= knots[row+1] {
+					row++
+				}
+				next, share := row, x-knots[row]
+				if row < last {
+					next++
+					share /= knots[next] - knots[row]
+				}
+				for i, before := range rows[row*width:][:width] {
+					v[j*width+i] = before + share*(rows[next*width+i]-before)
+				}
+				knots, rows = knots[heights[j]:], rows[heights[j]*width:]
+			}`,
+	},
+}
+
+func setCode(key, isMissing string) string {
+	return fmt.Sprintf(`code, known := codes[%s]
 		if !known {
-			if i = unseen; %s {
-				i = missing
+			code = unseen
+			if %s {
+				code = missing
 			}
 		}
-		if i >= 0 {
-			v[i] = 1
-		}`, value, isMissing)
+		v[0] = float64(code)`, key, isMissing)
 }

@@ -34,7 +34,7 @@ func (s *sketch) integers(name string, values []int) string {
 	for _, v := range values {
 		tensor = tensor.withInt(tensorInts, v)
 	}
-	return s.initializer(name, tensor, int64Type, len(values))
+	return s.constant(name, tensor, int64Type, len(values))
 }
 
 func (s *sketch) norm(x, variances string, attributes ...message) string {
@@ -48,7 +48,7 @@ func entry(key, value string) message {
 // external is a matrix that lies in another file.
 func (s *sketch) external(location, offset string) string {
 	tensor := message{}.with(tensorExternal, entry("location", location)).with(tensorExternal, entry("offset", offset))
-	return s.initializer("w", tensor.withInt(tensorLocation, 1), float32Type, 2, 1)
+	return s.constant("w", tensor.withInt(tensorLocation, 1), float32Type, 2, 1)
 }
 
 // readSketch reads the graph that build makes from the input "x", and prints its operations.
@@ -68,7 +68,7 @@ func readSketch(build func(*sketch) string, dims ...int) (string, error) {
 		return "", err
 	}
 	var ops []string
-	for _, step := range v.Steps()[1:] {
+	for _, step := range formula.Steps(v)[1:] {
 		if ops = append(ops, fmt.Sprint(step.Op)); strings.HasPrefix(ops[len(ops)-1], "{0x") {
 			ops[len(ops)-1] = step.Op.(formula.Call).Function.Name
 		}
@@ -99,7 +99,7 @@ func TestReadFollowsTheSpecification(t *testing.T) {
 		},
 		"{[3 4] []}": func(s *sketch) string { // weights that were once external
 			tensor := message{}.with(tensorExternal, entry("location", "data")).with(tensorRaw, []byte("\x00\x00\x40\x40\x00\x00\x80\x40"))
-			return s.op("Gemm", "x", s.initializer("w", tensor, float32Type, 2, 1))
+			return s.op("Gemm", "x", s.constant("w", tensor, float32Type, 2, 1))
 		},
 		"{Mul [7 7]} {[1 2] [3 4] [5 6] [7 8] 1e-05}": func(s *sketch) string {
 			return s.norm(s.op("Mul", s.with("Constant", s.floatAttribute("value_float", 7)), "x"), s.row(7, 8))

@@ -1,9 +1,8 @@
 package onnx
 
 import (
-	"go/ast"
-	"go/parser"
 	"strconv"
+	"strings"
 )
 
 // A term is a function's form in ONNX: an operator with its arguments, the
@@ -14,26 +13,27 @@ type term struct {
 	number float64
 }
 
-// parseTerm reads one of this module's own forms, which use Go's syntax.
+// parseTerm reads one of this module's own forms, such as "Sigmoid(Mul(x, p))".
 func parseTerm(form string) term {
-	expr, err := parser.ParseExpr(form)
-	if err != nil {
-		panic(err)
-	}
-	return termOf(expr)
+	t, _ := cutTerm(strings.ReplaceAll(form, " ", "") + ")")
+	return t
 }
 
-func termOf(expr ast.Expr) (t term) {
-	switch e := expr.(type) {
-	case *ast.Ident:
-		t.name = e.Name
-	case *ast.CallExpr:
-		t = termOf(e.Fun)
-		for _, arg := range e.Args {
-			t.args = append(t.args, termOf(arg))
-		}
-	default:
-		t.number, _ = strconv.ParseFloat(expr.(*ast.BasicLit).Value, 64) // the parser has checked it
+// cutTerm reads the first term in form. The rest begins with the comma or bracket that follows it.
+func cutTerm(form string) (t term, rest string) {
+	end := strings.IndexAny(form, "(,)")
+	word, rest := form[:end], form[end:]
+	if number, err := strconv.ParseFloat(word, 64); err == nil {
+		return term{number: number}, rest
 	}
-	return t
+	t.name = word
+	if rest[0] != '(' {
+		return t, rest
+	}
+	for rest[0] != ')' {
+		var arg term
+		arg, rest = cutTerm(rest[1:])
+		t.args = append(t.args, arg)
+	}
+	return t, rest[1:]
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -20,51 +19,77 @@ const irVersion, opset, mlOpset = 8, 17, 3
 // A writer builds a graph.
 type writer struct {
 	formula.Model
-	element int // float32Type or float64Type
-	graph   message
-	names   formula.Names
-	values  map[*formula.Value]string
-	nodes   map[string]string // outputs by node, so that none is written twice
-	scalars map[float64]string
-	scope   string // the milestone that is being computed, which starts each name
-	usesML  bool
-	err     error // the first thing that the file cannot hold
+	precision  int // float32Type or float64Type: that of the file's numbers, but for times
+	element    int // that of the value being written
+	graph      message
+	firstInput string
+	names      formula.Names
+	values     map[*formula.Value]written
+	nodes      map[string]string // names by contents, so that no node is written twice
+	constants  map[string]string // likewise
+	scope      string            // the named value that is being computed, which starts each name
+	usesML     bool
+	err        error // the first thing that the file cannot hold
+}
+
+// A written value is a matrix in the graph.
+type written struct {
+	name    string
+	element int
+	perRow  bool // otherwise it has one row, which stands for all
+	precise bool // it follows from a formula.Precise
 }
 
 func newWriter(m formula.Model) writer {
 	return writer{
-		Model: m, element: float64Type, graph: message{}.withText(graphName, "backprop"), names: formula.Names{},
-		values: map[*formula.Value]string{}, nodes: map[string]string{}, scalars: map[float64]string{},
+		Model:     m,
+		precision: float64Type,
+		element:   float64Type,
+		graph:     message{}.withText(graphName, "backprop"),
+		names:     formula.Names{},
+		values:    map[*formula.Value]written{},
+		nodes:     map[string]string{},
+		constants: map[string]string{},
 	}
 }
 
-// Encode returns the model as an ONNX file that computes in float64, or in float32 if single is set.
-func Encode(m formula.Model, single bool) ([]byte, error) {
+// Options choose the kind of file.
+type Options struct {
+	Float32   bool // otherwise it computes in float64
+	Intervals bool // otherwise the model's Lower and Upper are left out
+}
+
+// Encode returns the model as an ONNX file.
+func (o Options) Encode(m formula.Model) ([]byte, error) {
+	if !o.Intervals {
+		m.Lower, m.Upper = nil, nil
+	} else if m.Lower == nil {
+		return nil, errors.New("it has no intervals, since no rows were held out; use WriteONNX")
+	}
 	w := newWriter(m)
-	if single {
-		w.element = float32Type
+	if o.Float32 {
+		w.precision, w.element = float32Type, float32Type
 	}
 	w.checkTexts(slices.Concat(m.Targets, m.Classes)...)
-	for _, c := range m.Columns {
-		w.checkTexts(c.Name)
-		element := w.element
-		if c.Text {
-			element = stringType
-		}
-		w.declare(graphInput, w.names.Take(c.Name), element, 1)
-	}
+	w.inputs()
 	w.outputs()
 
-	file := message{}.withInt(modelIRVersion, irVersion).withText(modelProducer, "backprop").with(modelGraph, w.graph)
-	file = file.with(modelOpset, message{}.withText(opsetDomain, "").withInt(opsetVersion, opset))
+	file := message{}.withInt(modelIRVersion, irVersion).withText(modelProducer, "backprop")
+	file = file.with(modelGraph, w.graph)
+	file = withOpset(file, "", opset)
 	if w.usesML {
-		file = file.with(modelOpset, message{}.withText(opsetDomain, mlDomain).withInt(opsetVersion, mlOpset))
+		file = withOpset(file, mlDomain, mlOpset)
 	}
-	file = withMetadata(withMetadata(file, "targets", m.Targets), "classes", m.Classes)
+	file = withMetadata(file, "targets", m.Targets)
+	file = withMetadata(file, "classes", m.Classes)
 	if len(file) >= math.MaxInt32 {
 		return nil, errors.New("it passes the format's limit of 2 GiB; export fewer networks at a time")
 	}
 	return file, w.err
+}
+
+func withOpset(file message, domain string, version int) message {
+	return file.with(modelOpset, message{}.withText(opsetDomain, domain).withInt(opsetVersion, version))
 }
 
 func withMetadata(file message, key string, list []string) message {
@@ -75,22 +100,51 @@ func withMetadata(file message, key string, list []string) message {
 	return file.with(modelMetadata, message{}.withText(entryKey, key).with(entryValue, value))
 }
 
-func (w *writer) outputs() {
-	result := w.value(w.Output)
-	output := func(name, value string, element int, width ...int) {
-		name = w.names.Take(name)
-		w.graph = w.graph.with(graphNode, message{}.withText(nodeInput, value).withText(nodeOutput, name).withText(nodeOperator, "Identity"))
-		w.declare(graphOutput, name, element, width...)
-	}
-	if w.Classes == nil {
-		output("output", result, w.element, w.Output.Width)
+func (w *writer) inputs() {
+	if w.Columns == nil {
+		w.firstInput = w.names.Take("input")
+		w.declare(graphInput, w.firstInput, w.precision, w.InputWidth())
 		return
 	}
-	w.scope = "label"
-	classes := w.initializer("classes", message{}.withText(tensorStrings, w.Classes...), stringType, len(w.Classes))
-	best := w.node("ArgMax", []string{result}, intAttribute("axis", 1), intAttribute("keepdims", 0))
-	output("label", w.node("Gather", []string{classes, best}), stringType)
-	output("probabilities", result, w.element, w.Output.Width)
+	w.firstInput = w.Columns[0].Name
+	for _, c := range w.Columns {
+		w.checkTexts(c.Name)
+		element := w.precision
+		switch {
+		case c.Text:
+			element = stringType
+		case c.Time:
+			element = float64Type
+		}
+		w.declare(graphInput, w.names.Take(c.Name), element, 1)
+	}
+}
+
+func (w *writer) outputs() {
+	result := func(v *formula.Value) string { return w.forEachRow(w.convert(w.value(v))) }
+	w.scope = "output"
+	if w.Classes != nil {
+		probabilities := result(w.Output)
+		w.scope = "label"
+		classes := w.constant("classes", message{}.withText(tensorStrings, w.Classes...), stringType, len(w.Classes))
+		best := w.node("ArgMax", []string{probabilities}, intAttribute("axis", 1), intAttribute("keepdims", 0))
+		w.output("label", w.apply("Gather", classes, best), stringType)
+		w.output("probabilities", probabilities, w.precision, w.Output.Width)
+		return
+	}
+	w.output("output", result(w.Output), w.precision, w.Output.Width)
+	if w.Lower != nil {
+		w.scope = "interval"
+		w.output("lower", result(w.Lower), w.precision, w.Lower.Width)
+		w.output("upper", result(w.Upper), w.precision, w.Upper.Width)
+	}
+}
+
+func (w *writer) output(name, value string, element int, width ...int) {
+	name = w.names.Take(name)
+	node := message{}.withText(nodeInput, value).withText(nodeOutput, name).withText(nodeOperator, "Identity")
+	w.graph = w.graph.with(graphNode, node)
+	w.declare(graphOutput, name, element, width...)
 }
 
 // declare adds an input or an output of any number of rows.
@@ -99,116 +153,95 @@ func (w *writer) declare(role protowire.Number, name string, element int, width 
 	for _, size := range width {
 		shape = shape.with(shapeDim, message{}.withInt(dimValue, size))
 	}
-	tensor := message{}.withInt(typeElement, element).with(typeShape, shape)
-	w.graph = w.graph.with(role, message{}.withText(infoName, name).with(infoType, message{}.with(typeTensor, tensor)))
+	w.declareShaped(role, name, element, shape)
 }
 
-// value writes the nodes that compute v, and returns its name.
-func (w *writer) value(v *formula.Value) string {
-	if name, ok := w.values[v]; ok {
-		return name
+func (w *writer) declareShaped(role protowire.Number, name string, element int, shape message) {
+	tensor := message{}.withInt(typeElement, element).with(typeShape, shape)
+	info := message{}.withText(infoName, name).with(infoType, message{}.with(typeTensor, tensor))
+	w.graph = w.graph.with(role, info)
+}
+
+// level adds a scalar input, which callers may leave out since a constant has the same name.
+func (w *writer) level() string {
+	name := w.names.Take("level")
+	w.declareShaped(graphInput, name, w.element, message{})
+	w.initializer(name, w.floatData(formula.DefaultLevel), w.element)
+	return w.reshape(name, 1, 1)
+}
+
+// value writes the nodes that compute v.
+func (w *writer) value(v *formula.Value) written {
+	if done, ok := w.values[v]; ok {
+		return done
 	}
 	outer := w.scope
-	w.scope = cmp.Or(v.Name, outer, "output")
-	var args []string
+	w.scope = cmp.Or(v.Name, outer)
+	var args []written
 	for _, arg := range v.Args {
 		args = append(args, w.value(arg))
 	}
-	w.values[v] = w.operation(v, args)
-	w.scope = outer
-	return w.values[v]
+	result := w.typeOf(v.Op, args)
+	w.element = result.element
+	_, joins := v.Op.(formula.Join)
+	names := make([]string, len(args))
+	for i, arg := range args {
+		arg = w.convert(arg)
+		names[i] = arg.name
+		if joins && result.perRow { // Concat alone does not broadcast
+			names[i] = w.forEachRow(arg)
+		}
+	}
+	result.name = w.operation(v, names)
+	w.values[v] = result
+	w.scope, w.element = outer, w.precision
+	return result
 }
 
-func (w *writer) operation(v *formula.Value, args []string) string {
-	switch op := v.Op.(type) {
-	case formula.Input:
-		name := w.names.Take("input")
-		w.declare(graphInput, name, w.element, v.Width)
-		return name
-	case formula.Numbers:
-		for _, c := range op.Columns {
-			args = append(args, c.Name)
+// typeOf returns all but the name of an operation's result.
+func (w *writer) typeOf(op formula.Op, args []written) written {
+	result := written{element: w.precision, perRow: len(args) == 0}
+	for _, arg := range args {
+		result.perRow = result.perRow || arg.perRow
+		result.precise = result.precise || arg.precise
+		if arg.element == float64Type {
+			result.element = float64Type
 		}
-		return w.node("Concat", args, intAttribute("axis", 1))
-	case formula.Category:
-		return w.category(op, v.Width)
-	case formula.Fill:
-		return w.node("Where", []string{w.node("IsNaN", args), w.floats("fill", op.Values, v.Width), args[0]})
-	case formula.Dense:
-		// Not MatMul, into which ONNX Runtime merges neighbouring factors as float32.
-		args = append(args, w.floats("weights", op.Weights, v.Args[0].Width, v.Width))
-		if op.Biases != nil {
-			args = append(args, w.floats("biases", op.Biases, v.Width))
-		}
-		return w.node("Gemm", args)
-	case formula.Arithmetic:
-		return w.arithmetic(op, v.Args[0], args[0])
-	case formula.BatchNorm:
-		return w.batchNorm(op, args[0])
-	case formula.Call:
-		form := op.Function.Float64
-		if w.element == float32Type {
-			form = cmp.Or(op.Function.Float32, form)
-		}
-		return w.term(parseTerm(form), args[0], op.Parameter)
-	case formula.Join:
-		return w.node("Concat", args, intAttribute("axis", 1))
+	}
+	switch op.(type) {
+	case formula.Time:
+		result.element = float64Type
+	case formula.Level, formula.Constant:
+		result.perRow = false
+	case formula.Precise:
+		result.element, result.precise = float64Type, true
 	case formula.Mean:
-		for i, share := range op.Shares {
-			args[i] = w.node("Mul", []string{args[i], w.scalar(share)})
-		}
-		return w.node("Sum", args)
-	}
-	panic(fmt.Sprintf("onnx: no case for %T", v.Op))
-}
-
-// arithmetic writes a for the value of, whose name is x.
-func (w *writer) arithmetic(a formula.Arithmetic, of *formula.Value, x string) string {
-	if a.Operator == formula.Div {
-		w.checkDivisors(a.Operands)
-	}
-	if before, ok := of.Op.(formula.Arithmetic); ok {
-		for j, v := range a.Operands {
-			switch {
-			case before.Operator == formula.Sub && a.Operator == formula.Div: // an input is scaled
-				w.checkDigits(before.Operands[j], v)
-			case before.Operator == formula.Mul && a.Operator == formula.Add: // a target is restored
-				w.checkDigits(v, before.Operands[j])
-			}
+		result.element, result.precise = w.precision, false
+	case formula.Dense, formula.BatchNorm, formula.SquaredDistances,
+		formula.OneHot, formula.Rows, formula.Interpolate:
+		if !result.precise {
+			result.element = w.precision
 		}
 	}
-	return w.node(string(a.Operator), []string{x, w.floats("operands", a.Operands, of.Width)})
+	return result
 }
 
-func (w *writer) batchNorm(b formula.BatchNorm, x string) string {
-	n := len(b.Means)
-	for j, mean := range b.Means {
-		w.checkDigits(mean, math.Sqrt(b.Variances[j]+b.Epsilon))
+// convert gives v the type of element that is being written.
+func (w *writer) convert(v written) written {
+	if v.element != w.element {
+		v.name, v.element = w.cast(v.name, w.element), w.element
 	}
-	args := []string{x, w.floats("scales", b.Scales, n), w.floats("shifts", b.Shifts, n), w.floats("means", b.Means, n), w.floats("variances", b.Variances, n)}
-	if w.element == float64Type { // but an attribute is always a float32
-		args[4], b.Epsilon = w.node("Add", []string{args[4], w.scalar(b.Epsilon)}), 0
-	}
-	return w.node("BatchNormalization", args, w.floatAttribute("epsilon", b.Epsilon))
+	return v
 }
 
-// term writes a function's form for the input x and the parameter p.
-func (w *writer) term(t term, x string, p float64) string {
-	switch t.name {
-	case "":
-		return w.scalar(t.number)
-	case "x":
-		return x
-	case "p":
-		return w.scalar(p)
-	case "LeakyRelu":
-		return w.node(t.name, []string{x}, w.floatAttribute("alpha", p))
+// forEachRow returns the name of v with as many rows as the inputs have.
+func (w *writer) forEachRow(v written) string {
+	if v.perRow {
+		return v.name
 	}
-	var args []string
-	for _, arg := range t.args {
-		args = append(args, w.term(arg, x, p))
-	}
-	return w.node(t.name, args)
+	rows := w.node("Shape", []string{w.firstInput}, intAttribute("end", 1))
+	shape := w.node("Concat", []string{rows, w.ints(1)}, intAttribute("axis", 0))
+	return w.apply("Expand", v.name, shape)
 }
 
 // node adds an operator, unless an equal one is there, and returns the name of its output.
@@ -218,7 +251,8 @@ func (w *writer) node(operator string, inputs []string, attributes ...message) s
 		node = node.with(nodeAttribute, a)
 	}
 	if operator == "LabelEncoder" {
-		node, w.usesML = node.withText(nodeDomain, mlDomain), true
+		node = node.withText(nodeDomain, mlDomain)
+		w.usesML = true
 	}
 	output, ok := w.nodes[string(node)]
 	if !ok {
@@ -228,6 +262,15 @@ func (w *writer) node(operator string, inputs []string, attributes ...message) s
 	}
 	return output
 }
+
+// apply is node without attributes.
+func (w *writer) apply(operator string, inputs ...string) string { return w.node(operator, inputs) }
+
+func (w *writer) cast(x string, element int) string {
+	return w.node("Cast", []string{x}, intAttribute("to", element))
+}
+
+func (w *writer) reshape(x string, dims ...int) string { return w.apply("Reshape", x, w.ints(dims...)) }
 
 func attribute(name string, kind int) message {
 	return message{}.withText(attributeName, name).withInt(attributeKind, kind)
@@ -243,31 +286,58 @@ func (w *writer) floatAttribute(name string, v float64) message {
 	return protowire.AppendFixed32(tagged, math.Float32bits(float32(v)))
 }
 
-// initializer adds a constant, given the fields that hold its data, and returns its name.
-func (w *writer) initializer(name string, tensor message, element int, dims ...int) string {
-	name = w.names.Take(w.scope + "_" + name)
+// initializer adds a tensor, given the fields that hold its data.
+func (w *writer) initializer(name string, tensor message, element int, dims ...int) {
 	for _, size := range dims {
 		tensor = tensor.withInt(tensorDims, size)
 	}
 	w.graph = w.graph.with(graphInitializer, tensor.withInt(tensorType, element).withText(tensorName, name))
+}
+
+// constant adds an initializer, and returns the name that it was given.
+func (w *writer) constant(role string, data message, element int, dims ...int) string {
+	name := w.names.Take(w.scope + "_" + role)
+	w.initializer(name, data, element, dims...)
 	return name
 }
 
-func (w *writer) floats(name string, values []float64, dims ...int) string {
+// sharedConstant is constant for small data that is often repeated, and adds it only once.
+func (w *writer) sharedConstant(data message, element int, dims ...int) string {
+	key := string(data.withInt(tensorType, element))
+	if w.constants[key] == "" {
+		w.constants[key] = w.constant("constant", data, element, dims...)
+	}
+	return w.constants[key]
+}
+
+func (w *writer) floatData(values ...float64) message {
 	raw := make([]byte, 0, 8*len(values))
 	for _, v := range values {
-		if w.checkRange(v); w.element == float32Type {
+		w.checkRange(v)
+		if w.element == float32Type {
 			raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(float32(v)))
 		} else {
 			raw = binary.LittleEndian.AppendUint64(raw, math.Float64bits(v))
 		}
 	}
-	return w.initializer(name, message{}.with(tensorRaw, raw), w.element, dims...)
+	return message{}.with(tensorRaw, raw)
 }
 
-func (w *writer) scalar(v float64) string {
-	if _, ok := w.scalars[v]; !ok {
-		w.scalars[v] = w.floats("constant", []float64{v})
+func (w *writer) floats(role string, values []float64, dims ...int) string {
+	return w.constant(role, w.floatData(values...), w.element, dims...)
+}
+
+// vector is floats of one dimension.
+func (w *writer) vector(role string, values []float64) string {
+	return w.floats(role, values, len(values))
+}
+
+func (w *writer) scalar(v float64) string { return w.sharedConstant(w.floatData(v), w.element) }
+
+func (w *writer) ints(values ...int) string {
+	var packed []byte
+	for _, v := range values {
+		packed = protowire.AppendVarint(packed, uint64(v))
 	}
-	return w.scalars[v]
+	return w.sharedConstant(message{}.with(tensorInts, packed), int64Type, len(values))
 }

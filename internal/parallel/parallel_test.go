@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/backprop/backprop/internal/testutil"
 )
 
 func TestTeamRunsEachTaskOnceAndOneAtATimePerWorker(t *testing.T) {
@@ -45,19 +47,6 @@ var errBroken = errors.New("broken")
 
 func brokenUserCode() { panic(errBroken) }
 
-// outcomeOf runs call on a goroutine of its own.
-func outcomeOf(call func()) (returned bool, recovered any) {
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		defer func() { recovered = recover() }()
-		call()
-		returned = true
-	}()
-	<-ended
-	return returned, recovered
-}
-
 func TestPanicsAndGoexitReachTheCaller(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	const tasks = 12
@@ -79,7 +68,7 @@ func TestPanicsAndGoexitReachTheCaller(t *testing.T) {
 		for _, exits := range []bool{false, true} {
 			for failing := -1; failing < tasks; failing++ { // −1: all of them
 				var underWay atomic.Int32
-				returned, recovered := outcomeOf(func() {
+				returned, recovered := testutil.OutcomeOf(func() {
 					pool(func(i int) {
 						underWay.Add(1)
 						defer underWay.Add(-1)

@@ -80,7 +80,8 @@ func (t *Team) Do(n int, task func(worker, i int)) {
 		}
 		return
 	}
-	defer t.join(time.Since(origin)) // also if one of the owner's tasks calls Goexit
+	start := time.Since(origin)
+	defer t.join(start) // also if one of the owner's tasks calls Goexit
 	t.task = task
 	t.pending.Store(int32(n))
 	t.unclaimed.Store(uint64(n) << 32)

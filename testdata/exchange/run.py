@@ -13,22 +13,34 @@ import onnx
 import onnxruntime as ort
 
 
+def array_of(values: Any, kind: str) -> Any:
+    return np.array(values, {"tensor(string)": object, "tensor(float)": np.float32, "tensor(double)": np.float64}[kind])
+
+
+def seconds_of(item: dict[str, Any]) -> Any:
+    """Turns {"time": wall clock} into seconds, as the manual does, and leaves other objects alone."""
+    if list(item) != ["time"] or not isinstance(item["time"], str):
+        return item
+    return (np.datetime64(item["time"]) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
 def answer(request: dict[str, Any], level: Any) -> str:
     model = base64.b64decode(request["model"])
     onnx.checker.check_model(model, full_check=True)
     options = ort.SessionOptions()
     options.graph_optimization_level, options.intra_op_num_threads = level, 1
     session = ort.InferenceSession(model, options)
-    feed = {
-        port.name: np.array(request["feed"][port.name], object if "string" in port.type else f"float{request['bits']}")
-        for port in session.get_inputs()
-    }
-    *labels, numbers = session.run(None, feed)
-    return json.dumps({"Numbers": numbers.tolist(), "Labels": labels[0].tolist() if labels else []}, allow_nan=False)
+    ports = {port.name: port for port in session.get_inputs() + session.get_overridable_initializers()}
+    feed = {name: array_of(values, ports[name].type) for name, values in request["feed"].items()}
+    outputs = session.run(None, feed)
+    labels = outputs.pop(0).tolist() if outputs[0].dtype == object else []
+    numbers = np.hstack(outputs[-2:])  # the ends of the intervals, if there are any
+    return json.dumps({"Numbers": numbers.tolist(), "Labels": labels}, allow_nan=False)
 
 
 def main() -> None:
-    for request in map(json.loads, sys.stdin):
+    for line in sys.stdin:
+        request = json.loads(line, object_hook=seconds_of)
         for level in ort.GraphOptimizationLevel.ORT_DISABLE_ALL, ort.GraphOptimizationLevel.ORT_ENABLE_ALL:
             try:
                 print(answer(request, level))

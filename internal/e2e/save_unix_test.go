@@ -1,15 +1,17 @@
 //go:build unix
 
-package backprop_test
+package e2e
 
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/backprop/backprop"
+	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 func TestSaveFileSurvivesAKill(t *testing.T) {
@@ -17,17 +19,17 @@ func TestSaveFileSurvivesAKill(t *testing.T) {
 		t.Skip("starts the test binary again, which an emulator cannot")
 	}
 	const variable = "BACKPROP_TEST_KILL"
-	n := networkToSave(t, 500, backprop.Dense{Units: 1000})
+	n := newNet(t, 500, Dense{Units: 1000})
 	if path := os.Getenv(variable); path != "" {
 		for range 1000 {
-			if err := backprop.SaveFile(path, n); err != nil {
+			if err := SaveFile(path, n); err != nil {
 				t.Fatal(err)
 			}
 		}
 		return
 	}
-	dir, old := t.TempDir(), networkToSave(t, 1, backprop.Dense{Units: 1})
-	path, before, after := filepath.Join(dir, "model"), savedBytes(t, old), savedBytes(t, n)
+	dir, old := t.TempDir(), newNet(t, 1, Dense{Units: 1})
+	path, before, after := filepath.Join(dir, "model"), SavedBytes(t, old), SavedBytes(t, n)
 	// A file of neither length shows that a write is under way; if the kill leaves it so, it struck in time.
 	halfWritten := func() bool {
 		files, _ := os.ReadDir(dir)
@@ -42,11 +44,11 @@ func TestSaveFileSurvivesAKill(t *testing.T) {
 		if attempt == 50 {
 			t.Skip("no kill struck during a write")
 		}
-		if err := backprop.SaveFile(path, old); err != nil {
+		if err := SaveFile(path, old); err != nil {
 			t.Fatal(err)
 		}
-		cmd := secondProcess(t, variable, path)
-		cmd.Env = append(cmd.Env, "TMPDIR="+dir)
+		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), variable+"="+path, "TMPDIR="+dir)
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -69,11 +71,11 @@ func TestSaveFileKeepsLinksAndPermissions(t *testing.T) {
 	if err := os.Symlink(path, link); err != nil {
 		t.Fatal(err)
 	}
-	n := networkToSave(t, 1, backprop.Dense{Units: 1})
-	if err := backprop.SaveFile(link, n); err != nil {
+	n := newNet(t, 1, Dense{Units: 1})
+	if err := SaveFile(link, n); err != nil {
 		t.Fatal(err)
 	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || !bytes.Equal(contentsOf(t, path), savedBytes(t, n)) {
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || !bytes.Equal(contentsOf(t, path), SavedBytes(t, n)) {
 		t.Errorf("the link's target lacks the network or its permissions: %v, %v", info, err)
 	}
 }

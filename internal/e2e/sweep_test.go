@@ -1,4 +1,4 @@
-package backprop_test
+package e2e
 
 import (
 	"bytes"
@@ -17,14 +17,22 @@ import (
 	"pgregory.net/rapid"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
+
+// withFirst returns a copy of m that begins with v.
+func withFirst(m *mat.Dense, v float64) *mat.Dense {
+	m = mat.DenseCopyOf(m)
+	m.Set(0, 0, v)
+	return m
+}
 
 // oddValues lists, for each type that has any, sound values and then odd ones. The zero value is always tried too.
 func oddValues(ctx context.Context) map[reflect.Type][]any {
-	x, y := normalMatrix(6, 2, 1), cyclingClasses(6, 2)
+	x, y := NormalMatrix(6, 2, 1), CyclingClasses(6, 2)
 	layers := []Layer{Dense{Units: 3, Activation: Tanh{}}, Dense{Units: 2}}
-	net, short := succeed(New(2, layers...)), Training{Epochs: 2}
-	trainer := succeed(NewTrainer(net.Clone(), short))
+	net, short := Must(New(2, layers...)), Training{Epochs: 2}
+	trainer := Must(NewTrainer(net.Clone(), short))
 	var network, checkpoint bytes.Buffer
 	_, _ = net.Save(&network), trainer.Save(&checkpoint)
 	cancelled, cancel := context.WithCancel(ctx)
@@ -39,23 +47,23 @@ func oddValues(ctx context.Context) map[reflect.Type][]any {
 		reflect.TypeFor[context.Context](): {ctx, cancelled},
 		reflect.TypeFor[io.Writer]():       {io.Discard, (*bytes.Buffer)(nil)},
 		reflect.TypeFor[io.Reader]():       {&network, &checkpoint, strings.NewReader("backprop"), (*bytes.Buffer)(nil)},
-		reflect.TypeFor[any]():             {Sine{}, 1, (*Sine)(nil), func() {}},
+		reflect.TypeFor[any]():             {halfWriter{}, 1, (*halfWriter)(nil), func() {}},
 		reflect.TypeFor[mat.Matrix](): {
-			y, x, x.T(), x.ColView(0), x.Slice(0, 1, 0, 2), withEntry(x, 0, 0, 1e308), withEntry(x, 0, 0, math.NaN()), mat.NewDiagDense(20000, nil),
+			y, x, x.T(), x.ColView(0), x.Slice(0, 1, 0, 2), withFirst(x, 1e308), withFirst(x, math.NaN()), mat.NewDiagDense(20000, nil),
 			&mat.Dense{}, (*mat.Dense)(nil), (*mat.VecDense)(nil), &mat.SymDense{}, mat.Transpose{}, mat.TransposeVec{}, (&mat.Dense{}).T(),
 		},
 		reflect.TypeFor[*mat.Dense](): {&mat.Dense{}, mat.NewDense(6, 2, nil), mat.NewDense(1, 1, nil)},
-		reflect.TypeFor[*Network]():   {net, &Network{}, succeed(New(2, Dropout{})), succeed(New(2, BatchNorm{Activation: Softmax{}}))},
+		reflect.TypeFor[*Network]():   {net, &Network{}, Must(New(2, Dropout{})), Must(New(2, BatchNorm{Activation: Softmax{}}))},
 		reflect.TypeFor[*Trainer]():   {trainer, &Trainer{}},
 		reflect.TypeFor[*Objective](): {&Objective{}},
 		reflect.TypeFor[[]Layer]():    {layers},
-		reflect.TypeFor[[]Fold]():     {succeed(Splitter{}.Folds(6, 2)), succeed(Splitter{InOrder: true}.LeaveOneOut(7))},
+		reflect.TypeFor[[]Fold]():     {Must(Splitter{}.Folds(6, 2)), Must(Splitter{InOrder: true}.LeaveOneOut(7))},
 		reflect.TypeFor[Setting]():    {Vary("seed", seed, 1, 2), Vary("none", seed), Vary("nil", nil, 1)},
 		reflect.TypeFor[Schedule]():   {CosineSchedule(0), StepSchedule(1, 1e300)},
 		reflect.TypeFor[Training]():   {short},
 		reflect.TypeFor[Validation](): {Validation{X: x, Y: y}},
 		reflect.TypeFor[Experiment](): {Experiment{X: x, Y: y, Layers: layers, Training: short}},
-		reflect.TypeFor[Scaling]():    {succeed(FitScaling(x, ZScoreScaler{}))},
+		reflect.TypeFor[Scaling]():    {Must(FitScaling(x, ZScoreScaler{}))},
 		reflect.TypeFor[Layer]():      {layers[1], Dropout{}, BatchNorm{}, Rescale{}, (*Dense)(nil)},
 		reflect.TypeFor[Activation](): {Sigmoid{}, LeakyReLU{}, Softmax{}, Sign{}, (*Tanh)(nil)},
 		reflect.TypeFor[Loss]():       {MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{}, (*MSE)(nil)},
@@ -93,9 +101,9 @@ func drawOdd(r *rand.Rand, known map[reflect.Type][]any, of reflect.Type) reflec
 }
 
 func TestRandomArgumentsNeverCauseAPanic(t *testing.T) {
-	defer wantNoGoroutineLeft(t, runtime.NumGoroutine())
+	defer WantNoGoroutineLeft(t, runtime.NumGoroutine())
 	calls := []any{
-		func(m mat.Matrix, rows []int) error { return errorOf(TakeRows(m, rows)) }, // it copies NaN as it is
+		func(m mat.Matrix, rows []int) error { return ErrorOf(TakeRows(m, rows)) }, // it copies NaN as it is
 		New, NewTrainer, LoadNetwork, LoadTrainer, FitScaling, OneHot[float64], FromOneHot[int],
 		ScoreRegression, ScoreLabels[float64], ScoreProbabilities[int], PrintProgress, LogProgress,
 	}
@@ -128,7 +136,7 @@ func TestRandomArgumentsNeverCauseAPanic(t *testing.T) {
 				continue
 			}
 			last := results[len(results)-1]
-			if last.Type() == reflect.TypeFor[error]() && last.IsNil() && hasNaN(results[0]) {
+			if last.Type() == reflect.TypeFor[error]() && last.IsNil() && HasNaN(results[0]) {
 				t.Fatalf("%v gave NaN and no error: %v", f.Type(), results[0])
 			}
 			if s, ok := results[0].Interface().(fmt.Stringer); ok {

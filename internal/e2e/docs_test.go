@@ -1,4 +1,4 @@
-package backprop_test
+package e2e
 
 import (
 	"fmt"

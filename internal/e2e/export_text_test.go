@@ -1,4 +1,4 @@
-package backprop_test
+package e2e
 
 import (
 	"bytes"
@@ -15,13 +15,14 @@ import (
 	"unicode/utf8"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // sourceParts returns the texts and field names in a Go file, and how many calls and declarations it has.
 func sourceParts(t *testing.T, source []byte) (texts, fields []string, code [2]int) {
 	t.Helper()
 	file, err := parser.ParseFile(token.NewFileSet(), "", source, 0)
-	noError(t, err)
+	NoError(t, err)
 	code[0] = len(file.Decls)
 	for node := range ast.Preorder(file) {
 		switch node := node.(type) {
@@ -54,14 +55,14 @@ func TestNamesAndLabelsStayDataInExports(t *testing.T) {
 		}
 		table, err := NewTable(FloatColumn(words[0], []float64{1, 2, 3, 4, 5, 6, 7, 8}),
 			StringColumn(words[1], slices.Repeat(words[3:5], 4)), StringColumn(words[2], slices.Repeat(words[5:], 4)))
-		noError(t, err)
-		clf, err := FitClassifier(t.Context(), table, words[2], briefFit)
-		noError(t, err)
+		NoError(t, err)
+		clf, err := FitClassifier(t.Context(), table, words[2], briefFit())
+		NoError(t, err)
 		valid := utf8.ValidString(strings.Join(words, ""))
 		words = slices.Delete(words, 2, 3) // the source does not name the target
 
 		var source, graph bytes.Buffer
-		noError(t, clf.WriteGo(&source, "model", "Predict"))
+		NoError(t, clf.WriteGo(&source, "model", "Predict"))
 		texts, fields, code := sourceParts(t, source.Bytes())
 		if trial == 0 {
 			plain = code
@@ -87,5 +88,5 @@ type halfWriter struct{}
 func (halfWriter) Write(p []byte) (int, error) { return len(p) / 2, nil }
 
 func TestExportNoticesAShortWrite(t *testing.T) {
-	wantErrors(t, map[string]error{io.ErrShortWrite.Error(): tanhNet(t, 2, 3, 1).WriteGo(halfWriter{}, "p", "F")})
+	WantErrors(t, map[string]error{io.ErrShortWrite.Error(): newNet(t, 2, Dense{Units: 3}).WriteGo(halfWriter{}, "p", "F")})
 }

@@ -1,4 +1,4 @@
-package backprop_test
+package e2e
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 type exporter interface {
@@ -19,13 +20,34 @@ type exporter interface {
 	WriteGo(w io.Writer, pkg, name string) error
 }
 
+type intervalExporter interface {
+	WriteONNXIntervals(io.Writer) error
+	WriteONNXIntervalsFloat32(io.Writer) error
+}
+
+var activations = []Activation{
+	nil, Sign{}, Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3},
+	SELU{}, SiLU{}, Softmax{}, LogSoftmax{},
+}
+
+// allExports is made once, as it fits many models.
+var allExports []exportCase
+
+func exportCases(t testing.TB) []exportCase {
+	if allExports == nil {
+		allExports = slices.Concat(operationExports(), networkExports(t), tableExports(t))
+	}
+	return allExports
+}
+
 // An exportCase is a model, some inputs, and its own answers to them.
 type exportCase struct {
 	name        string
 	model       exporter
 	x           *mat.Dense // for a network or an ensemble
 	columns     []string   // for a table model
-	rows        [][]any    // of x or of the columns: float64s and strings
+	rows        [][]any    // of x or of the columns: float64s, strings and Times
+	level       float64    // if not 0, want is the lower ends of the intervals beside their upper ends
 	want        *mat.Dense
 	labels      []string  // a classifier's
 	spreads     []float64 // of a regressor's targets
@@ -50,7 +72,7 @@ func (c exportCase) check(t *testing.T, got exportedAnswers, tolerance float64) 
 		for j, v := range row {
 			scale := max(1, math.Abs(c.want.At(i, j)))
 			if c.spreads != nil {
-				scale = c.spreads[j]
+				scale = c.spreads[j%len(c.spreads)]
 			}
 			if worst = max(worst, math.Abs(v-c.want.At(i, j))/scale); !(worst <= tolerance) {
 				t.Errorf("%s: for %v, output %d is %v, want %v", c.name, c.rows[i], j, v, c.want.At(i, j))
@@ -68,7 +90,7 @@ func matrixExport(t testing.TB, name string, x *mat.Dense, model interface {
 ) exportCase {
 	t.Helper()
 	want, err := model.Predict(x)
-	noError(t, err)
+	NoError(t, err)
 	c := exportCase{name: name, model: model, x: x, want: want, rows: make([][]any, x.RawMatrix().Rows)}
 	for i := range c.rows {
 		for _, v := range x.RawRowView(i) {
@@ -82,20 +104,21 @@ func matrixExport(t testing.TB, name string, x *mat.Dense, model interface {
 func unevenNet(t testing.TB, inputs int, layers ...Layer) *Network {
 	t.Helper()
 	net := newNet(t, inputs, layers...)
-	noError(t, net.SetParams(numbersOf(normalMatrix(1, len(net.Params()), 5))))
-	trainNet(t, net, normalMatrix(20, inputs, 1), normalMatrix(20, net.Outputs(), 2), Training{Loss: MSE{}, Optimizer: Adam{}, Epochs: 3})
+	NoError(t, net.SetParams(NumbersOf(NormalMatrix(1, len(net.Params()), 5))))
+	x, y := NormalMatrix(20, inputs, 1), NormalMatrix(20, net.Outputs(), 2)
+	Must(net.Train(t.Context(), x, y, Training{Loss: MSE{}, Optimizer: Adam{}, Epochs: 3}))
 	return net
 }
 
 // networkExports has every built-in layer and activation, on usual and on extreme inputs.
 func networkExports(t testing.TB) (cases []exportCase) {
-	x := normalMatrix(7, 5, 3)
-	for _, a := range append([]Activation{nil, Sign{}}, builtInActivations...) {
+	x := NormalMatrix(7, 5, 3)
+	for _, a := range activations {
 		name := fmt.Sprintf("%#v", a)
 		cases = append(cases, matrixExport(t, name, x, unevenNet(t, 5,
 			Dense{Units: 6, Activation: a}, Dropout{Rate: 0.2}, Dense{Units: 4, NoBias: true}, BatchNorm{Activation: a}, Dense{Units: 3})))
 		bare := newNet(t, 2, Dense{Units: 2, Activation: a, NoBias: true})
-		noError(t, bare.SetParams([]float64{1, 0, 0, 1}))
+		NoError(t, bare.SetParams([]float64{1, 0, 0, 1}))
 		for _, huge := range []float64{1e30, 1e300} {
 			extremes := mat.NewDense(6, 2, []float64{0, 1e-30, -huge, huge, huge, huge, 800, -800, -40, -41, 1e6, 1e6 + 1})
 			cases = append(cases, matrixExport(t, fmt.Sprint(name, " up to ", huge), extremes, bare))
@@ -121,7 +144,7 @@ const awkwardName = "a\"`*/\\\n}; math.\u202eVECTOR %d"
 // with each other and with those in exported files. Its last three columns are targets.
 func exportTable(t testing.TB) *Table {
 	const rows = 60
-	noise := normalMatrix(rows, 3, 4)
+	noise := NormalMatrix(rows, 3, 4)
 	numbers, texts := map[string][]float64{}, map[string][]string{}
 	for i := range rows {
 		a, b, gear := noise.At(i, 0), noise.At(i, 1), []float64{1, 2.5, 4, math.NaN()}[i%4]
@@ -144,7 +167,7 @@ func exportTable(t testing.TB) *Table {
 		}
 	}
 	table, err := NewTable(columns...)
-	noError(t, err)
+	NoError(t, err)
 	return table
 }
 
@@ -180,7 +203,7 @@ func tableExport(t testing.TB, name string, training *Table, model interface {
 		}
 	}
 	table, err := NewTable(columns...)
-	noError(t, err)
+	NoError(t, err)
 	switch model := model.(type) {
 	case *Regressor:
 		c.want, err = model.Predict(table)
@@ -192,7 +215,7 @@ func tableExport(t testing.TB, name string, training *Table, model interface {
 		c.labels, _ = model.Predict(table)
 		c.want, err = model.Probabilities(table)
 	}
-	noError(t, err)
+	NoError(t, err)
 	return c
 }
 
@@ -205,12 +228,12 @@ func tableExports(t testing.TB) (cases []exportCase) {
 	}
 	regressor := func(name string, targets []string, o FitOptions) {
 		reg, err := FitRegressor(t.Context(), table, targets, o)
-		noError(t, err)
+		NoError(t, err)
 		cases = append(cases, tableExport(t, name, table, reg))
 	}
 	classifier := func(name, target string, o FitOptions) {
 		clf, err := FitClassifier(t.Context(), table, target, o)
-		noError(t, err)
+		NoError(t, err)
 		cases = append(cases, tableExport(t, name, table, clf))
 	}
 	regressor("default regressor", targets[:1], FitOptions{Ignore: targets[1:]})
@@ -225,8 +248,17 @@ func tableExports(t testing.TB) (cases []exportCase) {
 	for i := range 600 {
 		codes, sites = append(codes, 4-float64(i%300)/2), append(sites, fmt.Sprint("rare", i%300))
 	}
-	table, err := NewTable(FloatColumn(gear[0], codes), StringColumn(awkwardName, sites), FloatColumn("y", numbersOf(normalMatrix(600, 1, 6))))
-	noError(t, err)
+	table, err := NewTable(FloatColumn(gear[0], codes), StringColumn(awkwardName, sites), FloatColumn("y", NumbersOf(NormalMatrix(600, 1, 6))))
+	NoError(t, err)
 	regressor("pooled", targets[:1], quick(FitOptions{Categories: []string{gear[0], awkwardName}}))
+
+	const long = 1e15 + 1
+	table = Must(NewTable(FloatColumn("code", []float64{long, 2, long, 2}), FloatColumn("y", []float64{1, 2, 1, 2})))
+	reg := Must(FitRegressor(t.Context(), table, targets[:1], FitOptions{Categories: []string{"code"}}))
+	query := Must(NewTable(FloatColumn("code", []float64{long, 2, long - 1})))
+	cases = append(cases, exportCase{
+		name: "long codes", model: reg, columns: reg.Inputs(), rows: [][]any{{long}, {2.0}, {long - 1}},
+		want: Must(reg.Predict(query)), onlyFloat64: true,
+	})
 	return cases
 }

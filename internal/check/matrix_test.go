@@ -1,4 +1,4 @@
-package backprop
+package check
 
 import (
 	"math"
@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
-
-	"github.com/backprop/backprop/internal/check"
 )
 
 func TestDenseOfKeepsValues(t *testing.T) {
@@ -18,7 +16,7 @@ func TestDenseOfKeepsValues(t *testing.T) {
 		mat.TransposeVec{Vector: column}, mat.Transpose{Matrix: d.T()},
 		mat.NewDiagDense(2, []float64{1, 2}), mat.NewSymDense(2, []float64{1, 2, 0, 3}),
 	} {
-		if got, err := check.FiniteDense("x", m); err != nil || !mat.Equal(got, m) {
+		if got, err := FiniteDense("x", m); err != nil || !mat.Equal(got, m) {
 			t.Errorf("%T: got %v, %v", m, got, err)
 		}
 	}
@@ -27,7 +25,7 @@ func TestDenseOfKeepsValues(t *testing.T) {
 func TestDenseOfDoesNotCopyDense(t *testing.T) {
 	view := mat.NewDense(3, 3, nil).Slice(0, 2, 1, 3)
 	allocs := testing.AllocsPerRun(10, func() {
-		if got, err := check.FiniteDense("x", view); err != nil || got != view {
+		if got, err := FiniteDense("x", view); err != nil || got != view {
 			t.Errorf("got %p, %v; want %p", got, err, view)
 		}
 	})
@@ -48,7 +46,7 @@ func TestBadMatrixIsRefused(t *testing.T) {
 		"-Inf at row 1, column 0": {mat.NewDense(2, 2, []float64{math.NaN(), 0, 0, math.Inf(-1)}).Slice(0, 2, 1, 2)},
 	} {
 		for _, m := range matrices {
-			if _, err := check.FiniteDense("x", m); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := FiniteDense("x", m); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%T: got %v, want %q", m, err, want)
 			}
 		}

@@ -1,4 +1,4 @@
-package backprop_test
+package e2e
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // The cases are those of testdata/torch_steps.py.
@@ -18,8 +19,8 @@ func TestTrainingFollowsPyTorch(t *testing.T) {
 		Cases map[string]struct{ First, Last, Sums []float64 }
 	}
 	data, err := os.ReadFile("testdata/torch_steps.json")
-	noError(t, err)
-	noError(t, json.Unmarshal(data, &torch))
+	NoError(t, err)
+	NoError(t, json.Unmarshal(data, &torch))
 	const rows = 11
 	x, y := mat.NewDense(rows, 3, torch.X), mat.NewDense(rows, 3, torch.Y)
 
@@ -67,13 +68,13 @@ func TestTrainingFollowsPyTorch(t *testing.T) {
 				layers = []Layer{Dense{Units: 4}, c.norm}
 			}
 			net := newNet(t, 3, append(layers, Dense{Units: 3, Activation: c.head})...)
-			noError(t, net.SetParams(want.First))
+			NoError(t, net.SetParams(want.First))
 			c.Optimizer, c.BatchSize = cmp.Or[Optimizer](c.Optimizer, SGD{Rate: 0.1}), cmp.Or(c.BatchSize, 4)
 			c.Epochs, c.InOrder = 5, true
-			trainNet(t, net, x, y, c.Training)
-			wantNear(t, "weights", net.Params(), want.Last, 1e-9)
+			Must(net.Train(t.Context(), x, y, c.Training))
+			WantNear(t, "weights", net.Params(), want.Last, 1e-9)
 			if c.head == nil {
-				wantNear(t, "predictions", numbersOf(netOutputs(t, net, x))[:len(want.Sums)], want.Sums, 1e-9)
+				WantNear(t, "predictions", NumbersOf(Must(net.Predict(x)))[:len(want.Sums)], want.Sums, 1e-9)
 			}
 		})
 	}
