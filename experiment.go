@@ -18,6 +18,7 @@ import (
 const (
 	maxTrainings = 1 << 20 // bounds the bookkeeping of one call
 	defaultFolds = 5
+	sharedMemory = 64 << 20           // bytes for trainings side by side; one alone may take more
 	startStride  = 0x9e3779b97f4a7c15 // between the starts' seeds, so that neighbouring seeds share none
 )
 
@@ -88,6 +89,8 @@ type plan struct {
 type learner interface {
 	// prepare does the work that all starts on these rows share.
 	prepare(train []int) (starter, error)
+	// memory estimates the bytes that prepare takes, and those that each start takes.
+	memory() (fold, start int)
 	// inputs names the variables that models learn from.
 	inputs() []string
 	// without returns a learner that is kept from seeing one of them.
@@ -210,6 +213,25 @@ func (p *plan) labels() (labels, classes []string) {
 	return labels, classes
 }
 
+// atOnce says how many folds may be under way at once, and how many starts in all.
+func (p *plan) atOnce() (folds, starts int) {
+	fold, start := p.memory()
+	return max(1, sharedMemory/(1+fold)), max(1, max(sharedMemory, fold)/start)
+}
+
+// predict takes the rows in blocks, so that only a few are copied at a time.
+func (p *plan) predict(f fitted, rows []int) (*mat.Dense, error) {
+	all := make([]float64, 0, len(rows)*len(p.truth.Names))
+	for block := range slices.Chunk(rows, max(1024, len(rows)/64)) {
+		predicted, err := f.predict(block)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, predicted.RawMatrix().Data...)
+	}
+	return mat.NewDense(len(rows), len(p.truth.Names), all), nil
+}
+
 // start trains one start and prunes it, and passes each model to use. It ends
 // early, with no error, if training diverges: other starts may do better.
 func (p *plan) start(ctx context.Context, begin starter, number int, use func(step int, f fitted) error) error {
@@ -277,7 +299,7 @@ func (e Experiment) Fit(ctx context.Context) (Starts, error) {
 	}
 	s := Starts{Measure: p.truth.Name(), Diverged: p.Starts - len(models)}
 	for _, f := range models {
-		predicted, err := f.predict(rows)
+		predicted, err := p.predict(f, rows)
 		if err := cmp.Or(err, f.addTo(&s)); err != nil {
 			return Starts{}, err
 		}
@@ -296,7 +318,8 @@ func (p *plan) fit(ctx context.Context, rows []int) ([]fitted, error) {
 		return nil, err
 	}
 	models := make([]fitted, p.Starts)
-	err = parallel.For(p.Starts, func(i int) error {
+	_, atOnce := p.atOnce()
+	err = parallel.ForAtMost(atOnce, p.Starts, func(i int) error {
 		return p.start(ctx, begin, i, func(step int, f fitted) error {
 			if step == p.steps-1 {
 				models[i] = f

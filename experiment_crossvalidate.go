@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"sort"
 	"sync"
@@ -132,13 +133,18 @@ func crossValidateAll(ctx context.Context, plans []*plan, everyStep bool) (all [
 		return nil, errTooManyTrainings
 	}
 	rounds := make([][]*round, len(plans))
+	foldsAtOnce, startsAtOnce := maxTrainings, maxTrainings
 	for i, p := range plans {
 		if rounds[i], err = p.rounds(everyStep); err != nil {
 			return nil, err
 		}
+		folds, starts := p.atOnce()
+		foldsAtOnce, startsAtOnce = min(foldsAtOnce, folds), min(startsAtOnce, starts)
 	}
-	if err := runRounds(ctx, slices.Concat(rounds...)); err != nil {
-		return nil, err
+	for some := range slices.Chunk(slices.Concat(rounds...), foldsAtOnce) {
+		if err := runRounds(ctx, some, startsAtOnce); err != nil {
+			return nil, err
+		}
 	}
 	for i, p := range plans {
 		for step := range rounds[i][0].results {
@@ -177,13 +183,13 @@ func (p *plan) rounds(everyStep bool) (rounds []*round, err error) {
 }
 
 // runRounds makes a task of each start of each round.
-func runRounds(ctx context.Context, rounds []*round) error {
+func runRounds(ctx context.Context, rounds []*round, atOnce int) error {
 	tasks := 0
 	for _, r := range rounds {
 		r.firstTask = tasks
 		tasks += r.Starts
 	}
-	return parallel.For(tasks, func(task int) error {
+	return parallel.ForAtMost(atOnce, tasks, func(task int) error {
 		next := sort.Search(len(rounds), func(i int) bool { return rounds[i].firstTask > task })
 		r := rounds[next-1]
 		return withCandidate(r.run(ctx, task-r.firstTask), r.name)
@@ -199,7 +205,7 @@ func (r *round) run(ctx context.Context, start int) error {
 		if step < r.firstStep {
 			return nil
 		}
-		predicted, err := f.predict(r.test)
+		predicted, err := r.predict(f, r.test)
 		r.attempts[step-r.firstStep][start] = attempt{fitted: f, predicted: predicted}
 		return err
 	})
@@ -218,6 +224,11 @@ func (r *round) run(ctx context.Context, start int) error {
 }
 
 func (r *round) setUp() {
+	if folds, _ := r.atOnce(); folds == 1 {
+		// Left to itself, the collector would keep large copies until the heap had doubled.
+		runtime.GC()
+		defer runtime.GC()
+	}
 	r.train = r.truth.Counted(r.fold.Train())
 	if len(r.train) == 0 {
 		r.err = errors.New("backprop: in one fold no training row has a target and a weight above 0; use other folds")
@@ -251,7 +262,7 @@ func (r *round) judge(attempts []attempt) (result foldResult, err error) {
 	onTrain := mat.NewDense(len(r.train), len(r.truth.Names), nil)
 	share := 1 / float64(len(kept))
 	for _, a := range kept {
-		predicted, err := a.predict(r.train)
+		predicted, err := r.predict(a, r.train)
 		if err != nil {
 			return result, err
 		}

@@ -82,6 +82,13 @@ func (n *Network) answers(x mat.Matrix) (*mat.Dense, error) {
 
 func (m *matrixLearner) inputs() []string { return m.Names }
 
+// memory counts a scaled copy of the rows for each fold, and an order and predictions for each start.
+func (m *matrixLearner) memory() (fold, start int) {
+	rows, inputs := m.x.Dims()
+	_, outputs := m.y.Dims()
+	return 8 * rows * (inputs + outputs), 8 * rows * (1 + outputs)
+}
+
 // without makes the input constant. That leaves the other inputs the same first
 // weights, so that less of the change in error is chance.
 func (m *matrixLearner) without(input int) learner {
@@ -162,8 +169,8 @@ func scaleRows(m *mat.Dense, rows []int, validation *mat.Matrix, scaler Scaler, 
 			return nil, s, fmt.Errorf("%w (in Training.Validation)", err)
 		}
 	}
-	scaled, err = s.Apply(scaled)
-	return scaled, s, err
+	s.apply(scaled, scaled)
+	return scaled, s, nil
 }
 
 func (m *matrixFold) trainingFor(seed uint64) Training {
@@ -181,10 +188,10 @@ type fittedNetwork struct {
 
 func (f *fittedNetwork) scaledInputs(rows []int) (*mat.Dense, error) {
 	x, err := TakeRows(f.x, rows)
-	if err != nil || f.inputs.Scale == nil {
-		return x, err
+	if err == nil && f.inputs.Scale != nil {
+		f.inputs.apply(x, x)
 	}
-	return f.inputs.Apply(x)
+	return x, err
 }
 
 func (f *fittedNetwork) predict(rows []int) (*mat.Dense, error) {

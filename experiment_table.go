@@ -108,6 +108,11 @@ func (v columnValues) pick(rows []int) columnValues {
 
 func (l *tableLearner) inputs() []string { return l.whole.Encoding.names() }
 
+func (l *tableLearner) memory() (fold, start int) {
+	size := 16 * l.table.Len() * len(l.inputs())
+	return size, size
+}
+
 func (l *tableLearner) without(input int) learner {
 	e, less := &l.whole.Encoding, *l
 	column, o := &e.Columns[input], &less.options

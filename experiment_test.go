@@ -10,7 +10,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -424,6 +426,42 @@ func TestExperimentRefusals(t *testing.T) {
 		"65536 candidates": errorFrom(e.Grid(ctx, many, many)),
 	} {
 		checkJudgingError(t, err, want)
+	}
+}
+
+// census is an Optimizer that does nothing but count how many trainings are in their first step at once.
+type census struct {
+	sync.Mutex
+	now, most int
+}
+
+func (c *census) add(n int) {
+	c.Lock()
+	defer c.Unlock()
+	c.now += n
+	c.most = max(c.most, c.now)
+}
+
+func (c *census) Start(*Objective) (Step, error) {
+	return func([]float64) (Stop, error) {
+		c.add(1)
+		defer c.add(-1)
+		time.Sleep(20 * time.Millisecond)
+		return StopNone, nil
+	}, nil
+}
+
+func TestLargeFoldsTakeTurns(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	const inputs = 1000
+	for rows, alone := range map[int]bool{10: false, sharedMemory / 2 / 8 / inputs: true} {
+		var c census
+		judged(Experiment{X: mat.NewDense(rows, inputs, nil), Y: mat.NewDense(rows, 1, nil),
+			Layers: []Layer{Dense{Units: 1}}, Training: Training{Optimizer: &c, Epochs: 1},
+		}.CrossValidate(t.Context()))
+		if alone != (c.most == 1) {
+			t.Errorf("on %d rows, %d folds ran at once", rows, c.most)
+		}
 	}
 }
 

@@ -173,29 +173,33 @@ func completeColumnGroups(groups [][]int, cols int) ([][]int, error) {
 }
 
 // Apply returns a scaled copy of x.
-func (s Scaling) Apply(x mat.Matrix) (*mat.Dense, error) {
-	return s.mapRows("x", x, func(dst, row []float64) {
-		for j, v := range row {
-			dst[j] = (v - s.Center[j]) / s.Scale[j]
-		}
-	})
-}
+func (s Scaling) Apply(x mat.Matrix) (*mat.Dense, error) { return s.mapCopy("x", x, s.apply) }
 
 // Invert undoes Apply: it returns a copy of z in the original units.
-func (s Scaling) Invert(z mat.Matrix) (*mat.Dense, error) {
-	return s.mapRows("z", z, func(dst, row []float64) {
-		for j, v := range row {
-			dst[j] = v*s.Scale[j] + s.Center[j]
+func (s Scaling) Invert(z mat.Matrix) (*mat.Dense, error) { return s.mapCopy("z", z, s.invert) }
+
+// apply sets dst, which may be x, to x scaled.
+func (s Scaling) apply(dst, x *mat.Dense) {
+	for i := range x.RawMatrix().Rows {
+		scaled := dst.RawRowView(i)
+		for j, v := range x.RawRowView(i) {
+			scaled[j] = (v - s.Center[j]) / s.Scale[j]
 		}
-	})
+	}
 }
 
-func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) (*mat.Dense, error) {
-	d, err := check.Dense(name, m)
-	if err != nil {
-		return nil, err
+func (s Scaling) invert(dst, z *mat.Dense) {
+	for i := range z.RawMatrix().Rows {
+		original := dst.RawRowView(i)
+		for j, v := range z.RawRowView(i) {
+			original[j] = v*s.Scale[j] + s.Center[j]
+		}
 	}
-	if err := s.check(); err != nil {
+}
+
+func (s Scaling) mapCopy(name string, m mat.Matrix, f func(dst, m *mat.Dense)) (*mat.Dense, error) {
+	d, err := check.Dense(name, m)
+	if err := cmp.Or(err, s.check()); err != nil {
 		return nil, err
 	}
 	rows, cols := d.Dims()
@@ -204,9 +208,7 @@ func (s Scaling) mapRows(name string, m mat.Matrix, f func(dst, row []float64)) 
 			"pass one row per sample", name, rows, cols, len(s.Center))
 	}
 	out := mat.NewDense(rows, cols, nil)
-	for i := range rows {
-		f(out.RawRowView(i), d.RawRowView(i))
-	}
+	f(out, d)
 	// A bad input gives a bad result, so one check finds both.
 	if err := check.Finite("the result", out); err != nil {
 		err = fmt.Errorf("%w: the value in %s is too far from those the scaling was fitted on", err, name)
