@@ -491,13 +491,13 @@ func ExampleScoreProbabilities() {
 	}
 	fmt.Println(scores)
 	// Output:
-	// accuracy 0.7500, log-loss 0.4723
+	// accuracy 0.7500, log-loss 0.4723, Brier score 0.1581
 	//
-	// class     rows  precision  recall      F1     AUC
-	// sound        2     0.6667  1.0000  0.8000  0.7500
-	// faulty       2     1.0000  0.5000  0.6667  0.7500
-	// macro        4     0.8333  0.7500  0.7333  0.7500
-	// weighted     4     0.8333  0.7500  0.7333  0.7500
+	// class     rows  precision  recall      F1     AUC      AP
+	// sound        2     0.6667  1.0000  0.8000  0.7500  0.8333
+	// faulty       2     1.0000  0.5000  0.6667  0.7500  0.8333
+	// macro        4     0.8333  0.7500  0.7333  0.7500  0.8333
+	// weighted     4     0.8333  0.7500  0.7333  0.7500  0.8333
 	//
 	// actual \ predicted  sound  faulty
 	// sound                   2       0

@@ -313,8 +313,8 @@ func TestSearchFindsAboutThreeUnits(t *testing.T) {
 			chosen = append(chosen, judged(search(e, t.Context())).Best.Units)
 		}
 		t.Log(name, chosen)
-		if right := slices.DeleteFunc(slices.Clone(chosen),
-			func(n int) bool { return n < 2 || n > 5 }); len(right) < 9 {
+		right := slices.DeleteFunc(slices.Clone(chosen), func(n int) bool { return n < 2 || n > 5 })
+		if len(right) < 9 {
 			t.Errorf("%s chose %v units", name, chosen)
 		}
 	}
@@ -355,8 +355,8 @@ func TestPruningASpareUnitChangesNothing(t *testing.T) {
 		if err := net.SetParams(c.params); err != nil {
 			t.Fatal(err)
 		}
-		if smaller := judged(net.withoutWeakestUnit(x)); !mat.EqualApprox(judged(smaller.Predict(x)),
-			judged(net.Predict(x)), 1e-5) {
+		smaller := judged(net.withoutWeakestUnit(x))
+		if !mat.EqualApprox(judged(smaller.Predict(x)), judged(net.Predict(x)), 1e-5) {
 			t.Errorf("%s: the outputs changed", name)
 		}
 	}
@@ -372,8 +372,7 @@ func TestExperimentRefusals(t *testing.T) {
 		"0 layers":  func(e *Experiment) { e.Layers = nil },
 		"-1 Starts": func(e *Experiment) { e.Starts = -1 },
 		"the limit is 4096": func(e *Experiment) {
-			e.Layers,
-				e.PruneTo = []Layer{Dense{Units: 5000}, Dense{Units: 1}}, 1
+			e.Layers, e.PruneTo = []Layer{Dense{Units: 5000}, Dense{Units: 1}}, 1
 		},
 		"trainings":           func(e *Experiment) { e.Starts = maxTrainings },
 		"3 names":             func(e *Experiment) { e.Names = []string{"a", "b", "c"} },
@@ -388,13 +387,12 @@ func TestExperimentRefusals(t *testing.T) {
 		"PruneTo is 4":        func(e *Experiment) { e.PruneTo = 4 },
 		"no hidden Dense":     func(e *Experiment) { e.PruneTo, e.Layers = 1, e.Layers[1:] },
 		"followed by Batch": func(e *Experiment) {
-			e.PruneTo, e.Layers = 1,
-				slices.Insert(e.Layers, 1, Layer(BatchNorm{}))
+			e.PruneTo, e.Layers = 1, slices.Insert(e.Layers, 1, Layer(BatchNorm{}))
 		},
 		"Epochs is -1": func(e *Experiment) { e.Training.Epochs = -1 },
 		"cannot be scaled": func(e *Experiment) {
-			e.Y, e.Layers[1], e.Training.Loss = mat.NewDense(10, 1, nil),
-				Dense{Units: 1, Activation: Sigmoid{}}, CrossEntropy{}
+			e.Y = mat.NewDense(10, 1, nil)
+			e.Layers[1], e.Training.Loss = Dense{Units: 1, Activation: Sigmoid{}}, CrossEntropy{}
 		},
 	} {
 		e := tanhExperiment(x, y, 3)

@@ -47,8 +47,8 @@ func checkScaled(t *testing.T, scaler Scaler, values, want []float64, tolerance 
 		t.Fatalf("%#v of %v: got %v, %v; want %v", scaler, values, z, err, want)
 	}
 	back, err := s.Invert(z)
-	if err != nil || floats.Distance(back.RawMatrix().Data, values,
-		math.Inf(1)) > 1e-14*floats.Norm(values, math.Inf(1)) {
+	if err != nil || floats.Distance(back.RawMatrix().Data, values, math.Inf(1)) >
+		1e-14*floats.Norm(values, math.Inf(1)) {
 		t.Errorf("%#v of %v: inverted to %v, %v", scaler, values, back, err)
 	}
 	if !slices.Equal(x.RawMatrix().Data, values) {

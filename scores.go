@@ -181,12 +181,16 @@ type ClassificationScores struct {
 	// class, kept 2⁻⁵² away from 0 and 1. It is missing without probabilities.
 	LogLoss float64
 
+	// Brier is the mean squared error of the probabilities: of one class if there
+	// are two, and otherwise summed over all. It is missing without probabilities.
+	Brier float64
+
 	// Classes holds the scores of each class against all the others.
 	Classes []ClassScores
 
 	// Macro is the plain mean over the classes that are actual or predicted in
 	// some row. Weighted is the mean weighted by each class's Rows. Both leave
-	// out a missing AUC; with two classes, theirs is the second's. The micro
+	// out what is missing; with two classes, their AUC is the second's. The micro
 	// averages of precision, recall and F1 all equal Accuracy.
 	Macro, Weighted ClassScores
 
@@ -211,6 +215,21 @@ type ClassScores struct {
 	// ROC is the receiver operating characteristic: straight lines join its
 	// points, from (0, 0) to (1, 1). It is nil for an average, or if AUC is missing.
 	ROC []ROCPoint
+
+	// AveragePrecision is the area under the curve of precision against recall.
+	// Guessing gets the class's share of the rows. It is missing if AUC is.
+	AveragePrecision float64
+
+	// Calibration cuts the rows into up to ten bins of about equal size, by their
+	// probability of the class. It is nil if ROC is.
+	Calibration []CalibrationBin
+}
+
+// A CalibrationBin is some rows, the mean probability of a class that was
+// predicted for them, and the share of them that actually are of that class.
+type CalibrationBin struct {
+	Rows              int
+	Predicted, Actual float64
 }
 
 // A ROCPoint is the outcome of predicting a class wherever its probability is at
@@ -247,8 +266,8 @@ func ScoreLabels[L cmp.Ordered](actual, predicted []L, classes ...L) (Classifica
 	return s, nil
 }
 
-// ScoreProbabilities is [ScoreLabels] for the likeliest class of each row, with
-// log-loss and ROC curves too. Each row of probabilities has a column for each of
+// ScoreProbabilities is [ScoreLabels] for the likeliest class of each row, and
+// scores the probabilities too. Each row of probabilities has a column for each of
 // classes and sums to 1; with two classes a single column, the probability of the
 // second, will do. An actual label that is not among classes, such as one that
 // training never saw, becomes a further class with probability 0. If all are
@@ -274,7 +293,8 @@ func ScoreProbabilities[L cmp.Ordered](
 	if err != nil {
 		return ClassificationScores{}, err
 	}
-	truth, predicted, loss := codes[0], make([]int, rows), 0.0
+	truth, predicted := codes[0], make([]int, rows)
+	var loss, squares float64
 	for i, class := range truth {
 		row := p.RawRowView(i)
 		predicted[i] = floats.MaxIdx(row)
@@ -287,13 +307,23 @@ func ScoreProbabilities[L cmp.Ordered](
 			given = row[class]
 		}
 		loss += metric.LogLoss(given)
+		squares += (1 - given) * (1 - given)
+		for j, v := range row {
+			if j != class {
+				squares += v * v
+			}
+		}
 	}
 	s, err := countConfusion(classes, truth, predicted)
 	if err != nil {
 		return ClassificationScores{}, err
 	}
 	s.LogLoss = loss / float64(rows)
-	s.traceROCs(truth, p)
+	s.Brier = squares / float64(rows)
+	if len(classes) == 2 {
+		s.Brier /= 2
+	}
+	s.rankClasses(truth, p)
 	s.average()
 	return s, nil
 }
@@ -333,6 +363,7 @@ func countConfusion[L any](classes []L, actual, predicted []int) (Classification
 	s := ClassificationScores{
 		Rows:      len(actual),
 		LogLoss:   math.NaN(),
+		Brier:     math.NaN(),
 		Classes:   make([]ClassScores, k),
 		Confusion: slices.Collect(slices.Chunk(make([]int, k*k), k)),
 	}
@@ -346,7 +377,8 @@ func countConfusion[L any](classes []L, actual, predicted []int) (Classification
 	right := 0
 	for i := range s.Classes {
 		c, hits := &s.Classes[i], s.Confusion[i][i]
-		c.Name, c.AUC = fmt.Sprint(classes[i]), math.NaN()
+		c.Name = fmt.Sprint(classes[i])
+		c.AUC, c.AveragePrecision = math.NaN(), math.NaN()
 		c.Precision = share(hits, predictions[i])
 		c.Recall = share(hits, c.Rows)
 		c.F1 = share(2*hits, predictions[i]+c.Rows)
@@ -356,25 +388,31 @@ func countConfusion[L any](classes []L, actual, predicted []int) (Classification
 	return s, nil
 }
 
-// traceROCs fills in the ROC and AUC of each class that has them.
-func (s *ClassificationScores) traceROCs(actual []int, p *mat.Dense) {
+// rankClasses fills in the scores that go by the order of each class's probabilities.
+func (s *ClassificationScores) rankClasses(actual []int, p *mat.Dense) {
 	raw, scratch := p.RawMatrix(), make([]float64, s.Rows)
 	for j := range s.Classes {
 		c := &s.Classes[j]
-		switch {
-		case c.Rows == 0 || c.Rows == s.Rows:
-		case j >= raw.Cols: // Every row ties at probability 0.
-			c.traceROC(metric.Rank([]float64{0}, []float64{0}))
-		default:
-			positive, negative := scratch[:0], scratch[c.Rows:c.Rows]
-			for i, class := range actual {
-				if v := raw.Data[i*raw.Stride+j]; class == j {
-					positive = append(positive, v)
-				} else {
-					negative = append(negative, v)
-				}
+		if c.Rows == 0 || c.Rows == s.Rows {
+			continue
+		}
+		positive, negative := scratch[:0], scratch[c.Rows:c.Rows]
+		for i, class := range actual {
+			v := 0.0 // for a class that the model does not know
+			if j < raw.Cols {
+				v = raw.Data[i*raw.Stride+j]
 			}
-			c.traceROC(metric.Rank(positive, negative))
+			if class == j {
+				positive = append(positive, v)
+			} else {
+				negative = append(negative, v)
+			}
+		}
+		ranking := metric.Rank(positive, negative)
+		c.traceROC(ranking)
+		c.AveragePrecision = ranking.AveragePrecision(1)
+		for _, bin := range ranking.Bins(10) {
+			c.Calibration = append(c.Calibration, CalibrationBin(bin))
 		}
 	}
 }
@@ -415,9 +453,11 @@ func (s *ClassificationScores) average() {
 			if !math.IsNaN(c.AUC) {
 				ranked += w
 				m.AUC += w * c.AUC
+				m.AveragePrecision += w * c.AveragePrecision
 			}
 		}
-		m.Precision, m.Recall, m.F1, m.AUC = m.Precision/total, m.Recall/total, m.F1/total, m.AUC/ranked
+		m.Precision, m.Recall, m.F1 = m.Precision/total, m.Recall/total, m.F1/total
+		m.AUC, m.AveragePrecision = m.AUC/ranked, m.AveragePrecision/ranked
 		if len(s.Classes) == 2 {
 			m.AUC = s.Classes[1].AUC // The first's is the same, until 1 − p rounds to ties.
 		}
@@ -433,14 +473,37 @@ func (s *ClassificationScores) average() {
 	})
 }
 
+// headline leads with the rarest class if the classes are uneven, since accuracy then hides it.
+func (s ClassificationScores) headline() string {
+	accuracy := "accuracy " + report.Score(s.Accuracy)
+	rest := fmt.Sprintf(", log-loss %s, Brier score %s", report.Score(s.LogLoss), report.Score(s.Brier))
+	present := slices.DeleteFunc(slices.Clone(s.Classes), func(c ClassScores) bool { return c.Rows == 0 })
+	if len(present) == 0 {
+		return accuracy + rest
+	}
+	byRows := func(a, b ClassScores) int { return a.Rows - b.Rows }
+	rare, common := slices.MinFunc(present, byRows), slices.MaxFunc(present, byRows)
+	share := func(c ClassScores) float64 { return float64(c.Rows) / float64(s.Rows) }
+	if !metric.Uneven(share(rare), len(present)) {
+		return accuracy + rest
+	}
+	return fmt.Sprintf("%.60q, %s of the rows: recall %s, precision %s, average precision %s\n",
+		rare.Name, report.Percent(share(rare)), report.Score(rare.Recall), report.Score(rare.Precision),
+		report.Score(rare.AveragePrecision)) +
+		fmt.Sprintf("%s (always %.60q: %s)%s", accuracy, common.Name, report.Score(share(common)), rest)
+}
+
 // String returns the scores as a table with a line for each class, followed,
-// for up to 20 classes, by the confusion matrix.
+// for up to 20 classes, by the confusion matrix. AP is average precision.
 func (s ClassificationScores) String() string {
-	text := fmt.Sprintf("accuracy %s, log-loss %s\n\n", report.Score(s.Accuracy), report.Score(s.LogLoss))
-	lines := [][]string{{"class", "rows", "precision", "recall", "F1", "AUC"}}
+	text := s.headline() + "\n\n"
+	lines := [][]string{{"class", "rows", "precision", "recall", "F1", "AUC", "AP"}}
 	for _, c := range slices.Concat(s.Classes, []ClassScores{s.Macro, s.Weighted}) {
-		lines = append(lines, []string{c.Name, strconv.Itoa(c.Rows),
-			report.Score(c.Precision), report.Score(c.Recall), report.Score(c.F1), report.Score(c.AUC)})
+		line := []string{c.Name, strconv.Itoa(c.Rows)}
+		for _, score := range []float64{c.Precision, c.Recall, c.F1, c.AUC, c.AveragePrecision} {
+			line = append(line, report.Score(score))
+		}
+		lines = append(lines, line)
 	}
 	text += report.Table(lines)
 	if len(s.Classes) > maxPrintedClasses || len(s.Confusion) != len(s.Classes) ||

@@ -115,9 +115,10 @@ func TestClassificationScoresAgreeWithSklearn(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(s.Confusion, c.Confusion) || !mat.Equal(p, stackedRows(c.Probabilities)) {
 			t.Fatal(name, s, err)
 		}
-		checkScoreList(t, name, c.Overall, s.Accuracy, s.LogLoss)
+		checkScoreList(t, name, c.Overall, s.Accuracy, s.LogLoss, s.Brier)
 		for i, class := range append([]ClassScores{s.Macro, s.Weighted}, s.Classes...) {
-			checkScoreList(t, name+" "+class.Name, c.Scores[i], class.Precision, class.Recall, class.F1, class.AUC)
+			checkScoreList(t, name+" "+class.Name, c.Scores[i],
+				class.Precision, class.Recall, class.F1, class.AUC, class.AveragePrecision)
 		}
 		for i, class := range s.Classes {
 			if want := rocCorners(c.ROC[i]); !slices.Equal(class.ROC, want) {
@@ -182,6 +183,30 @@ func TestAUCCountsPairs(t *testing.T) {
 		if s, err := ScoreProbabilities(actual, oneColumn(p...), []int{0, 1}); err != nil || s.Macro.AUC != wins/pairs {
 			t.Errorf("got AUC %v, %v; want %v", s.Macro.AUC, err, wins/pairs)
 		}
+	}
+}
+
+func TestCalibrationBinsKeepTiesTogether(t *testing.T) {
+	actual := []int{0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1}
+	p := append(slices.Repeat([]float64{0.125}, 16), 0.25, 0.5, 0.5+0.125, 1-0.125)
+	got := judged(ScoreProbabilities(actual, oneColumn(p...), []int{0, 1})).Classes[1].Calibration
+	want := []CalibrationBin{
+		{Rows: 16, Predicted: 0.125, Actual: 0.125},
+		{Rows: 2, Predicted: 0.375, Actual: 0.5},
+		{Rows: 2, Predicted: 0.75, Actual: 1},
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestScoresOfUnevenClassesLeadWithTheRareOne(t *testing.T) {
+	good := slices.Repeat([]string{"good"}, 20)
+	got := judged(ScoreLabels(append([]string{"bad"}, good[1:]...), good)).String()
+	want := `"bad", 5% of the rows: recall 0.0000, precision 0.0000, average precision -
+accuracy 0.9500 (always "good": 0.9500)`
+	if !strings.HasPrefix(got, want) {
+		t.Errorf("got\n%s", got)
 	}
 }
 

@@ -36,6 +36,11 @@ var oddCharts = map[string]func(number func() float64, text func() string) *Char
 		curve := []backprop.ROCPoint{{FalsePositiveRate: n(), TruePositiveRate: n()}, {TruePositiveRate: n()}}
 		return ROC(backprop.ClassificationScores{Classes: []backprop.ClassScores{{Name: s(), AUC: n(), ROC: curve}}})
 	},
+	"Calibration": func(n func() float64, s func() string) *Chart {
+		class := backprop.ClassScores{Name: s()}
+		class.Calibration = []backprop.CalibrationBin{{Rows: int(n()), Predicted: n(), Actual: n()}}
+		return Calibration(backprop.ClassificationScores{Classes: []backprop.ClassScores{class}})
+	},
 	"Search": func(n func() float64, s func() string) *Chart {
 		candidates := make([]backprop.Candidate, 2)
 		for i := range candidates {
@@ -56,8 +61,8 @@ var oddCharts = map[string]func(number func() float64, text func() string) *Char
 		classes := []string{"a" + s() + ".", "b"}
 		data, _ := backprop.NewTable(backprop.FloatColumn("x", []float64{n(), n()}),
 			backprop.FloatColumn("y", []float64{0, n()}), backprop.StringColumn("class", classes))
-		return Boundary(halves(n(), n()), classes, data, "x", "y", "class").AddLine(s(),
-			[]float64{n(), n()}, []float64{n(), n()})
+		return Boundary(halves(n(), n()), classes, data, "x", "y", "class").
+			AddLine(s(), []float64{n(), n()}, []float64{n(), n()})
 	},
 	"Surface": func(n func() float64, _ func() string) *Chart {
 		return Surface(halves(n(), n()), plane, "a", "b", "z").AddPoints("", []float64{n()}, []float64{n()})
@@ -97,8 +102,8 @@ func TestAnyArgumentsGiveAPictureOrAnError(t *testing.T) {
 func TestAPointFarOutsideIsNotDrawn(t *testing.T) {
 	c := Confusion(guesses([]string{"no", "yes"}, 9))
 	var without, with strings.Builder
-	if err := errors.Join(c.WriteSVG(&without), c.AddLine("", []float64{1e18},
-		[]float64{1e18}).WriteSVG(&with)); err != nil || with.String() != without.String() {
+	err := errors.Join(c.WriteSVG(&without), c.AddLine("", []float64{1e18}, []float64{1e18}).WriteSVG(&with))
+	if err != nil || with.String() != without.String() {
 		t.Errorf("the picture has changed; error %v", err)
 	}
 }

@@ -34,6 +34,7 @@ func TestLabels(t *testing.T) {
 		want  string
 	}{
 		{ROC(scores), "|yes (AUC 0.750)|chance|"}, // three of the four pairs are in order
+		{Calibration(scores), "|Actual share of the rows|yes|calibrated|"},
 		{Confusion(scores), "|1|1|0|2|no|yes|yes|no|"},
 		{Loss(0.5, Run{Result: falling(9, 1, 2)}), "|training|validation|goal 0.5|"},
 		{Loss(0, Run{Result: falling(100, 1, 0)}), "|10|−4|10|−3|10|−2|10|−1|"},
@@ -56,8 +57,8 @@ func colorAt(t *testing.T, c *Chart) func(x, y float64) color.RGBA {
 	img, p := picture(t, c), must(c.layOut(sansFace()))
 	return func(x, y float64) color.RGBA {
 		at := p.at(x, y)
-		return color.RGBAModel.Convert(img.At(int((at.X - p.bounds.Min.X).Dots(300)),
-			int((p.bounds.Max.Y - at.Y).Dots(300)))).(color.RGBA)
+		left, top := (at.X - p.bounds.Min.X).Dots(300), (p.bounds.Max.Y - at.Y).Dots(300)
+		return color.RGBAModel.Convert(img.At(int(left), int(top))).(color.RGBA)
 	}
 }
 
@@ -235,6 +236,7 @@ func TestErrors(t *testing.T) {
 		"predicted is NaN at index 0": Predicted(one, nan),
 		"is 1e+300":                   Residuals([]float64{1e300}, one),
 		"no confusion matrix":         Confusion(backprop.ClassificationScores{}),
+		"no calibration":              Calibration(must(backprop.ScoreLabels(two, two))),
 		"no ROC curve":                ROC(must(backprop.ScoreLabels(two, two))),
 		"from 1 to 20":                {Width: math.NaN()},
 		"25 entries":                  crowded,

@@ -3,6 +3,7 @@ package chart
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -101,4 +102,33 @@ func ROC(scores backprop.ClassificationScores) *Chart {
 		c.AddLine(fmt.Sprintf("%s (AUC %.3f)", class.Name, class.AUC), x, y)
 	}
 	return c.add(series{name: "chance", x: []float64{0, 1}, y: []float64{0, 1}, style: guideStyle})
+}
+
+// Calibration draws how often a class occurs against the probability that it was
+// given, with a bar of one standard error each way. Honest probabilities lie on
+// the diagonal. Of two classes it draws the rarer, and of many the seven commonest.
+func Calibration(scores backprop.ClassificationScores) *Chart {
+	hasNoBins := func(class backprop.ClassScores) bool { return len(class.Calibration) == 0 }
+	classes := slices.DeleteFunc(slices.Clone(scores.Classes), hasNoBins)
+	if len(classes) == 0 {
+		return failed("the scores hold no calibration; get them from ScoreProbabilities, on rows of several classes")
+	}
+	slices.SortStableFunc(classes, func(a, b backprop.ClassScores) int { return cmp.Compare(b.Rows, a.Rows) })
+	if len(scores.Classes) == 2 {
+		classes = classes[len(classes)-1:]
+	}
+	c := &Chart{XLabel: "Predicted probability", YLabel: "Actual share of the rows", size: square}
+	greatest := 0.0
+	for _, class := range classes[:min(len(classes), len(colors))] {
+		s := series{name: class.Name, style: pointStyle(c.nextStyle())}
+		s.width = 1
+		for _, bin := range class.Calibration {
+			s.x, s.y = append(s.x, bin.Predicted), append(s.y, bin.Actual)
+			s.ySpread = append(s.ySpread, math.Sqrt(bin.Actual*(1-bin.Actual)/float64(bin.Rows)))
+			greatest = max(greatest, bin.Predicted, bin.Actual)
+		}
+		c.add(s).fail(checkValues("a standard error", s.ySpread))
+	}
+	ends := []float64{0, greatest}
+	return c.add(series{name: "calibrated", x: ends, y: ends, style: guideStyle})
 }

@@ -140,6 +140,9 @@ func gallery() map[string]*Chart {
 	}
 	logEpochs := Loss(1e-6, starts...)
 	logEpochs.LogX = true
+	boundary := wheel(3).AddLine("a rule", []float64{-99, 99}, []float64{-50, 50})
+	boundary.AddPoints("new", []float64{0, 1}, []float64{1, 0})
+	valley := formula(func(a, b float64) []float64 { return []float64{math.Sin(a) + b*b/2} })
 	return map[string]*Chart{
 		"loss":           Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
 		"loss-flat":      Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
@@ -153,17 +156,14 @@ func gallery() map[string]*Chart {
 		"confusion-200":  Confusion(guesses(numbered("%d", 200), 1000)),
 		"roc":            ROC(guesses([]string{"cat", "dog", "fox"}, 300)),
 		"roc-26":         ROC(guesses(numbered("species %d", 26), 1000)),
-		"boundary": wheel(3).AddLine("a rule", []float64{-99, 99},
-			[]float64{-50, 50}).AddPoints("new", []float64{0, 1}, []float64{1, 0}),
-		"boundary-12": wheel(12),
-		"surface": Surface(formula(func(a,
-			b float64) []float64 {
-			return []float64{math.Sin(a) + b*b/2}
-		}), plane, "a", "b", "z"),
-		"search":        Search(searched(8, true)),
-		"search-grid":   Search(searched(40, false)),
-		"importance":    Importance(ranked("weight", "year", long, "noise")),
-		"importance-40": Importance(ranked(numbered("input %d", 40)...)),
+		"calibration":    Calibration(guesses([]string{"cat", "dog", "fox"}, 900)),
+		"boundary":       boundary,
+		"boundary-12":    wheel(12),
+		"surface":        Surface(valley, plane, "a", "b", "z"),
+		"search":         Search(searched(8, true)),
+		"search-grid":    Search(searched(40, false)),
+		"importance":     Importance(ranked("weight", "year", long, "noise")),
+		"importance-40":  Importance(ranked(numbered("input %d", 40)...)),
 		"response": Response(backprop.Response{Input: "dose", Values: []float64{1, 2, 4},
 			Outputs: []string{"yield"}, Mean: mat.NewDense(3, 1, []float64{3, 7, 8})}),
 		"response-levels": Response(backprop.Response{Input: "site", Levels: []string{"north", "south"},

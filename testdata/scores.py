@@ -51,7 +51,14 @@ def classification(actual: ArrayLike, probabilities: ArrayLike) -> dict[str, Any
             auc = metrics.roc_auc_score(y, p, multi_class="ovr", average=kind)
         else:
             auc = metrics.roc_auc_score(y[:, None] == ranked, p[:, ranked], average=kind)
-        return numbers(metrics.precision_recall_fscore_support(y, predicted, average=kind)[:3], auc)
+        precision = np.nan
+        if ranked:
+            precision = metrics.average_precision_score(y[:, None] == ranked, p[:, ranked], average=kind)
+        return numbers(metrics.precision_recall_fscore_support(y, predicted, average=kind)[:3], auc, precision)
+
+    def ranking(c: int) -> list[float]:
+        scores = [metrics.roc_auc_score, metrics.average_precision_score]
+        return [score(y == c, p[:, c]) if c in ranked else np.nan for score in scores]
 
     def curve(c: int) -> list[list[float]]:
         fpr, tpr, threshold = metrics.roc_curve(y == c, p[:, c], drop_intermediate=False)
@@ -61,9 +68,12 @@ def classification(actual: ArrayLike, probabilities: ArrayLike) -> dict[str, Any
     return {
         "Actual": y.tolist(),
         "Probabilities": given.reshape(len(y), -1).tolist(),
-        "Overall": numbers(metrics.accuracy_score(y, predicted), metrics.log_loss(y, p, labels=labels)),
-        "Scores": [average("macro"), average("weighted")]
-        + [numbers(each[c], metrics.roc_auc_score(y == c, p[:, c])) for c in labels],
+        "Overall": numbers(
+            metrics.accuracy_score(y, predicted),
+            metrics.log_loss(y, p, labels=labels),
+            metrics.brier_score_loss(y, p, labels=labels),
+        ),
+        "Scores": [average("macro"), average("weighted")] + [numbers(each[c], ranking(c)) for c in labels],
         "Confusion": metrics.confusion_matrix(y, predicted, labels=labels).tolist(),
         "ROC": [curve(c) if c in ranked else [] for c in labels],
     }

@@ -1,7 +1,9 @@
 package metric
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/backprop/backprop/internal/stats"
 )
@@ -47,3 +49,52 @@ func lastOrZero(values []float64) float64 {
 	}
 	return values[len(values)-1]
 }
+
+// AveragePrecision is the mean, over the rows in the class, of the precision at
+// their own probability. Each row outside the class counts negativeWeight times.
+func (r Ranking) AveragePrecision(negativeWeight float64) float64 {
+	var sum, found float64
+	for cut := range r.Cuts() {
+		sum += (cut.TruePositives - found) * cut.precision(negativeWeight)
+		found = cut.TruePositives
+	}
+	return sum / found
+}
+
+func (c Cut) precision(negativeWeight float64) float64 {
+	return c.TruePositives / cmp.Or(c.TruePositives+negativeWeight*c.FalsePositives, 1)
+}
+
+// A Bin is rows that were given about the same probability, in the form of backprop.CalibrationBin.
+type Bin struct {
+	Rows              int
+	Predicted, Actual float64
+}
+
+// Bins cuts the rows into at most n bins of about equal size, the least probable first. Ties stay together.
+func (r Ranking) Bins(n int) (bins []Bin) {
+	rows := len(r.Positive) + len(r.Negative)
+	var bin Bin
+	var last Cut
+	for cut := range r.Cuts() {
+		positives := cut.TruePositives - last.TruePositives
+		count := positives + cut.FalsePositives - last.FalsePositives
+		last = cut
+		bin.Rows += int(count)
+		bin.Predicted += count * cut.Threshold
+		bin.Actual += positives
+		done := int(cut.TruePositives + cut.FalsePositives)
+		if done*n/rows > (done-bin.Rows)*n/rows { // it reaches the next n-th of the rows
+			bin.Predicted /= float64(bin.Rows)
+			bin.Actual /= float64(bin.Rows)
+			bins = append(bins, bin)
+			bin = Bin{}
+		}
+	}
+	slices.Reverse(bins)
+	return bins
+}
+
+// Uneven reports whether a class with this share of the rows is so rare that
+// accuracy says little about it: below 20% of two classes, or 4% of ten.
+func Uneven(share float64, classes int) bool { return share*float64(classes) < 0.4 }
