@@ -18,7 +18,8 @@ func init() {
 }
 
 // mayBeMissing are the fields of results that are documented as possibly NaN.
-var mayBeMissing = []string{"R2", "MAPE", "AUC", "LogLoss", "Validation", "Test", "Experiment"}
+var mayBeMissing = []string{"R2", "MAPE", "AUC", "AveragePrecision", "LogLoss", "Brier",
+	"Validation", "Test", "Experiment"}
 
 // HasNaN looks through a result for a NaN where there should be none.
 func HasNaN(v reflect.Value) bool {
