@@ -102,9 +102,9 @@ func ParseTime(s string, order Order) (Time, bool) {
 func splitTime(s string) (date, clock string) {
 	const compact = len("20060102")
 	if leadingDigits(s) >= compact {
-		clock, _ = cutAnyPrefix(s[compact:], "T", " ", "_")
-		if leadingDigits(clock)%2 == 1 && !strings.Contains(clock, ":") {
-			return s, "" // 9 digits are no date and hour
+		clock, apart := cutAnyPrefix(s[compact:], "T", " ", "_")
+		if apart && len(clock) <= 2 || !apart && leadingDigits(clock)%2 == 1 {
+			return s, "" // a serial number, as in 20240131_7
 		}
 		return s[:compact], clock
 	}
@@ -238,5 +238,8 @@ func parseZone(s string) (zone string, ok bool) {
 	}
 	zone, _, _ = strings.Cut(s, " ") // Go and JavaScript add the name
 	layout := findLayout(offsetLayouts, zone[1:])
-	return zone, layout != "" && len(layout) == len(zone)-1 && zone[1:3] <= "23"
+	if layout == "" || len(layout) != len(zone)-1 {
+		return "", false
+	}
+	return zone, zone[1:3] <= "23" && zone[len(zone)-2:] <= "59"
 }

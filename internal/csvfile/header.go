@@ -58,14 +58,16 @@ func (s *sample) hasOnlyFirstValue(i int) bool {
 }
 
 // nameRowNames gives the header a blank first cell if it has none for the
-// names of the rows. R writes tables so, with quotes around all names.
-func (s *sample) nameRowNames() {
+// names of the rows. R writes tables so, with quotes around all names. Without
+// quotes it takes a given header between spaces, where no last name can be blank.
+func (s *sample) nameRowNames(headerGiven bool) {
+	likeR := func(r row) bool { return r.quoted || headerGiven && s.separator == ' ' }
 	header, below := &s.rows[0], s.rows[1:]
-	if len(below) == 0 || !header.quoted || header.count(word) != s.width-1 || len(header.cells) != s.width-1 {
+	if len(below) == 0 || !likeR(*header) || header.count(word) != s.width-1 || len(header.cells) != s.width-1 {
 		return
 	}
 	for i, r := range below {
-		if !r.quoted || len(r.cells) != s.width || s.recurs(1+i, 0) {
+		if !likeR(r) || len(r.cells) != s.width || s.recurs(1+i, 0) {
 			return
 		}
 	}
@@ -181,8 +183,8 @@ func (s *sample) refuseLostRows(first int) error {
 		doubtful := r.count(word) == 0 || adjoins && (r.filled > 1 || s.width == 2 && s.separator == ',')
 		if doubtful && !strings.HasPrefix(r.cells[0], "#") {
 			return fmt.Errorf("line %d ends after column %d, but line %d has %d columns separated by %q; "+
-				"give every row the same cells, set CSVOptions.Separator, or list the line in "+
-				"CSVOptions.SkipLines and, if it has names, give them in CSVOptions.Names",
+				"give every row the same cells, list the line in CSVOptions.SkipLines if it is a title, "+
+				"set CSVOptions.Header to the line of the column names, or set CSVOptions.Separator",
 				r.line, r.filled, s.rows[first].line, s.width, rune(s.separator))
 		}
 	}
@@ -199,7 +201,7 @@ func (s *sample) refuseUnits(header int) error {
 	if words == 0 && r.count(missing) == r.present() {
 		// Dashes are the unit of pure numbers, unless they mark gaps below too.
 		j = r.filled - 1
-		if strings.Trim(r.cells[j], "-–—") == "" && !s.recurs(header+1, j) {
+		if r.cells[j] != "" && strings.Trim(r.cells[j], "-–—") == "" && !s.recurs(header+1, j) {
 			words = r.present()
 		}
 	}

@@ -40,7 +40,7 @@ func (s *sample) layout(o *Options) (*layout, error) {
 		return nil, errors.New("the file has no rows; check that it is the right one and was saved in full")
 	}
 	if o.Header >= 0 {
-		s.nameRowNames()
+		s.nameRowNames(o.Header > 0)
 	}
 	s.findNumericColumns()
 	first, headed, err := s.findStart(o.Header)
@@ -63,8 +63,6 @@ func (s *sample) layout(o *Options) (*layout, error) {
 		start.resize(max(s.used, start.filled))
 		header, data = start.cells, data[1:]
 		l.firstLine = start.nextLine
-	} else if first == 0 {
-		l.firstLine = 1 // above are only blank lines, and missing values written as ""
 	}
 	if err := l.nameColumns(header, start.line, o); err != nil {
 		return nil, err

@@ -80,6 +80,14 @@ func splitSample(text []byte, sep separator) *sample {
 			nextLine += strings.Count(c, "\n")
 		}
 		s.addRow(line, nextLine, cells)
+		if len(cells) == 1 && cells[0] == "" { // written as "", since an empty line gives no cells
+			r := row{line: line, nextLine: nextLine, cells: []string{""}, kinds: []cell.Kind{missing}, filled: 1}
+			s.rows = append(s.rows, r)
+		}
+	}
+	// That is a missing value in a file of one column, and otherwise a blank row.
+	if slices.ContainsFunc(s.rows, func(r row) bool { return len(r.cells) > 1 }) {
+		s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r.filled == 1 && r.cells[0] == "" })
 	}
 	s.findQuotedRows(text)
 	s.measure()
