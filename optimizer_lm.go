@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
@@ -29,7 +31,8 @@ type LevenbergMarquardt struct {
 	// Bayesian finds the weight decay that the data supports, as MATLAB's trainbr
 	// does, so that a network larger than needed does not overfit and no rows
 	// need be held out (MacKay, 1992; Foresee and Hagan, 1997). It needs MSE or
-	// cross-entropy, and counts a row of weight 2 as two observations.
+	// cross-entropy, and counts a row of weight 2 as two observations. With MSE and
+	// a linear last Dense, the targets' unit and origin do not change the fit.
 	Bayesian bool
 
 	// MaxBytes limits the memory for the curvature, about 20 bytes times the
@@ -62,9 +65,13 @@ func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
 			return nil, errors.New("it finds its own decay when Bayesian; leave WeightDecay at 0")
 		}
 		o.newton.trace, o.decay = true, *decay // not 0 after a checkpoint
+		o.newton.units = newTargetUnits(o)
 	}
 	trial := kernel.Aligned(o.Len())
 	return func(w []float64) (Stop, error) {
+		if o.newton.units.Unknown() && o.usable(w) {
+			o.newton.units.Learn(w, o.newton.survey(w).outputs)
+		}
 		if err := o.Linearize(w); err != nil {
 			return StopNone, err
 		}
@@ -97,12 +104,26 @@ func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
 	}, nil
 }
 
+// newTargetUnits returns nil unless the loss is MSE and the last layer is linear.
+func newTargetUnits(o *Objective) *lsq.Units {
+	last := o.eval.stages[len(o.eval.stages)-1]
+	dense, isDense := last.Layer.(Dense)
+	_, isMSE := o.eval.loss.(MSE)
+	resumesWithout := len(o.restored) == 1 // a checkpoint's decay suits only the units that it was found in
+	if !isDense || dense.Activation != nil || !isMSE || resumesWithout {
+		return nil
+	}
+	return lsq.NewUnits(o.State(1+dense.Units), last.params, !dense.NoBias)
+}
+
 // supportedDecay is MacKay's update, at the weights that were last linearized.
 // If the data determines γ of the weights, their variance is Σw²/γ, and that of
 // the noise is the sum of squared errors over N − γ. The decay is their ratio.
 func (o *Objective) supportedDecay(w []float64, decay, trust float64) float64 {
 	loss, _ := o.lossGradient(w)
-	squares, observations := max(kernel.Dot(w, w), 1e-100), o.batch.total
+	loss /= o.newton.units.Variance()
+	squares := max(kernel.Dot(o.newton.w, o.newton.w), 1e-100)
+	observations := o.batch.total
 	if o.eval.form != onSoftmaxLogits && (o.eval.form != onOutputs || !o.eval.isLikelihood()) {
 		observations *= float64(o.batch.y.Cols)
 	}
@@ -140,6 +161,8 @@ func (o *Objective) Linearize(w []float64) error {
 	}
 	_, grad := o.lossGradient(w)
 	g.w, g.gradient = append(g.w[:0], w...), append(g.gradient[:0], grad...)
+	g.units.Standardize(g.w)
+	g.units.StandardizeGradient(g.gradient)
 	if g.built = g.system.Build(g.source, g.w, g.gradient, sameRows); !g.built {
 		return o.Err()
 	}
@@ -152,7 +175,9 @@ func (o *Objective) Solve(step []float64, damping float64) bool {
 	if !o.usable(step) || o.newton == nil || !o.newton.built {
 		return false
 	}
-	return o.newton.system.Solve(step, o.decay, damping) && kernel.Finite(step)
+	solved := o.newton.system.Solve(step, o.decay, damping)
+	o.newton.units.RestoreStep(step)
+	return solved && kernel.Finite(step)
 }
 
 // gaussNewton puts any loss in the form of least squares. If a row's loss has
@@ -162,6 +187,7 @@ type gaussNewton struct {
 	o        *Objective
 	maxBytes int64
 	trace    bool
+	units    *lsq.Units // nil: those of the network
 
 	system      lsq.System // for this call of Train
 	built       bool
@@ -229,6 +255,10 @@ func (g *gaussNewton) factors(worker, from, to int, f lsq.Factors) bool {
 	ws, scratch := e.workspace(worker), g.scratch[worker]
 	ws.use(g.w, true)
 	b.load(ws, from, to)
+	if g.units != nil {
+		targets := kernel.Of(ws.target) // which may be the caller's memory
+		g.units.StandardizeTargets(ws.targetBuffer().own(ws.rows), targets)
+	}
 	ws.forward()
 	scratch.curvatures(&e.criterion, ws)
 
@@ -352,4 +382,52 @@ func (s *newtonScratch) rowByRow(ws *workspace, i int) kernel.Matrix {
 		stage.Backward(row(3, ws.deltas[i]), gradients.Row(r), row(4, ws.deltas[i+1]), &p)
 	}
 	return gradients
+}
+
+// A rowSurvey is what one pass over the training rows shows.
+type rowSurvey struct {
+	outputs      []lsq.Moments
+	largestInput float64 // in size, of the first layer that has weights
+}
+
+func (g *gaussNewton) survey(w []float64) rowSurvey {
+	e, b := g.o.eval, g.o.batch
+	s := rowSurvey{outputs: make([]lsq.Moments, b.y.Cols)}
+	first := slices.IndexFunc(e.stages, func(s stage) bool { return s.Params > 0 })
+	ws := e.workspace(0)
+	for from := 0; from < b.size; from += lsq.BlockRows {
+		ws.use(w, true)
+		b.load(ws, from, min(from+lsq.BlockRows, b.size))
+		ws.forward()
+		inputs, outputs, targets := kernel.Of(ws.passes[first].X), kernel.Of(ws.outputs()), kernel.Of(ws.target)
+		for i := range outputs.Rows {
+			s.largestInput = max(s.largestInput, floats.Norm(inputs.Row(i), math.Inf(1)))
+			for k, output := range outputs.Row(i) {
+				s.outputs[k].Add(output, targets.Row(i)[k], b.share(from+i))
+			}
+		}
+	}
+	return s
+}
+
+// warning is that of a [Result].
+func (s rowSurvey) warning() string {
+	var outputVariance, targetVariance, largestTarget float64
+	for _, m := range s.outputs {
+		outputVariance += m.OutputVariance
+		targetVariance += m.TargetVariance
+		largestTarget = max(largestTarget, math.Sqrt(m.AboutZero().TargetVariance))
+	}
+	const problem = "the network learnt nothing, and gives nearly the same answer for every row: "
+	switch {
+	case !(outputVariance < 1e-3*targetVariance):
+		return ""
+	case s.largestInput > 20:
+		return fmt.Sprintf(problem+"inputs as large as %.4g saturate its units; "+
+			"scale them with FitScaling and Rescale, or use FitRegressor or FitClassifier", s.largestInput)
+	case largestTarget > 20:
+		return fmt.Sprintf(problem+"its targets, of size %.4g, may be out of its reach; "+
+			"scale them with FitScaling, or use FitRegressor", largestTarget)
+	}
+	return problem + "the inputs may say nothing of the targets; check them and their scale, or try another seed"
 }

@@ -7,14 +7,15 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	"github.com/backprop/backprop/internal/testutil"
 )
 
 // A curvedLoss gives a row's gradient at the last layer's sums z, and its Gauss-Newton curvature.
@@ -206,22 +207,14 @@ func TestSearchesCancelInsideAStep(t *testing.T) {
 	}
 }
 
-func bytesAllocatedBy(f func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	f()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
-}
-
 func TestLMRefusesOversizeProblemsBeforeAllocating(t *testing.T) {
 	x, y := normalMatrix(20000, 1, 1), normalMatrix(20000, 1, 2)
 	net := newNet(t, 1, Dense{Units: 90}, Dense{Units: 90}, Dense{Units: 1})
-	used := bytesAllocatedBy(func() {
+	used := testutil.BytesAllocatedBy(func() {
 		_, err := net.Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{}})
 		wantErrors(t, map[string]error{"8461 weights on 20000 rows needs": err, "limit is 512 MiB": err, "LBFGS": err})
 	})
-	if used > 200<<20 { // the curvature would take over 1 GiB
+	if used > 1<<20 { // the curvature would take over 1 GiB
 		t.Errorf("%d bytes were allocated", used)
 	}
 	_, err := tanhNet(t, 1, 200, 1).Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{MaxBytes: 1 << 20}})
@@ -231,9 +224,9 @@ func TestLMRefusesOversizeProblemsBeforeAllocating(t *testing.T) {
 func TestLMMemoryDoesNotGrowWithRows(t *testing.T) {
 	used := func(rows int) uint64 {
 		x, y, net := normalMatrix(rows, 8, 1), normalMatrix(rows, 1, 2), tanhNet(t, 8, 20, 1)
-		return bytesAllocatedBy(func() { trainNet(t, net, x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 1}) })
+		return testutil.BytesAllocatedBy(func() { trainNet(t, net, x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 1}) })
 	}
-	if few, many := used(10000), used(30000); many > few+8<<20 { // a Jacobian would add 32 MB
+	if few, many := used(10000), used(30000); many > few+2<<20 { // a Jacobian would add 32 MB
 		t.Errorf("%d bytes for 10,000 rows and %d for 30,000", few, many)
 	}
 }
@@ -275,5 +268,50 @@ func TestLMFindsCertifiedRat42(t *testing.T) {
 		if t.Logf("from %v: %v; digits %.1f", start, result, digits); !(floats.Min(digits) >= 6) {
 			t.Fail()
 		}
+	}
+}
+
+func TestBayesianLMIgnoresTheTargetsUnits(t *testing.T) {
+	for _, c := range []struct {
+		rows   int // few take the dual form
+		noBias bool
+	}{{rows: 80}, {rows: 15}, {rows: 80, noBias: true}} {
+		x, sine := noisySine(c.rows, 0.1, 1)
+		var y mat.Dense
+		y.Augment(sine, x)
+		fit := func(unit, origin float64) []float64 {
+			if c.noBias {
+				origin = 0
+			}
+			var measured mat.Dense
+			measured.Apply(func(_, k int, v float64) float64 { return unit*v + origin*float64(k+1) }, &y)
+			net := newNet(t, 1, Dense{Units: 12, Activation: Tanh{}}, Dense{Units: 2, NoBias: c.noBias})
+			result := trainNet(t, net, x, &measured, Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 30})
+			out := netOutputs(t, net, x)
+			out.Apply(func(_, k int, v float64) float64 { return (v - origin*float64(k+1)) / unit }, out)
+			return append(numbersOf(out), result.EffectiveWeights)
+		}
+		want := fit(1, 0)
+		wantNear(t, "the fit", want[:2*c.rows], numbersOf(&y), 0.4)
+		wantNear(t, "in large units", fit(3000, 1e5), want, 1e-5)
+		wantNear(t, "in small units", fit(1e-6, -2e-5), want, 1e-5)
+	}
+}
+
+func TestLMSaysWhenItLearntNothing(t *testing.T) {
+	x, y := noisySine(50, 0, 1)
+	var raw mat.Dense
+	raw.Apply(func(_, _ int, v float64) float64 { return 3000 + 500*v }, x)
+	train := func(x mat.Matrix, first ...Layer) Result {
+		net := newNet(t, 1, append(first, Dense{Units: 10, Activation: Tanh{}}, Dense{Units: 1})...)
+		return trainNet(t, net, x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 50})
+	}
+	for want, x := range map[string]mat.Matrix{"as large as 3500 saturate": &raw, "say nothing": mat.NewDense(50, 1, nil)} {
+		if got := train(x).String(); !strings.Contains(got, "learnt nothing") || !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if result := train(&raw, Rescale{Center: []float64{3000}, Scale: []float64{500}}); result.Warning != "" {
+		t.Errorf("on scaled inputs: %v", result)
 	}
 }

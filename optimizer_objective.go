@@ -192,7 +192,19 @@ func (o *Objective) penalty(w []float64) float64 {
 	if o.decay == 0 {
 		return 0
 	}
+	if o.newton != nil && o.newton.units != nil {
+		return o.decay / 2 * o.newton.units.Squares(w)
+	}
 	return o.decay / 2 * kernel.Dot(w, w)
+}
+
+// addDecay adds the penalty's gradient at w to grad.
+func (o *Objective) addDecay(grad, w []float64) {
+	if o.newton != nil && o.newton.units != nil {
+		o.newton.units.AddDecay(grad, o.decay, w)
+		return
+	}
+	kernel.Combine(grad, 1, grad, o.decay, w)
 }
 
 func (o *Objective) measure(w []float64, mode evaluation) float64 {

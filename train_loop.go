@@ -178,7 +178,7 @@ func (r *run) measure(record *Epoch) error {
 	if grad != nil && o.decay > 0 {
 		o.adjusted = append(o.adjusted[:0], grad...)
 		grad = o.adjusted
-		kernel.Combine(grad, 1, grad, o.decay, w)
+		o.addDecay(grad, w)
 	}
 	if grad != nil {
 		if record.Gradient = length(grad); !check.IsFinite(record.Gradient) {
@@ -300,6 +300,9 @@ func (r *run) finish(ctx context.Context, err error) (Result, error) {
 	}
 	if !r.exact {
 		r.result.Loss = o.eval.evaluate(r.net.params, r.all, 0)
+	}
+	if err == nil && o.newton != nil && r.result.stalled() {
+		r.result.Warning = o.newton.survey(r.net.params).warning()
 	}
 	return r.result, err
 }

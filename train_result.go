@@ -27,6 +27,19 @@ type Result struct {
 	// EffectiveWeights is how many of the weights the data determines, under
 	// Bayesian LevenbergMarquardt. If it is far below their number, the network is large enough.
 	EffectiveWeights float64
+
+	// Warning is empty unless LevenbergMarquardt ended with a network that gives
+	// nearly the same answer for every row. It then says so, with the likely reason.
+	Warning string
+}
+
+// stalled reports whether training ended for lack of progress, or has had ample time for some.
+func (r Result) stalled() bool {
+	switch r.Stop {
+	case StopMu, StopGradient, StopChange, StopValidation:
+		return true
+	}
+	return r.Stop == StopEpochs && r.Epochs >= 20
 }
 
 // String sums up the run in a line.
@@ -37,6 +50,9 @@ func (r Result) String() string {
 	}
 	if r.EffectiveWeights != 0 {
 		s += fmt.Sprintf(", %.1f effective weights", r.EffectiveWeights)
+	}
+	if r.Warning != "" {
+		s += "; " + r.Warning
 	}
 	return s
 }
