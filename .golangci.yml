@@ -4,12 +4,17 @@ linters:
   enable:
     - copyloopvar
     - errorlint
+    - forbidigo
     - misspell
     - nolintlint
     - revive
     - unconvert
     - usetesting
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^(floats\.Sum|mat\.Sum|stat\.Mean)$
+          msg: its bits depend on where the slice lies in memory; use stats.Sum
     misspell:
       mode: restricted # comments only: strings hold other people's data
     nolintlint:
@@ -27,6 +32,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing
+    rules:
+      - path: (_test\.go|^bench/|^examples/|^chart/)
+        linters: [forbidigo]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

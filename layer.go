@@ -231,11 +231,11 @@ func (d Dense) Init(p *Pass) {
 	weights, biases := d.split(p.Params, inputs)
 	d.weightInit().Draw(weights.Data, inputs, d.Units, p.Rand)
 	if widrow, ok := d.WeightInit.(NguyenWidrow); ok {
-		widrow.spread(biases, inputs)
+		widrow.placeCenters(biases, weights.Row(0), inputs)
 		floats.Scale(steepRange(d.Activation), p.Params)
 	}
 	if widrow, ok := d.BiasInit.(NguyenWidrow); ok { // with one input, Draw would take them for weights
-		widrow.spread(biases, inputs)
+		widrow.placeCenters(biases, weights.Row(0), inputs)
 		floats.Scale(steepRange(d.Activation), biases)
 	} else if d.BiasInit != nil {
 		d.BiasInit.Draw(biases, inputs, d.Units, p.Rand)

@@ -46,7 +46,7 @@ type Glorot struct{}
 // Draw implements [Initializer].
 func (Glorot) Draw(dst []float64, inputs, units int, r *rand.Rand) {
 	limit := math.Sqrt(6 / float64(inputs+units))
-	Uniform{-limit, limit}.Draw(dst, inputs, units, r)
+	Uniform{Min: -limit, Max: limit}.Draw(dst, inputs, units, r)
 }
 
 // LeCun draws normally with variance 1/inputs (LeCun et al., 1998).
@@ -54,7 +54,7 @@ type LeCun struct{}
 
 // Draw implements [Initializer].
 func (LeCun) Draw(dst []float64, inputs, units int, r *rand.Rand) {
-	Normal{math.Sqrt(1 / float64(inputs))}.Draw(dst, inputs, units, r)
+	Normal{Deviation: math.Sqrt(1 / float64(inputs))}.Draw(dst, inputs, units, r)
 }
 
 // He draws normally with variance 2/inputs (He et al., 2015).
@@ -62,13 +62,14 @@ type He struct{}
 
 // Draw implements [Initializer].
 func (He) Draw(dst []float64, inputs, units int, r *rand.Rand) {
-	Normal{math.Sqrt(2 / float64(inputs))}.Draw(dst, inputs, units, r)
+	Normal{Deviation: math.Sqrt(2 / float64(inputs))}.Draw(dst, inputs, units, r)
 }
 
 // NguyenWidrow spreads the steep parts of Tanh or Sigmoid units over inputs in
 // [−1, 1], as MATLAB's initnw does (Nguyen and Widrow, 1990). Each unit gets a
-// random direction of length m = 0.7·units^(1/inputs), and the biases run evenly
-// from −m to m. The layer stretches both by 2 for Tanh and by 4/Steepness for Sigmoid.
+// random direction of length m = 0.7·units^(1/inputs). The biases run evenly from
+// −m to m, each times the sign of its unit's first weight. The layer stretches
+// weights and biases by 2 for Tanh and by 4/Steepness for Sigmoid.
 type NguyenWidrow struct{}
 
 func (NguyenWidrow) length(inputs, units int) float64 {
@@ -92,8 +93,17 @@ func (n NguyenWidrow) Draw(dst []float64, inputs, units int, r *rand.Rand) {
 }
 
 func (n NguyenWidrow) spread(biases []float64, inputs int) {
-	if m := n.length(inputs, len(biases)); len(biases) > 1 {
+	if len(biases) > 1 {
+		m := n.length(inputs, len(biases))
 		floats.Span(biases, -m, m)
+	}
+}
+
+// placeCenters spreads the biases. Without the signs, units of opposite directions would share a centre.
+func (n NguyenWidrow) placeCenters(biases, firstWeights []float64, inputs int) {
+	n.spread(biases, inputs)
+	for u := range biases {
+		biases[u] *= math.Copysign(1, firstWeights[u])
 	}
 }
 

@@ -80,7 +80,7 @@ func (e Ensemble) shares() []float64 {
 	floats.AddConst(1, shares)
 	copy(shares, e.Weights)
 	floats.Scale(stats.UnitFactor(floats.Max(shares)), shares)
-	total := floats.Sum(shares)
+	total := stats.Sum(shares)
 	for i := range shares {
 		shares[i] /= total
 	}

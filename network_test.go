@@ -230,7 +230,8 @@ func TestNguyenWidrowSpreadsTheUnits(t *testing.T) {
 	for a, stretch := range map[Activation]float64{nil: 1, Tanh{}: 2, Sigmoid{Steepness: 0.5}: 8} {
 		w, m := newNet(t, 2, Dense{Units: 9, Activation: a, WeightInit: NguyenWidrow{}}).Params(), stretch*0.7*3
 		for u := range 9 {
-			wantNear(t, "length and bias", []float64{math.Hypot(w[u], w[9+u]), w[18+u]}, []float64{m, m * float64(u-4) / 4}, 1e-12)
+			got := []float64{math.Hypot(w[u], w[9+u]), w[18+u] * math.Copysign(1, w[u])}
+			wantNear(t, "length and bias", got, []float64{m, m * float64(u-4) / 4}, 1e-12)
 		}
 	}
 	biases := make([]float64, 4)
@@ -286,8 +287,12 @@ func TestNetworkOwnsItsRescale(t *testing.T) {
 }
 
 func TestNguyenWidrowSpreadsTheBiasesOfOneInput(t *testing.T) {
-	net := newNet(t, 1, Dense{Units: 5, BiasInit: NguyenWidrow{}})
-	wantNear(t, "the biases", net.Params()[5:], []float64{-3.5, -1.75, 0, 1.75, 3.5}, 1e-15)
+	net := newNet(t, 1, Dense{Units: 5, WeightInit: Uniform{Min: -2, Max: -1}, BiasInit: NguyenWidrow{}})
+	wantNear(t, "the biases", net.Params()[5:], []float64{3.5, 1.75, 0, -1.75, -3.5}, 1e-15)
+
+	w := newNet(t, 1, Dense{Units: 9, Activation: Tanh{}, WeightInit: NguyenWidrow{}}).Params()
+	centers := floats.DivTo(make([]float64, 9), w[9:], w[:9])
+	wantNear(t, "the centres", centers, floats.Span(make([]float64, 9), -1, 1), 1e-15)
 }
 
 // A user's type may call a built-in one on views of its matrices.

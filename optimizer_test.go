@@ -161,3 +161,15 @@ func TestSignFollowsThePerceptronRule(t *testing.T) {
 		t.Errorf("%v; want no error after %d epochs", result, epochs)
 	}
 }
+
+func TestWeightsGiveTheSameBitsWhereverTheyLie(t *testing.T) {
+	x, y := noisySine(37, 0.1, 1)
+	net := tanhNet(t, 1, 3, 1)
+	for seed := range uint64(10) {
+		shifted := numbersOf(normalMatrix(1, 38, seed))[1:]
+		floats.Mul(shifted, shifted)
+		got := trainedParams(t, net, x, y, Training{Epochs: 2, Weights: shifted})
+		want := trainedParams(t, net, x, y, Training{Epochs: 2, Weights: slices.Clone(shifted)})
+		wantNear(t, "the weights", got, want, 0)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // Loss returns the mean loss over the rows of x and y. A nil loss is chosen as in [Training].
@@ -281,7 +282,7 @@ func checkRowWeights(prefix string, weights []float64, rows int) error {
 			return fmt.Errorf("backprop: the weight of %srow %d is %v; it must be finite and not negative", prefix, i, w)
 		}
 	}
-	if sum := floats.Sum(weights); !(sum >= 1e-300 && check.IsFinite(sum)) {
+	if sum := stats.Sum(weights); !(sum >= 1e-300 && check.IsFinite(sum)) {
 		return fmt.Errorf("backprop: the weights of the %srows sum to %v; the sum must be finite and at least 1e-300", prefix, sum)
 	}
 	return nil
@@ -313,7 +314,7 @@ func (s *samples) balancedWeights() []float64 {
 	for row := range s.y.Rows {
 		weights[s.class(row)] += s.weight(row)
 	}
-	share := floats.Sum(weights) / float64(floats.Count(func(w float64) bool { return w > 0 }, weights))
+	share := stats.Sum(weights) / float64(floats.Count(func(w float64) bool { return w > 0 }, weights))
 	for class, total := range weights {
 		weights[class] = share / cmp.Or(total, share)
 	}
@@ -349,7 +350,7 @@ func (s *samples) whole() *batch {
 	if slices.Contains(s.weights, 0) {
 		b.pick(rowset.All(s.x.Rows))
 	} else if s.weights != nil {
-		b.total = floats.Sum(s.weights)
+		b.total = stats.Sum(s.weights)
 	}
 	return b
 }

@@ -89,3 +89,15 @@ func ZScore(values []float64) (center, scale float64, err error) {
 	center, scale = MeanAndDeviation(values, lo, hi)
 	return center, scale, nil
 }
+
+// Sum adds up the values. Unlike floats.Sum, it gives the same bits wherever they lie in memory.
+func Sum(values []float64) float64 {
+	var a, b, c, d float64
+	for ; len(values) >= 4; values = values[4:] {
+		a, b, c, d = a+values[0], b+values[1], c+values[2], d+values[3]
+	}
+	for _, v := range values {
+		a += v
+	}
+	return (a + b) + (c + d)
+}

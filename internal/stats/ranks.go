@@ -100,7 +100,7 @@ func partitionBelow(values []float64, pivot float64) (count int) {
 // UnweightedRanks returns ascending values that, counting equally, are spread as
 // the weighted ones are. There are as many as those are worth: (Σw)² / Σw², after Kish.
 func UnweightedRanks(values, weights []float64) []float64 {
-	order, total := rowset.All(len(values)), floats.Sum(weights)
+	order, total := rowset.All(len(values)), Sum(weights)
 	floats.Argsort(values, order)
 	ranks := make([]float64, int(math.Round(total*total/floats.Dot(weights, weights))))
 	at, sum := 0, weights[order[0]]
