@@ -25,6 +25,29 @@ type Activation interface {
 	Backward(grad, z, y *mat.Dense)
 }
 
+// An elementwise activation treats each number alone, by a function of package kernel.
+type elementwise interface {
+	function() kernel.Function
+}
+
+// functionOf returns the kernel's form of an activation, if it has one. Nil has the zero Function.
+func functionOf(a Activation) (f kernel.Function, ok bool) {
+	if e, ok := a.(elementwise); ok && isBuiltIn(a) {
+		return e.function(), true
+	}
+	return f, a == nil
+}
+
+// applyFunction sets y = f(z).
+func applyFunction(f kernel.Function, y, z *mat.Dense) {
+	byRuns(y, z, func(y, z []float64) { kernel.Now[float64]().Apply(f, y, z) })
+}
+
+// multiplyBySlope multiplies grad by the slope of f, which it finds from at: f's outputs or its inputs.
+func multiplyBySlope(f kernel.Function, grad, at *mat.Dense) {
+	byRuns(grad, at, func(grad, at []float64) { kernel.Now[float64]().Slope(f, grad, at) })
+}
+
 // Sigmoid is the logistic function, 1/(1 + exp(−Steepness·z)).
 type Sigmoid struct {
 	Steepness float64 // 0: 1
@@ -32,35 +55,35 @@ type Sigmoid struct {
 
 func (s Sigmoid) steepness() float64 { return cmp.Or(s.Steepness, 1) }
 
+func (s Sigmoid) function() kernel.Function { return kernel.SigmoidFunction(s.steepness()) }
+
 // Forward implements [Activation].
-func (s Sigmoid) Forward(y, z *mat.Dense) {
-	byRuns(y, z, func(y, z []float64) { kernel.Sigmoid(y, z, s.steepness()) })
-}
+func (s Sigmoid) Forward(y, z *mat.Dense) { applyFunction(s.function(), y, z) }
 
 // Backward implements [Activation]: the slope is Steepness·y·(1 − y).
-func (s Sigmoid) Backward(grad, _, y *mat.Dense) {
-	byRuns(grad, y, func(grad, y []float64) { kernel.SigmoidSlope(grad, y, s.steepness()) })
-}
+func (s Sigmoid) Backward(grad, _, y *mat.Dense) { multiplyBySlope(s.function(), grad, y) }
 
 // Tanh is the hyperbolic tangent, MATLAB's tansig.
 type Tanh struct{}
 
+func (Tanh) function() kernel.Function { return kernel.TanhFunction }
+
 // Forward implements [Activation].
-func (Tanh) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Tanh) }
+func (t Tanh) Forward(y, z *mat.Dense) { applyFunction(t.function(), y, z) }
 
 // Backward implements [Activation]: the slope is 1 − y².
-func (Tanh) Backward(grad, _, y *mat.Dense) { byRuns(grad, y, kernel.TanhSlope) }
+func (t Tanh) Backward(grad, _, y *mat.Dense) { multiplyBySlope(t.function(), grad, y) }
 
 // ReLU is max(z, 0).
 type ReLU struct{}
 
+func (ReLU) function() kernel.Function { return kernel.ReLUFunction }
+
 // Forward implements [Activation].
-func (ReLU) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Rectify) }
+func (r ReLU) Forward(y, z *mat.Dense) { applyFunction(r.function(), y, z) }
 
 // Backward implements [Activation]: the slope is 1 where z is positive, otherwise 0.
-func (ReLU) Backward(grad, _, y *mat.Dense) {
-	byRuns(grad, y, func(grad, y []float64) { kernel.LeakSlope(grad, y, 0) })
-}
+func (r ReLU) Backward(grad, _, y *mat.Dense) { multiplyBySlope(r.function(), grad, y) }
 
 // LeakyReLU is z where z is positive, otherwise Slope·z.
 type LeakyReLU struct {
@@ -69,34 +92,36 @@ type LeakyReLU struct {
 
 func (l LeakyReLU) slope() float64 { return cmp.Or(l.Slope, 0.01) }
 
-// Forward implements [Activation].
-func (l LeakyReLU) Forward(y, z *mat.Dense) {
-	byRuns(y, z, func(y, z []float64) { kernel.Leak(y, z, l.slope()) })
-}
+func (l LeakyReLU) function() kernel.Function { return kernel.LeakFunction(l.slope()) }
 
-// Backward implements [Activation].
-func (l LeakyReLU) Backward(grad, _, y *mat.Dense) {
-	byRuns(grad, y, func(grad, y []float64) { kernel.LeakSlope(grad, y, l.slope()) })
-}
+// Forward implements [Activation].
+func (l LeakyReLU) Forward(y, z *mat.Dense) { applyFunction(l.function(), y, z) }
+
+// Backward implements [Activation]: the slope is 1 where z is positive, otherwise Slope.
+func (l LeakyReLU) Backward(grad, _, y *mat.Dense) { multiplyBySlope(l.function(), grad, y) }
 
 // SELU is λz where z is positive, otherwise λα(eᶻ − 1), with λ ≈ 1.0507 and
 // α ≈ 1.6733, which keep the outputs near unit variance (Klambauer et al., 2017).
 type SELU struct{}
 
+func (SELU) function() kernel.Function { return kernel.SELUFunction }
+
 // Forward implements [Activation].
-func (SELU) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.SELU) }
+func (s SELU) Forward(y, z *mat.Dense) { applyFunction(s.function(), y, z) }
 
 // Backward implements [Activation]: the slope is λ where z is positive, otherwise y + λα.
-func (SELU) Backward(grad, _, y *mat.Dense) { byRuns(grad, y, kernel.SELUSlope) }
+func (s SELU) Backward(grad, _, y *mat.Dense) { multiplyBySlope(s.function(), grad, y) }
 
 // SiLU is z·σ(z), for the logistic function σ. It is also called swish.
 type SiLU struct{}
 
+func (SiLU) function() kernel.Function { return kernel.SiLUFunction }
+
 // Forward implements [Activation].
-func (SiLU) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.SiLU) }
+func (s SiLU) Forward(y, z *mat.Dense) { applyFunction(s.function(), y, z) }
 
 // Backward implements [Activation]: the slope is σ + z·σ·(1 − σ).
-func (SiLU) Backward(grad, z, _ *mat.Dense) { byRuns(grad, z, kernel.SiLUSlope) }
+func (s SiLU) Backward(grad, z, _ *mat.Dense) { multiplyBySlope(s.function(), grad, z) }
 
 // Softmax turns each row into probabilities, eᶻ over their sum.
 type Softmax struct{}
@@ -167,7 +192,8 @@ type Sign struct{}
 func (Sign) Forward(y, z *mat.Dense) {
 	byRuns(y, z, func(y, z []float64) {
 		for i, v := range z {
-			if y[i] = v; !math.IsNaN(v) {
+			y[i] = v
+			if !math.IsNaN(v) {
 				y[i] = math.Copysign(1, v+0) // adding 0 turns −0 into 0
 			}
 		}
@@ -180,8 +206,8 @@ func (Sign) Backward(_, _, _ *mat.Dense) {}
 // cacheFor is the width of the cache that a layer needs for its activation's
 // inputs: none if the activation works in place and finds its slope from y.
 func cacheFor(a Activation, units int) int {
-	switch a.(type) {
-	case nil, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, Sign:
+	f, ok := functionOf(a)
+	if ok && !f.SlopeNeedsInput() {
 		return 0
 	}
 	return units

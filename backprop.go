@@ -1,10 +1,36 @@
 package backprop
 
-import "gonum.org/v1/gonum/mat"
+import (
+	"math/rand/v2"
 
-// This file is back-propagation itself. A workspace holds one batch: each
-// layer's outputs, which are the next one's inputs, and in deltas the gradient
-// of the loss at each of those places.
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/engine"
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// This file is back-propagation as the textbook has it. It serves for
+// derivatives, for Jacobians and for checking gradients. Training by descent
+// and prediction take the same steps in internal/engine, which is built for speed.
+
+// A workspace holds one batch: each layer's outputs, which are the next one's
+// inputs, and the gradient of the loss at each of those places.
+type workspace struct {
+	stages        []stage
+	passes        []Pass
+	deltas        []*mat.Dense // at each layer's inputs, then at the outputs
+	target        *mat.Dense
+	losses, spare []float64 // a number for each row
+	rows          int
+
+	matrices   []*mat.Dense // all of the above
+	unwanted   []float64    // room for a gradient that the caller does not need
+	generator  rand.PCG
+	loader     engine.Loader
+	loss       engine.Loss[float64]
+	comparison engine.Comparison[float64]
+}
 
 // forward carries the inputs through the layers.
 func (ws *workspace) forward() {
@@ -13,13 +39,10 @@ func (ws *workspace) forward() {
 	}
 }
 
-// backward carries the gradient at the outputs back through the layers, by the
-// chain rule. On the way each layer writes its own weights' part of grad.
-func (ws *workspace) backward(grad []float64) {
-	for i, more := len(ws.stages)-1, true; more; i-- {
-		s := &ws.stages[i]
-		more = s.params > 0 // an earlier layer has weights
-		ws.backThrough(i, grad[s.params:][:s.Params], more)
+// backward carries the gradient at the outputs back to the inputs, by the chain rule.
+func (ws *workspace) backward() {
+	for i := len(ws.stages) - 1; i >= 0; i-- {
+		ws.backThrough(i, nil, true)
 	}
 }
 
@@ -27,13 +50,66 @@ func (ws *workspace) backward(grad []float64) {
 // and at its weights. Only Dense is told when one of them is not wanted.
 func (ws *workspace) backThrough(i int, dparams []float64, wantInputs bool) {
 	s, dx := &ws.stages[i], ws.deltas[i]
-	if _, dense := s.Layer.(Dense); dense && !wantInputs {
+	_, dense := s.Layer.(Dense)
+	if dense && !wantInputs {
 		dx = nil
-	} else if !dense && dparams == nil {
-		dparams = ws.spareGradient()[:s.Params]
+	}
+	if !dense && dparams == nil {
+		if len(ws.unwanted) < s.Params {
+			ws.unwanted = make([]float64, s.Params)
+		}
+		dparams = ws.unwanted[:s.Params]
 	}
 	s.Backward(dx, dparams, ws.deltas[i+1], &ws.passes[i])
 }
 
+func (ws *workspace) inputs() *mat.Dense    { return ws.passes[0].X }
 func (ws *workspace) outputs() *mat.Dense   { return ws.passes[len(ws.passes)-1].Y }
 func (ws *workspace) lastDelta() *mat.Dense { return ws.deltas[len(ws.passes)] }
+
+// newWorkspace returns a workspace for so many rows, or fewer.
+func newWorkspace(stages []stage, state []float64, rows int) *workspace {
+	ws := &workspace{stages: stages, passes: make([]Pass, len(stages)), rows: rows}
+	matrix := func(cols int) *mat.Dense {
+		if cols == 0 {
+			return nil
+		}
+		m := mat.NewDense(rows, cols, kernel.Aligned(rows*cols))
+		ws.matrices = append(ws.matrices, m)
+		return m
+	}
+	x, random := matrix(stages[0].inputs), rand.New(&ws.generator)
+	ws.deltas = append(ws.deltas, matrix(stages[0].inputs))
+	for i, s := range stages {
+		ws.passes[i] = Pass{
+			X: x, Y: matrix(s.Outputs), Cache: matrix(s.Cache), Rand: random,
+			Scratch: make([]float64, s.Scratch), State: state[s.state:][:s.State:s.State],
+		}
+		ws.deltas = append(ws.deltas, matrix(s.Outputs))
+		x = ws.passes[i].Y
+	}
+	ws.target = matrix(stages[len(stages)-1].Outputs)
+	ws.losses, ws.spare = make([]float64, rows), make([]float64, rows)
+	return ws
+}
+
+// use makes the layers read their weights from params.
+func (ws *workspace) use(params []float64, training bool) {
+	for i := range ws.stages {
+		s, p := &ws.stages[i], &ws.passes[i]
+		p.Params = params[s.params:][:s.Params:s.Params]
+		p.Training = training
+	}
+}
+
+// load puts rows from..to-1 of the batch in ws.
+func (ws *workspace) load(b *engine.Batch, from, to int) {
+	if ws.rows != to-from {
+		ws.rows = to - from
+		for _, m := range ws.matrices {
+			raw := m.RawMatrix()
+			m.SetRawMatrix(blas64.General(kernel.Shaped(raw.Data, ws.rows, raw.Cols)))
+		}
+	}
+	engine.Load(&ws.loader, kernel.Of(ws.inputs()), kernel.Of(ws.target), b, from)
+}

@@ -194,7 +194,7 @@ func (e *inputEncoding) matrix(values inputValues) *mat.Dense {
 }
 
 // blockRows is how many encoded rows stay in the cache while columns are written into them.
-func (e *inputEncoding) blockRows() int { return min(blockRows, max(1, 1<<16/e.Slots)) }
+func (e *inputEncoding) blockRows() int { return min(384, max(1, 1<<16/e.Slots)) }
 
 // rowCost estimates the work of encoding a row, in multiplications.
 func (e *inputEncoding) rowCost() float64 { return float64(200*len(e.Columns) + 10*e.Slots) }

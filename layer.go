@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 )
 
@@ -62,8 +63,6 @@ type Pass struct {
 	State    []float64
 	Training bool       // false when predicting or judging
 	Rand     *rand.Rand // for Init, and for a Random layer in training
-
-	program *kernel.Program // if not nil, Dense notes its arithmetic there; see replay.go
 }
 
 // Dense is a fully connected layer: y = Activation(x·W + b).
@@ -104,40 +103,46 @@ func (d Dense) split(params []float64, inputs int) (weights kernel.Matrix, biase
 
 // Forward implements [Layer].
 func (d Dense) Forward(p *Pass) {
-	product := kernel.Product{C: kernel.Of(p.preactivations()), A: kernel.Of(p.X)}
-	var biases []float64
-	if product.B, biases = d.split(p.Params, product.A.Cols); !d.NoBias {
-		product.D = kernel.Repeated(biases, product.A.Rows)
+	x, z := kernel.Of(p.X), p.preactivations()
+	weights, biases := d.split(p.Params, x.Cols)
+
+	// z = x·W + b
+	sums := kernel.Product{C: kernel.Of(z), A: x, B: weights}
+	if !d.NoBias {
+		sums.D = kernel.Repeated(biases, x.Rows)
 	}
-	_, product.Rectify = d.Activation.(ReLU)
-	p.program.Product(&product)
-	if d.Activation != nil && !product.Rectify {
-		p.activate(d.Activation)
+	sums.Run()
+
+	// y = f(z)
+	if d.Activation != nil {
+		d.Activation.Forward(p.Y, z)
 	}
 }
 
 // Backward implements [Layer]. It leaves the gradient with respect to x·W + b
 // in dy, and skips dx or dparams if they are nil.
 func (d Dense) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
+	// dz = dy∘f′(z)
 	if d.Activation != nil {
-		p.deactivate(d.Activation, dy)
+		d.Activation.Backward(dy, p.preactivations(), p.Y)
 	}
 	x, dz := kernel.Of(p.X), kernel.Of(dy)
+
+	// dx = dz·Wᵀ
 	if dx != nil {
 		weights, _ := d.split(p.Params, x.Cols)
-		p.program.Product(&kernel.Product{C: kernel.Of(dx), A: dz, B: weights, TransB: true})
+		toInputs := kernel.Product{C: kernel.Of(dx), A: dz, B: weights, TransB: true}
+		toInputs.Run()
 	}
-	if dparams == nil {
-		return
-	}
-	dweights, dbiases := d.split(dparams, x.Cols)
-	product := kernel.Product{C: dweights, A: x, TransA: true, B: dz}
-	adds := &dparams[0] == &p.Params[0] // see Objective.descendInPlace
-	if adds {
-		product.D = dweights
-	}
-	if p.program.Product(&product); !d.NoBias {
-		p.program.ColumnSums(dbiases, dz, adds)
+
+	// dW = xᵀ·dz, and db is the sum of the rows of dz.
+	if dparams != nil {
+		dweights, dbiases := d.split(dparams, x.Cols)
+		toWeights := kernel.Product{C: dweights, A: x, TransA: true, B: dz}
+		toWeights.Run()
+		if !d.NoBias {
+			kernel.ColumnSums(dbiases, dz)
+		}
 	}
 }
 
@@ -167,26 +172,12 @@ func (Dropout) Init(*Pass) {}
 
 // Forward implements [Layer].
 func (d Dropout) Forward(p *Pass) {
-	if p.Training && d.Rate > 0 {
-		kernel.RandomMask(kernel.Of(p.Cache).Data, p.Rand.Uint64(), d.Rate)
-	}
-	d.mask(p.Y, p.X, p)
+	engine.Dropout[float64]{Rate: d.Rate}.Forward(p.forEngine(nil, nil, nil))
 }
 
 // Backward implements [Layer]. It skips dx if that is nil.
 func (d Dropout) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, p *Pass) {
-	if dx != nil {
-		d.mask(dx, dy, p)
-	}
-}
-
-func (d Dropout) mask(dst, src *mat.Dense, p *Pass) {
-	mustMatch(dst, src)
-	if p.Training && d.Rate > 0 {
-		kernel.Multiply(kernel.Of(dst), kernel.Of(src), kernel.Of(p.Cache))
-	} else {
-		copyRows(kernel.Of(dst), kernel.Of(src))
-	}
+	engine.Dropout[float64]{Rate: d.Rate}.Backward(p.forEngine(dx, nil, dy))
 }
 
 // Rescale is a [Scaling] as a layer that training leaves alone: input j becomes
@@ -206,16 +197,7 @@ func (r Rescale) Shape(inputs int) (Shape, error) {
 func (Rescale) Init(*Pass) {}
 
 // Forward implements [Layer].
-func (r Rescale) Forward(p *Pass) {
-	mustMatch(p.Y, p.X)
-	x, y := kernel.Of(p.X), kernel.Of(p.Y)
-	for i := range x.Rows {
-		scaled := y.Row(i)
-		for j, v := range x.Row(i) {
-			scaled[j] = (v - r.Center[j]) / r.Scale[j]
-		}
-	}
-}
+func (r Rescale) Forward(p *Pass) { Scaling(r).apply(p.Y, p.X) }
 
 // Backward implements [Layer].
 func (r Rescale) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, _ *Pass) {

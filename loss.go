@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
 )
@@ -35,7 +36,7 @@ type MSE struct{}
 func (MSE) Eval(loss []float64, grad, out, target *mat.Dense) {
 	mustMatch(grad, out)
 	mustMatch(target, out)
-	kernel.SquaredError(loss, kernel.Of(grad), kernel.Of(out), kernel.Of(target))
+	kernel.Now[float64]().SquaredError(kernel.Rows, loss, kernel.Of(grad), kernel.Of(out), kernel.Of(target))
 }
 
 // MAE is the absolute error, averaged over the outputs. It fits the median.
@@ -81,17 +82,27 @@ type CrossEntropy struct {
 // classes, or of "yes" if there is one column. A network uses it only after an
 // activation or layer from another package.
 func (c CrossEntropy) Eval(loss []float64, grad, out, target *mat.Dense) {
-	const least = 1e-100
+	// term is −target·log p, and its slope. The floor keeps both finite.
+	term := func(p, target float64) (loss, slope float64) {
+		p = max(p, 1e-100)
+		return -target * math.Log(p), -target / p
+	}
 	_, outputs := out.Dims()
 	classes := float64(outputs)
 	meanOverOutputs(loss, grad, out, target, func(p, target float64) (loss, slope float64) {
-		target += c.Smoothing * (1/max(classes, 2) - target)
-		loss, slope = -target*math.Log(max(p, least)), -target/max(p, least)
-		if outputs > 1 {
+		target = smoothed(target, c.Smoothing, outputs)
+		loss, slope = term(p, target)
+		if outputs > 1 { // a sum, not a mean
 			return classes * loss, classes * slope
 		}
-		return loss - (1-target)*math.Log(max(1-p, least)), slope + (1-target)/max(1-p, least)
+		lossOfNo, slopeOfNo := term(1-p, 1-target)
+		return loss + lossOfNo, slope - slopeOfNo
 	})
+}
+
+// smoothed moves a target so far towards an even share. One class means no or yes.
+func smoothed(target, smoothing float64, classes int) float64 {
+	return target + smoothing*(1/float64(max(classes, 2))-target)
 }
 
 // NegativeLogLikelihood is −Σ target·out, for outputs that are logarithms of
@@ -105,7 +116,9 @@ func (NegativeLogLikelihood) Eval(loss []float64, grad, out, target *mat.Dense) 
 }
 
 // meanOverOutputs is Eval for a loss that treats each output alike.
-func meanOverOutputs(losses []float64, grad, out, target *mat.Dense, f func(out, target float64) (loss, slope float64)) {
+func meanOverOutputs(
+	losses []float64, grad, out, target *mat.Dense, f func(out, target float64) (loss, slope float64),
+) {
 	mustMatch(grad, out)
 	mustMatch(target, out)
 	rows, outputs := out.Dims()
@@ -114,7 +127,8 @@ func meanOverOutputs(losses []float64, grad, out, target *mat.Dense, f func(out,
 		grad, target, sum := grad.RawRowView(i), target.RawRowView(i), 0.0
 		for j, v := range out.RawRowView(i) {
 			loss, slope := f(v, target[j])
-			sum, grad[j] = sum+loss, share*slope
+			sum += loss
+			grad[j] = share * slope
 		}
 		losses[i] = share * sum
 	}
@@ -129,6 +143,7 @@ type criterion struct {
 	form   lossForm
 
 	steepness, smoothing float64 // on logits
+	inFloat32            bool
 }
 
 type lossForm int
@@ -142,7 +157,8 @@ const (
 func newCriterion(n *Network, loss Loss) (criterion, error) {
 	last := n.stages[len(n.stages)-1]
 	bare, head := withoutActivation(last.Layer)
-	if loss = byValue(loss); loss == nil {
+	loss = byValue(loss)
+	if loss == nil {
 		loss = MSE{}
 		switch head.(type) {
 		case Softmax, LogSoftmax:
@@ -156,7 +172,8 @@ func newCriterion(n *Network, loss Loss) (criterion, error) {
 		return c, check.NotNegative("Huber's Delta", loss.Delta)
 	case NegativeLogLikelihood:
 		if _, ok := head.(LogSoftmax); !ok && !outside {
-			return c, fmt.Errorf("NegativeLogLikelihood needs a LogSoftmax output, but the last layer is %s", report.Literal(last.Layer))
+			return c, fmt.Errorf("NegativeLogLikelihood needs a LogSoftmax output, but the last layer is %s",
+				report.Literal(last.Layer))
 		}
 	case CrossEntropy:
 		if err := check.Fraction("Smoothing", loss.Smoothing); err != nil {
@@ -173,7 +190,8 @@ func newCriterion(n *Network, loss Loss) (criterion, error) {
 		c.form, c.steepness = onSigmoidLogits, head.steepness()
 	default:
 		if !outside {
-			return c, fmt.Errorf("CrossEntropy needs probabilities, but the last layer is %s; give it Softmax or Sigmoid, or use MSE", report.Literal(last.Layer))
+			return c, fmt.Errorf("CrossEntropy needs probabilities, but the last layer is %s; "+
+				"give it Softmax or Sigmoid, or use MSE", report.Literal(last.Layer))
 		}
 		return c, nil
 	}
@@ -191,51 +209,76 @@ func (c *criterion) isLikelihood() bool {
 	return false
 }
 
-// targets checks y against the loss, and returns what eval should be given.
-func (c *criterion) targets(name string, y *mat.Dense) (*mat.Dense, error) {
-	if !c.isLikelihood() {
-		return y, nil
+// leadingRescales returns the first layers that, in float32, are applied before
+// the inputs are rounded. The last stage is never among them.
+func (c *criterion) leadingRescales() (layers []Rescale) {
+	for _, s := range c.stages[:len(c.stages)-1] {
+		r, ok := s.Layer.(Rescale)
+		if !ok || !c.inFloat32 {
+			break
+		}
+		layers = append(layers, r)
 	}
-	_, classes := y.Dims()
+	return layers
+}
+
+// prepareTargets checks y against the loss, and has it smoothed as it is read.
+func (c *criterion) prepareTargets(name string, y *engine.Source) error {
+	if !c.isLikelihood() {
+		return nil
+	}
+	classes := y.Cols
 	if c.form == onSigmoidLogits {
 		classes = 1
 	}
-	if err := checkProbabilities(kernel.Of(y), classes > 1); err != nil {
-		return nil, fmt.Errorf("backprop: cross-entropy needs probabilities, such as OneHot gives, but in %s %w", name, err)
+	if err := checkTargetProbabilities(y, classes > 1); err != nil {
+		return fmt.Errorf("backprop: cross-entropy needs probabilities, such as OneHot gives, but in %s %w",
+			name, err)
 	}
-	if c.form == onOutputs || c.smoothing == 0 {
-		return y, nil
-	}
-	var smoothed mat.Dense
-	smoothed.Apply(func(_, _ int, t float64) float64 { return t + c.smoothing*(1/float64(max(classes, 2))-t) }, y)
-	return &smoothed, nil
-}
-
-// checkOutputs makes sure that cross-entropy after an outside type is given probabilities.
-func (c *criterion) checkOutputs(n *Network, x kernel.Matrix) error {
-	if _, ok := c.loss.(CrossEntropy); !ok || c.form != onOutputs {
-		return nil
-	}
-	out := make([]float64, n.Outputs())
-	if err := n.PredictRow(out, x.Row(0)); err != nil {
-		return err
-	}
-	if checkProbabilities(kernel.Shaped(out, 1, len(out)), len(out) > 1) != nil {
-		return errors.New("backprop: CrossEntropy needs outputs that are probabilities, summing to 1 if there are several; for these write a Loss to match")
+	if smoothing := c.smoothing; c.form != onOutputs && smoothing > 0 {
+		y.Prepare = func(block kernel.Matrix) {
+			for i, target := range block.Data {
+				block.Data[i] = smoothed(target, smoothing, classes)
+			}
+		}
 	}
 	return nil
 }
 
-func checkProbabilities(m kernel.Matrix, sumToOne bool) error {
+// checkOutputs makes sure that cross-entropy after an outside type is given probabilities.
+func (c *criterion) checkOutputs(n *Network, x mat.Matrix) error {
+	if _, ok := c.loss.(CrossEntropy); !ok || c.form != onOutputs {
+		return nil
+	}
+	out := make([]float64, n.Outputs())
+	if err := n.PredictRow(out, mat.Row(nil, 0, x)); err != nil {
+		return err
+	}
+	if checkProbabilities(kernel.Shaped(out, 1, len(out)), 0, len(out) > 1) != nil {
+		return errors.New("backprop: CrossEntropy needs outputs that are probabilities, " +
+			"summing to 1 if there are several; for these write a Loss to match")
+	}
+	return nil
+}
+
+func checkTargetProbabilities(y *engine.Source, sumToOne bool) error {
+	return y.Blocks(func(block kernel.Matrix, from int) error {
+		return checkProbabilities(block, from, sumToOne)
+	})
+}
+
+// checkProbabilities counts rows from firstRow.
+func checkProbabilities(m kernel.Matrix, firstRow int, sumToOne bool) error {
 	for i := range m.Rows {
 		sum := 0.0
 		for j, p := range m.Row(i) {
-			if sum += p; !(p >= 0 && p <= 1) {
-				return fmt.Errorf("row %d, column %d is %v", i, j, p)
+			if !(p >= 0 && p <= 1) {
+				return fmt.Errorf("row %d, column %d is %v", firstRow+i, j, p)
 			}
+			sum += p
 		}
 		if sumToOne && math.Abs(sum-1) > 1e-6 {
-			return fmt.Errorf("row %d sums to %v", i, sum)
+			return fmt.Errorf("row %d sums to %v", firstRow+i, sum)
 		}
 	}
 	return nil
@@ -243,40 +286,12 @@ func checkProbabilities(m kernel.Matrix, sumToOne bool) error {
 
 // eval sets each row's loss and gradient after ws.forward. On logits it uses up the outputs.
 func (c *criterion) eval(ws *workspace) {
-	loss, grad, out := ws.losses[:ws.rows], ws.lastDelta(), ws.outputs()
-	switch c.form {
-	case onOutputs:
-		c.loss.Eval(loss, grad, out, ws.target)
-	case onSoftmaxLogits:
-		softmaxCrossEntropy(loss, ws.spare[:ws.rows], kernel.Of(grad), kernel.Of(out), kernel.Of(ws.target))
-	case onSigmoidLogits:
-		sigmoidCrossEntropy(loss, kernel.Of(grad), kernel.Of(out), kernel.Of(ws.target), c.steepness)
+	if ws.loss == nil {
+		ws.loss = lossFor[float64](c)
 	}
-}
-
-// softmaxCrossEntropy is log Σeᶻ − target·z, with each row's largest z taken off first.
-func softmaxCrossEntropy(loss, sums []float64, grad, z, target kernel.Matrix) {
-	shifted, exps := grad, z
-	kernel.SubtractMax(shifted, z)
-	kernel.RowDots(loss, shifted, target)
-	kernel.Exp(exps.Data, shifted.Data)
-	kernel.SoftmaxError(sums, grad, exps, target)
-	kernel.Log(sums, sums)
-	kernel.Combine(loss, 1, sums, -1, loss)
-}
-
-// sigmoidCrossEntropy is the mean over outputs of log(1 + eᶻ) − target·z.
-func sigmoidCrossEntropy(loss []float64, grad, z, target kernel.Matrix, steepness float64) {
-	share := 1 / float64(z.Cols)
-	kernel.Scale(z.Data, steepness, z.Data)
-	kernel.Softplus(grad.Data, z.Data)
-	for i := range loss {
-		sum := 0.0
-		for at := i * z.Cols; at < (i+1)*z.Cols; at++ {
-			sum += grad.Data[at] - target.Data[at]*z.Data[at]
-		}
-		loss[i] = share * sum
+	ws.comparison = engine.Comparison[float64]{
+		Out: kernel.Of(ws.outputs()), Target: kernel.Of(ws.target), Grad: kernel.Of(ws.lastDelta()),
+		Losses: ws.losses[:ws.rows], Spare: ws.spare[:ws.rows],
 	}
-	kernel.Sigmoid(grad.Data, z.Data, 1)
-	kernel.Combine(grad.Data, share*steepness, grad.Data, -share*steepness, target.Data)
+	ws.loss.Eval(&ws.comparison)
 }

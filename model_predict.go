@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/series"
@@ -93,20 +94,20 @@ func (m *tableModel) predictValues(values inputValues) (*mat.Dense, error) {
 // A modelScratch is the memory that one goroutine needs to take rows through a model.
 type modelScratch struct {
 	*tableModel
-	rowByRow         bool // it only ever takes one row, so each network can replay its calls
+	rowByRow         bool // it only ever takes one row, so each network keeps its recorded calls
 	slots, projected []float64
-	workspaces       [][]*workspace // for each ensemble's networks
+	stacks           [][]*engine.Stack[float64] // for each ensemble's networks
 }
 
 func (m *tableModel) newScratch(rowByRow bool) *modelScratch {
-	s := &modelScratch{tableModel: m, rowByRow: rowByRow, workspaces: make([][]*workspace, len(m.ensembles))}
+	s := &modelScratch{tableModel: m, rowByRow: rowByRow, stacks: make([][]*engine.Stack[float64], len(m.ensembles))}
 	for i, e := range m.ensembles {
 		for k, n := range e.Networks {
-			// Networks of one build take turns in one workspace, which then stays in the cache.
+			// Networks of one build take turns in one stack, which then stays in the cache.
 			if !rowByRow && k > 0 && sameBuild(n, e.Networks[k-1]) {
-				s.workspaces[i] = append(s.workspaces[i], s.workspaces[i][k-1])
+				s.stacks[i] = append(s.stacks[i], s.stacks[i][k-1])
 			} else {
-				s.workspaces[i] = append(s.workspaces[i], newWorkspace(n.stages, n.state, forwardOnly))
+				s.stacks[i] = append(s.stacks[i], n.newStack())
 			}
 		}
 	}
@@ -129,19 +130,6 @@ func (s *modelScratch) slotsFor(rows int) kernel.Matrix {
 	return kernel.Shaped(s.slots, rows, e.Slots)
 }
 
-// forward returns the outputs of n for the rows of x, end to end, in the memory of ws.
-func (s *modelScratch) forward(ws *workspace, n *Network, x kernel.Matrix) []float64 {
-	ws.use(n.params, false)
-	ws.resize(x.Rows)
-	if s.rowByRow {
-		copy(ws.inputBuffer().memory, x.Data)
-		return ws.forwardRow()
-	}
-	ws.inputBuffer().show(x)
-	ws.forward()
-	return kernel.Of(ws.outputs()).Data[:x.Rows*n.Outputs()]
-}
-
 // answer sets out, whose rows lie end to end, from the slots. Errors count rows from firstRow.
 func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
 	x := s.slotsFor(out.Rows)
@@ -154,7 +142,7 @@ func (s *modelScratch) answer(out kernel.Matrix, firstRow int) error {
 	clear(all)
 	for i, e := range s.ensembles {
 		for k, n := range e.Networks {
-			y, share := s.forward(s.workspaces[i][k], n, x), s.shares[i][k]
+			y, share := s.stacks[i][k].Forward(n.params, x).Data, s.shares[i][k]
 			if len(s.ensembles) == 1 {
 				kernel.Combine(all, 1, all, share, y)
 				continue

@@ -7,9 +7,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
 )
@@ -33,7 +34,8 @@ var (
 type Network struct {
 	stages        []stage
 	params, state []float64 // every layer's, end to end
-	workspaces    sync.Pool // for predictions
+
+	sharedPredictor atomic.Pointer[engine.Predictor[float64]]
 }
 
 // A stage is a layer in its place in a network.
@@ -172,8 +174,8 @@ func (n *Network) Init(seed uint64) {
 	}
 	clear(n.params)
 	clear(n.state)
-	ws := n.borrow(1)
-	defer n.workspaces.Put(ws)
+	ws := newWorkspace(n.stages, n.state, 1)
+	ws.use(n.params, false)
 	seedPCG(&ws.generator, seed, initStream, 0)
 	for i, s := range n.stages {
 		s.Init(&ws.passes[i])

@@ -13,7 +13,6 @@ import (
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
-	"github.com/backprop/backprop/internal/rowset"
 )
 
 // CheckGradients compares the gradients of each layer and of the loss with
@@ -35,9 +34,8 @@ func (n *Network) CheckGradients(x, y mat.Matrix, loss Loss) error {
 	if err != nil {
 		return err
 	}
-	ws, rows := newWorkspace(e.stages, n.state, backToInputs), data.whole()
-	rows.pick(rowset.All(min(data.x.Rows, 16)))
-	rows.load(ws, 0, rows.size)
+	ws := newWorkspace(e.stages, n.state, min(data.X.Rows, 16))
+	ws.load(data.Whole(), 0, ws.rows)
 	for _, mode := range []string{"training", "prediction"} {
 		ws.use(n.params, mode == "training")
 		for i, s := range n.stages {

@@ -1,16 +1,18 @@
 package backprop
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
-	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // Predict returns the outputs for each row of x.
@@ -25,20 +27,88 @@ func (n *Network) Predict(x mat.Matrix) (*mat.Dense, error) {
 // PredictTo is Predict into dst, which must be empty or of the right size.
 // After an error the contents of dst mean nothing.
 func (n *Network) PredictTo(dst *mat.Dense, x mat.Matrix) error {
-	p, err := n.newPrediction(dst, x)
-	if err != nil {
+	if err := n.check(); err != nil {
 		return err
 	}
-	if !p.transposed && (p.out.Rows == 1 || p.out.Rows*len(n.params) <= fewWeights && p.out.Rows <= 4) && p.eachRow() {
+	if dst == nil {
+		return errors.New("backprop: dst is nil; pass new(mat.Dense), or call Predict")
+	}
+	if encoded, ok := x.(*rowset.Matrix); ok && encoded.Len() > 0 {
+		return n.predictEncoded(dst, encoded)
+	}
+	inputs, transposed := check.TransposedDense(x)
+	if !transposed {
+		dense, err := check.Dense("x", x)
+		if err != nil {
+			return err
+		}
+		inputs = kernel.Of(dense)
+	}
+	if err := n.sizeOutputs(dst, x); err != nil {
+		return err
+	}
+	out := kernel.Of(dst)
+	if overlap(inputs.Data, out.Data) {
+		copied := mat.DenseCopyOf(x)
+		x, inputs, transposed = copied, kernel.Of(copied), false
+	}
+	switch n.predictor().Predict(out, inputs, transposed) {
+	case engine.BadInputs:
+		_, err := check.FiniteDense("x", x)
+		return err
+	case engine.BadOutputs:
+		return overflowError(firstNotFinite(out))
+	}
+	return nil
+}
+
+// predictEncoded is PredictTo for rows that are decoded a block at a time.
+func (n *Network) predictEncoded(dst *mat.Dense, x *rowset.Matrix) error {
+	if err := n.sizeOutputs(dst, x); err != nil {
+		return err
+	}
+	source := engine.EncodedSource(x)
+	return source.Blocks(func(block kernel.Matrix, from int) error {
+		out := kernel.Of(dst).View(from, 0, block.Rows, n.Outputs())
+		if n.predictor().Predict(out, block, false) != engine.Fine {
+			return overflowError(from + firstNotFinite(out))
+		}
 		return nil
+	})
+}
+
+// sizeOutputs checks the sizes of x and dst, and gives an empty dst its own.
+func (n *Network) sizeOutputs(dst *mat.Dense, x mat.Matrix) error {
+	rows, cols := x.Dims()
+	if err := check.Columns("x", rows, cols, n.Inputs(), "inputs"); err != nil {
+		return err
 	}
-	if parallel.Parts(float64(p.out.Rows)*rowCost(n.stages)/parallel.StartUpCost, 2) > 1 {
-		return p.inParallel()
+	if dst.IsEmpty() {
+		dst.ReuseAs(rows, n.Outputs())
 	}
-	for from := 0; from < p.out.Rows && err == nil; from += p.blockRows {
-		err = p.block(from, min(from+p.blockRows, p.out.Rows))
+	if r, c := dst.Dims(); r != rows || c != n.Outputs() {
+		return fmt.Errorf("backprop: dst is %d×%d, but the outputs are %d×%d; Reset it to have it sized",
+			r, c, rows, n.Outputs())
 	}
-	return err
+	return nil
+}
+
+func overlap[T kernel.Float](a, b []T) bool {
+	address := func(v *T) uintptr { return uintptr(unsafe.Pointer(v)) }
+	return address(&a[0]) <= address(&b[len(b)-1]) && address(&b[0]) <= address(&a[len(a)-1])
+}
+
+// firstNotFinite returns the first row that holds a NaN or Inf, or m.Rows.
+func firstNotFinite[T kernel.Float](m kernel.Mat[T]) (row int) {
+	for row < m.Rows && kernel.Finite(m.Row(row)) {
+		row++
+	}
+	return row
+}
+
+func overflowError(row int) error {
+	const remedy = "scale the inputs as those of training were scaled"
+	return fmt.Errorf("backprop: the outputs for row %d are not finite; %s", row, remedy)
 }
 
 // PredictRow sets dst to the outputs for one row of inputs. It allocates nothing.
@@ -49,14 +119,13 @@ func (n *Network) PredictRow(dst, row []float64) error {
 	if len(dst) != n.Outputs() {
 		return fmt.Errorf("backprop: dst has length %d, but the network has %d outputs", len(dst), n.Outputs())
 	}
-	ws, err := n.borrow(1), error(nil)
-	if !kernel.CopyFinite(ws.inputBuffer().memory, row) {
-		err = n.checkRow(row)
-	} else if !kernel.CopyFinite(dst, ws.forwardRow()) {
-		err = overflowError(0)
+	switch n.predictor().PredictRow(dst, row) {
+	case engine.BadInputs:
+		return n.checkRow(row)
+	case engine.BadOutputs:
+		return overflowError(0)
 	}
-	n.workspaces.Put(ws)
-	return err
+	return nil
 }
 
 func (n *Network) checkRow(row []float64) error {
@@ -69,22 +138,19 @@ func (n *Network) checkRow(row []float64) error {
 	return check.FiniteRows("the input", kernel.Shaped(row, 1, len(row)), 0)
 }
 
-func overflowError(row int) error {
-	return fmt.Errorf("backprop: the outputs for row %d are not finite; scale the inputs as those of training were scaled", row)
+// predictor returns the network's own, which is made when first needed.
+func (n *Network) predictor() *engine.Predictor[float64] {
+	p := n.sharedPredictor.Load()
+	if p == nil {
+		p = engine.NewPredictor(n.newStack, n.params)
+		n.sharedPredictor.Store(p)
+	}
+	return p
 }
 
-// borrow returns a workspace for predicting so many rows, to be put back in n.workspaces.
-func (n *Network) borrow(rows int) *workspace {
-	ws, ok := n.workspaces.Get().(*workspace)
-	if !ok {
-		ws = newWorkspace(n.stages, n.state, forwardOnly)
-		ws.use(n.params, false)
-	}
-	if ws.rows != rows {
-		ws.resize(rows)
-	}
-	return ws
-}
+// newStack returns the memory with which one goroutine can predict, by n or any
+// network that differs from it in its weights alone.
+func (n *Network) newStack() *engine.Stack[float64] { return newStack[float64](n.stages, n.state, nil) }
 
 // Derivatives returns the derivative of each output by each input at one row
 // of inputs, as a matrix of outputs × inputs.
@@ -93,160 +159,100 @@ func (n *Network) Derivatives(row []float64) (*mat.Dense, error) {
 		return nil, err
 	}
 	if n.Inputs() > check.MaxCells/n.Outputs() {
-		return nil, fmt.Errorf("backprop: the derivatives of %d outputs by %d inputs pass the limit of %d cells", n.Outputs(), n.Inputs(), check.MaxCells)
+		return nil, fmt.Errorf("backprop: the derivatives of %d outputs by %d inputs pass the limit of %d cells",
+			n.Outputs(), n.Inputs(), check.MaxCells)
 	}
-	ws := newWorkspace(n.stages, n.state, backToInputs)
+	ws := newWorkspace(n.stages, n.state, 1)
 	ws.use(n.params, false)
-	ws.resize(1)
-	copy(ws.inputBuffer().memory, row)
+	ws.inputs().SetRow(0, row)
 	ws.forward()
 	derivatives := mat.NewDense(n.Outputs(), n.Inputs(), nil)
 	for k := range n.Outputs() {
 		ws.lastDelta().Zero()
 		ws.lastDelta().Set(0, k, 1)
-		for i := len(n.stages) - 1; i >= 0; i-- {
-			ws.backThrough(i, nil, true)
-		}
+		ws.backward()
 		derivatives.SetRow(k, ws.deltas[0].RawRowView(0))
 	}
-	if !kernel.Finite(kernel.Of(derivatives).Data) || !kernel.Finite(kernel.Of(ws.outputs()).Data) {
+	if !kernel.Of(derivatives).Finite() || !kernel.Of(ws.outputs()).Finite() {
 		return nil, overflowError(0)
 	}
 	return derivatives, nil
 }
 
-// A prediction is a call of PredictTo whose arguments have been checked.
-type prediction struct {
-	net        *Network
-	x, out     kernel.Matrix
-	transposed bool // x has a column for each sample
-	blockRows  int
+// A Float32Network is a frozen copy of a [Network] that predicts in float32:
+// up to twice as fast, to about six digits. Any number of goroutines may use it at once.
+type Float32Network struct {
+	inputs, outputs int
+	predictor       *engine.Predictor[float32]
 }
 
-func (n *Network) newPrediction(dst *mat.Dense, x mat.Matrix) (p prediction, err error) {
+// Float32 returns a copy of the network with its weights rounded to float32.
+// Later training does not change it. It refuses layers and activations from
+// other packages, and weights that float32 cannot hold.
+func (n *Network) Float32() (*Float32Network, error) {
 	if err := n.check(); err != nil {
-		return p, err
+		return nil, err
 	}
-	if dst == nil {
-		return p, errors.New("backprop: dst is nil; pass new(mat.Dense), or call Predict")
+	if err := checkFloat32(n.stages); err != nil {
+		return nil, err
 	}
-	if p.x, p.transposed = check.TransposedDense(x); !p.transposed {
-		dense, err := check.Dense("x", x)
-		if err != nil {
-			return p, err
-		}
-		p.x = kernel.Of(dense)
+	if err := checkWeightsFitFloat32(n.params); err != nil {
+		return nil, err
 	}
-	rows, cols := x.Dims()
-	if err := check.Columns("x", rows, cols, n.Inputs(), "inputs"); err != nil {
-		return p, err
-	}
-	if dst.IsEmpty() {
-		dst.ReuseAs(rows, n.Outputs())
-	}
-	if p.out = kernel.Of(dst); p.out.Rows != rows || p.out.Cols != n.Outputs() {
-		return p, fmt.Errorf("backprop: dst is %d×%d, but the outputs are %d×%d; Reset it to have it sized", p.out.Rows, p.out.Cols, rows, n.Outputs())
-	}
-	if overlap(p.x.Data, p.out.Data) {
-		p.x, p.transposed = kernel.Of(mat.DenseCopyOf(x)), false
-	}
-	p.net, p.blockRows = n, blockRowsFor(n.stages)
-	return p, nil
+	params := kernel.AlignedOf[float32](len(n.params))
+	kernel.ConvertSlice(params, n.params)
+	stages, state := n.stages, slices.Clone(n.state)
+	stack := func() *engine.Stack[float32] { return newStack[float32](stages, state, nil) }
+	predictor := engine.NewPredictor(stack, params)
+	return &Float32Network{inputs: n.Inputs(), outputs: n.Outputs(), predictor: predictor}, nil
 }
 
-func overlap(a, b []float64) bool {
-	address := func(v *float64) uintptr { return uintptr(unsafe.Pointer(v)) }
-	return address(&a[0]) <= address(&b[len(b)-1]) && address(&b[0]) <= address(&a[len(a)-1])
-}
-
-// fewWeights is up to how many, counted for each of a few rows, PredictRow beats a block.
-const fewWeights = 2000
-
-// eachRow reports whether all went well. If not, a block will find the error, and in which row.
-func (p *prediction) eachRow() bool {
-	for i := range p.out.Rows {
-		if p.net.PredictRow(p.out.Row(i), p.x.Row(i)) != nil {
-			return false
-		}
+func checkWeightsFitFloat32(params []float64) error {
+	i := slices.IndexFunc(params, func(w float64) bool { return !(math.Abs(w) <= math.MaxFloat32) })
+	if i >= 0 {
+		return fmt.Errorf("backprop: weight %d is %v, which float32 cannot hold; stay in float64", i, params[i])
 	}
-	return true
-}
-
-func (p prediction) inParallel() error {
-	const fewest = 16 // rows that repay a task
-	blocks := max(min(2, p.out.Rows/fewest), (p.out.Rows+p.blockRows-1)/p.blockRows)
-	if blocks > 1 && blocks < p.out.Rows {
-		blocks += blocks % 2 // an odd one would leave a core idle
-	}
-	errs := make([]error, blocks)
-	var team parallel.Team
-	team.Open()
-	defer team.Close()
-	team.Do(blocks, func(_, i int) { errs[i] = p.block(parallel.Part(i, blocks, p.out.Rows)) })
-	return cmp.Or(errs...)
-}
-
-func (p *prediction) block(from, to int) error {
-	rows := to - from
-	ws := p.net.borrow(rows)
-	defer p.net.workspaces.Put(ws)
-	input := ws.inputBuffer()
-	defer input.own(rows) // let go of the caller's memory
-	if !p.forwardWide(ws, from) {
-		if p.transposed {
-			kernel.Transpose(input.own(rows), p.x.View(0, from, p.x.Rows, rows))
-		} else {
-			input.show(p.x.View(from, 0, rows, p.x.Cols))
-		}
-		if err := check.FiniteRows("x", kernel.Of(ws.input), from); err != nil {
-			return err
-		}
-		ws.forward()
-	}
-	out := kernel.Of(ws.outputs())
-	if !kernel.Finite(out.Data) {
-		for i := range rows {
-			if !kernel.Finite(out.Row(i)) {
-				return overflowError(from + i)
-			}
-		}
-	}
-	copyRows(p.out.View(from, 0, rows, out.Cols), out)
 	return nil
 }
 
-// forwardWide is forward for a network whose inputs far outnumber its first
-// units, where checking or transposing them would cost as much as using them.
-// It checks the first layer's sums instead, which any NaN or Inf would spoil,
-// and reports whether the network is of that kind and the sums were finite.
-func (p *prediction) forwardWide(ws *workspace, from int) bool {
-	first, pass, input := &ws.stages[0], &ws.passes[0], ws.inputBuffer()
-	d, dense := first.Layer.(Dense)
-	if !dense || first.inputs < max(32, 2*d.Units) {
-		return false
+// Predict sets dst to the outputs for any number of rows of inputs. In both
+// slices the rows follow each other. It allocates nothing, unless they overlap.
+// After an error the contents of dst mean nothing.
+func (f *Float32Network) Predict(dst, rows []float32) error {
+	if f == nil || f.predictor == nil {
+		return errors.New("backprop: the Float32Network is nil or empty; make one with Network.Float32")
 	}
-	z, activation := kernel.Of(pass.preactivations()), d.Activation
-	if d.Activation = nil; p.transposed { // zᵀ = Wᵀ·xᵀ + bᵀ
-		weights, biases := d.split(pass.Params, first.inputs)
-		product := kernel.Product{C: kernel.Shaped(input.memory, z.Cols, z.Rows), A: weights, TransA: true, B: p.x.View(0, from, p.x.Rows, z.Rows)}
-		if !d.NoBias {
-			product.D = product.C
-			kernel.Transpose(product.D, kernel.Repeated(biases, z.Rows))
-		}
-		product.Run()
-		kernel.Transpose(z, product.C)
-	} else {
-		input.show(p.x.View(from, 0, z.Rows, p.x.Cols))
-		d.Forward(pass)
+	if len(rows) == f.inputs && len(dst) == f.outputs {
+		return f.explain(f.predictor.PredictRow(dst, rows), dst, rows)
 	}
-	if !kernel.Finite(z.Data) {
-		return false
+	count := len(rows) / f.inputs
+	switch {
+	case len(rows) != count*f.inputs:
+		return fmt.Errorf("backprop: there are %d numbers, which do not make whole rows of %d inputs",
+			len(rows), f.inputs)
+	case len(dst) != count*f.outputs:
+		return fmt.Errorf("backprop: dst has length %d, but the outputs are %d×%d and need %d",
+			len(dst), count, f.outputs, count*f.outputs)
+	case count == 0:
+		return nil
+	case overlap(dst, rows):
+		rows = slices.Clone(rows)
 	}
-	if activation != nil {
-		pass.activate(activation)
+	out, x := kernel.Shaped(dst, count, f.outputs), kernel.Shaped(rows, count, f.inputs)
+	return f.explain(f.predictor.Predict(out, x, false), dst, rows)
+}
+
+// explain returns the error, if any, for the outcome of a prediction.
+func (f *Float32Network) explain(outcome engine.Outcome, dst, rows []float32) error {
+	switch outcome {
+	case engine.BadInputs:
+		x := kernel.Shaped(rows, len(rows)/f.inputs, f.inputs)
+		row := firstNotFinite(x)
+		wide := make([]float64, f.inputs)
+		kernel.ConvertSlice(wide, x.Row(row))
+		return check.FiniteRows("the input", kernel.Shaped(wide, 1, f.inputs), row)
+	case engine.BadOutputs:
+		return overflowError(firstNotFinite(kernel.Shaped(dst, len(dst)/f.outputs, f.outputs)))
 	}
-	for i := 1; i < len(ws.stages); i++ {
-		ws.stages[i].Forward(&ws.passes[i])
-	}
-	return true
+	return nil
 }

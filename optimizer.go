@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
@@ -34,9 +33,9 @@ func (s SGD) Start(o *Objective) (Step, error) {
 	if err := cmp.Or(o.check(), check.NotNegative("Rate", s.Rate)); err != nil {
 		return nil, err
 	}
-	rate := cmp.Or(s.Rate, 0.01)
-	step := o.descend(nil, func(w, g []float64, _ int) { kernel.Combine(w, 1, w, -o.Rate(rate), g) })
-	return o.descendInPlace(rate, step), nil
+	return o.descendAlike(nil, func() kernel.Rule {
+		return kernel.PlainRule(-o.Rate(cmp.Or(s.Rate, 0.01)))
+	}), nil
 }
 
 // Momentum is gradient descent with a velocity:
@@ -54,7 +53,8 @@ type Momentum struct {
 
 // Start implements [Optimizer].
 func (m Momentum) Start(o *Objective) (Step, error) {
-	err := cmp.Or(o.check(), check.NotNegative("Rate", m.Rate), check.Fraction("Factor", m.Factor), check.Fraction("Dampening", m.Dampening))
+	err := cmp.Or(o.check(), check.NotNegative("Rate", m.Rate),
+		check.Fraction("Factor", m.Factor), check.Fraction("Dampening", m.Dampening))
 	if err != nil {
 		return nil, err
 	}
@@ -62,16 +62,14 @@ func (m Momentum) Start(o *Objective) (Step, error) {
 		return nil, errors.New("its Dampening applies only with a Factor, and without Nesterov")
 	}
 	velocity, begun := o.State(o.Len()), o.State(1)
-	var gain, byVelocity, byGradient float64
-	begin := func() {
+	return o.descendAlike([][]float64{velocity}, func() kernel.Rule {
 		rate := o.Rate(cmp.Or(m.Rate, 0.01))
-		gain, begun[0] = 1-m.Dampening*begun[0], 1
-		if byVelocity = -rate; m.Nesterov {
-			byVelocity, byGradient = -rate*m.Factor, -rate
+		gain := 1 - m.Dampening*begun[0]
+		begun[0] = 1
+		if m.Nesterov {
+			return kernel.MomentumRule(m.Factor, gain, -rate*m.Factor, -rate)
 		}
-	}
-	return o.descend(begin, func(w, g []float64, from int) {
-		kernel.Momentum(w, velocity[from:], g, m.Factor, gain, byVelocity, byGradient)
+		return kernel.MomentumRule(m.Factor, gain, -rate, 0)
 	}), nil
 }
 
@@ -92,80 +90,21 @@ type Adam struct {
 
 // Start implements [Optimizer].
 func (a Adam) Start(o *Objective) (Step, error) {
-	err := cmp.Or(o.check(), check.NotNegative("Rate", a.Rate), check.Fraction("Beta1", a.Beta1), check.Fraction("Beta2", a.Beta2),
+	err := cmp.Or(o.check(), check.NotNegative("Rate", a.Rate),
+		check.Fraction("Beta1", a.Beta1), check.Fraction("Beta2", a.Beta2),
 		check.NotNegative("Epsilon", a.Epsilon), check.NotNegative("Decay", a.Decay))
 	if err != nil {
 		return nil, err
 	}
 	gain1, gain2 := 1-cmp.Or(a.Beta1, 0.9), 1-cmp.Or(a.Beta2, 0.999)
 	m, v, filled := o.State(o.Len()), o.State(o.Len()), o.State(2)
-	var epsilon, step, keep float64
-	begin := func() {
+	return o.descendAlike([][]float64{m, v}, func() kernel.Rule {
 		filled[0] += gain1 * (1 - filled[0]) // 1 − Beta1ᵗ
 		filled[1] += gain2 * (1 - filled[1])
 		rate, root := o.Rate(cmp.Or(a.Rate, 0.001)), math.Sqrt(filled[1])
-		epsilon, step, keep = root*cmp.Or(a.Epsilon, 1e-8), -rate*root/filled[0], 1-rate*a.Decay
-	}
-	return o.descend(begin, func(w, g []float64, from int) {
-		kernel.Adam(w, m[from:], v[from:], g, gain1, gain2, epsilon, step, keep)
+		epsilon := root * cmp.Or(a.Epsilon, 1e-8)
+		return kernel.AdamRule(gain1, gain2, epsilon, -rate*root/filled[0], 1-rate*a.Decay)
 	}), nil
-}
-
-// What follows are the quick ways for the built-in descent rules to apply a
-// gradient. They give what Objective.Gradient and a loop over the weights would.
-
-// descend makes the Step of a rule that moves each weight by its own gradient.
-// It calls begin, if not nil, and then update on stretches of the weights that
-// start at from, while each stretch of the gradient is still in the cache.
-func (o *Objective) descend(begin func(), update func(w, grad []float64, from int)) Step {
-	var weights, whole []float64
-	updateAll := o.eval.overWeights(func(from, to int) {
-		w := weights[from:to]
-		if whole != nil {
-			update(w, whole[from:to], from)
-			return
-		}
-		grad := o.eval.merged(from, to)
-		o.adjust(grad, w)
-		update(w, grad, from)
-	})
-	return func(w []float64) (Stop, error) {
-		if !o.usable(w) {
-			return StopNone, o.fault
-		}
-		weights, whole = w, nil
-		if o.steady || o.settings.ClipNorm > 0 {
-			_, whole = o.Gradient(w)
-		} else {
-			o.measure(w, inTraining|withGradient)
-		}
-		if begin != nil {
-			begin()
-		}
-		updateAll()
-		return StopNone, nil
-	}
-}
-
-// descendInPlace speeds up plain descent on a few rows, where writing the
-// gradient and reading it back is most of the work: given the weights as the
-// place for their gradient, Dense adds to them. Other batches take the general step.
-func (o *Objective) descendInPlace(rate float64, general Step) Step {
-	e := o.eval
-	if o.adjusts() || slices.ContainsFunc(e.stages, func(s stage) bool {
-		_, dense := s.Layer.(Dense)
-		return !dense && s.Params > 0
-	}) {
-		return general
-	}
-	return func(w []float64) (Stop, error) {
-		if !o.usable(w) || o.steady || o.batch.size >= min(2*shardRows, e.blockRows) {
-			return general(w)
-		}
-		e.step = -o.Rate(rate)
-		o.measure(w, inTraining|inPlace)
-		return StopNone, nil
-	}
 }
 
 // Rprop is resilient back-propagation, MATLAB's trainrp (Riedmiller and Braun,
@@ -180,7 +119,8 @@ type Rprop struct {
 
 // Start implements [Optimizer].
 func (r Rprop) Start(o *Objective) (Step, error) {
-	if err := cmp.Or(o.check(), check.NotNegative("Step", r.Step), check.NotNegative("MaxStep", r.MaxStep)); err != nil {
+	err := cmp.Or(o.check(), check.NotNegative("Step", r.Step), check.NotNegative("MaxStep", r.MaxStep))
+	if err != nil {
 		return nil, err
 	}
 	const shortest = 1e-12 // from which a step can soon grow back

@@ -123,9 +123,9 @@ func (o *Objective) supportedDecay(w []float64, decay, trust float64) float64 {
 	loss, _ := o.lossGradient(w)
 	loss /= o.newton.units.Variance()
 	squares := max(kernel.Dot(o.newton.w, o.newton.w), 1e-100)
-	observations := o.batch.total
+	observations := o.batch.Total
 	if o.eval.form != onSoftmaxLogits && (o.eval.form != onOutputs || !o.eval.isLikelihood()) {
-		observations *= float64(o.batch.y.Cols)
+		observations *= float64(o.batch.Y.Cols)
 	}
 	if decay == 0 {
 		decay = max(trust*loss/max(squares, 1), leastMu)
@@ -197,6 +197,7 @@ type gaussNewton struct {
 }
 
 type newtonScratch struct {
+	ws                   *workspace
 	roots, probabilities []float64 // for each row and output
 	perRow               []float64 // an outside layer's gradient for each row
 }
@@ -223,7 +224,7 @@ func (g *gaussNewton) prepare() error {
 	if g.system != nil {
 		return nil
 	}
-	problem := lsq.Problem{Rows: b.size, Outputs: b.y.Cols, Trace: g.trace}
+	problem := lsq.Problem{Rows: b.Size, Outputs: b.Y.Cols, Trace: g.trace}
 	for _, s := range e.stages {
 		if d, ok := s.Layer.(Dense); ok {
 			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: s.Params / d.Units, Units: d.Units, Bias: !d.NoBias})
@@ -234,12 +235,12 @@ func (g *gaussNewton) prepare() error {
 	limit, least := float64(cmp.Or(g.maxBytes, 512<<20)), math.Inf(1)
 	for _, form := range lsq.Forms(problem) {
 		if least = min(least, form.Bytes); form.Bytes <= limit {
-			g.system, g.scratch = form.New(&e.team, len(e.workspaces)), make([]*newtonScratch, len(e.workspaces))
+			g.system, g.scratch = form.New(&e.team, e.workers), make([]*newtonScratch, e.workers)
 			return nil
 		}
 	}
 	return fmt.Errorf("the curvature of %d weights on %d rows needs %.4g MiB, but the limit is %.4g MiB; use fewer units, LBFGS or Adam, or raise MaxBytes",
-		e.weights, b.size, least/(1<<20), limit/(1<<20))
+		len(e.params), b.Size, least/(1<<20), limit/(1<<20))
 }
 
 // factors is the lsq.Source: one pass forward, and one backward for each output.
@@ -249,22 +250,23 @@ func (g *gaussNewton) factors(worker, from, to int, f lsq.Factors) bool {
 	}
 	e, b := g.o.eval, g.o.batch
 	if g.scratch[worker] == nil {
-		size := min(b.size, lsq.BlockRows) * b.y.Cols
-		g.scratch[worker] = &newtonScratch{roots: make([]float64, size), probabilities: make([]float64, size)}
+		rows := min(b.Size, lsq.BlockRows)
+		size := rows * b.Y.Cols
+		g.scratch[worker] = &newtonScratch{ws: newWorkspace(e.stages, e.state, rows), roots: make([]float64, size), probabilities: make([]float64, size)}
 	}
-	ws, scratch := e.workspace(worker), g.scratch[worker]
+	scratch := g.scratch[worker]
+	ws := scratch.ws
 	ws.use(g.w, true)
-	b.load(ws, from, to)
+	ws.load(b, from, to)
 	if g.units != nil {
-		targets := kernel.Of(ws.target) // which may be the caller's memory
-		g.units.StandardizeTargets(ws.targetBuffer().own(ws.rows), targets)
+		g.units.StandardizeTargets(kernel.Of(ws.target), kernel.Of(ws.target))
 	}
 	ws.forward()
 	scratch.curvatures(&e.criterion, ws)
 
 	grad, residuals := kernel.Of(ws.lastDelta()), f.Residuals()
 	for i := range grad.Rows {
-		share := b.share(from + i)
+		share := b.Share(from + i)
 		for k, slope := range grad.Row(i) {
 			root := &scratch.roots[i*grad.Cols+k]
 			*root = math.Sqrt(max(share**root, 1e-300))
@@ -392,18 +394,18 @@ type rowSurvey struct {
 
 func (g *gaussNewton) survey(w []float64) rowSurvey {
 	e, b := g.o.eval, g.o.batch
-	s := rowSurvey{outputs: make([]lsq.Moments, b.y.Cols)}
+	s := rowSurvey{outputs: make([]lsq.Moments, b.Y.Cols)}
 	first := slices.IndexFunc(e.stages, func(s stage) bool { return s.Params > 0 })
-	ws := e.workspace(0)
-	for from := 0; from < b.size; from += lsq.BlockRows {
+	ws := newWorkspace(e.stages, e.state, min(b.Size, lsq.BlockRows))
+	for from := 0; from < b.Size; from += lsq.BlockRows {
 		ws.use(w, true)
-		b.load(ws, from, min(from+lsq.BlockRows, b.size))
+		ws.load(b, from, min(from+lsq.BlockRows, b.Size))
 		ws.forward()
 		inputs, outputs, targets := kernel.Of(ws.passes[first].X), kernel.Of(ws.outputs()), kernel.Of(ws.target)
 		for i := range outputs.Rows {
 			s.largestInput = max(s.largestInput, floats.Norm(inputs.Row(i), math.Inf(1)))
 			for k, output := range outputs.Row(i) {
-				s.outputs[k].Add(output, targets.Row(i)[k], b.share(from+i))
+				s.outputs[k].Add(output, targets.Row(i)[k], b.Share(from+i))
 			}
 		}
 	}

@@ -7,9 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"gonum.org/v1/gonum/floats"
-
-	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 )
 
@@ -25,35 +23,35 @@ type Objective struct {
 	vectors   [][]float64 // the optimizer's state
 	restored  [][]float64 // from a checkpoint, until State has handed them out
 	steadyFor bool        // the optimizer has called RequireSteady
+	descends  bool        // or descend
 	decay     float64
 	fault     error
 
 	// The present step.
 	ctx        context.Context // nil between calls of Train
-	batch      *batch
+	batch      *engine.Batch
 	steady     bool    // every step sees the same function
 	rateFactor float64 // from the schedule
 	firstLoss  float64 // without decay; what the history reports for a mini-batch
 	measured   bool    // firstLoss is set
+	abandoned  bool    // the context has ended, and cut a pass over the rows short
 
 	// When steady, the gradient that the loop finds after one step serves the next.
-	known      bool
-	knownAt    []float64
-	knownLoss  float64
-	adjusted   []float64 // the gradient after clipping and decay
-	mergeAll   func()
-	generator  rand.PCG
-	random     *rand.Rand
-	randomStep uint64
+	known         bool
+	knownAt       []float64
+	knownLoss     float64
+	knownGradient []float64
+	adjusted      []float64 // the gradient after clipping and decay
+	generator     rand.PCG
+	random        *rand.Rand
+	randomStep    uint64
 
 	newton               *gaussNewton
 	mu, effectiveWeights float64 // for the history
 }
 
 func newObjective(e *evaluator, settings *Training) *Objective {
-	o := &Objective{eval: e, settings: settings, decay: settings.WeightDecay, rateFactor: 1}
-	o.mergeAll = e.overWeights(func(from, to int) { e.merged(from, to) })
-	return o
+	return &Objective{eval: e, settings: settings, decay: settings.WeightDecay, rateFactor: 1}
 }
 
 var errNoObjective = errors.New("backprop: an Objective comes from Train; it cannot be made")
@@ -74,8 +72,8 @@ func (o *Objective) usable(vectors ...[]float64) bool {
 		o.fault = errors.New("the optimizer used the Objective's rows outside its Step")
 	}
 	for _, v := range vectors {
-		if len(v) != o.eval.weights {
-			o.fault = fmt.Errorf("the optimizer passed %d numbers for %d weights", len(v), o.eval.weights)
+		if len(v) != len(o.eval.params) {
+			o.fault = fmt.Errorf("the optimizer passed %d numbers for %d weights", len(v), len(o.eval.params))
 		}
 	}
 	return o.fault == nil
@@ -97,7 +95,7 @@ func (o *Objective) Len() int {
 	if o.check() != nil {
 		return 0
 	}
-	return o.eval.weights
+	return len(o.eval.params)
 }
 
 // State returns n numbers for the optimizer to keep from step to step. A
@@ -136,7 +134,7 @@ func (o *Objective) Loss(w []float64) float64 {
 	if o.knows(w) {
 		return o.knownLoss + o.penalty(w)
 	}
-	return o.measure(w, inTraining) + o.penalty(w)
+	return o.measure(w, 0) + o.penalty(w)
 }
 
 // Gradient returns the objective at w and its gradient, clipped if [Training]
@@ -146,11 +144,11 @@ func (o *Objective) Gradient(w []float64) (float64, []float64) {
 		return math.NaN(), make([]float64, len(w))
 	}
 	loss, grad := o.lossGradient(w)
-	if !o.adjusts() {
+	if o.adjustment() == (engine.Adjustment{}) {
 		return loss, grad
 	}
 	o.adjusted = append(o.adjusted[:0], grad...)
-	o.adjust(o.adjusted, w)
+	engine.Adjust(o.adjustment(), o.adjusted, w)
 	return loss + o.penalty(w), o.adjusted
 }
 
@@ -207,59 +205,71 @@ func (o *Objective) addDecay(grad, w []float64) {
 	kernel.Combine(grad, 1, grad, o.decay, w)
 }
 
-func (o *Objective) measure(w []float64, mode evaluation) float64 {
-	loss := o.eval.evaluate(w, o.batch, mode)
+// measure returns the mean loss over the present batch.
+func (o *Objective) measure(w []float64, mode engine.Mode) float64 {
+	loss := o.eval.Evaluate(w, o.batch, mode|engine.InTraining)
+	if o.eval.Abandoned() { // so that no optimizer takes it for progress
+		loss, o.abandoned = math.Inf(1), true
+	}
+	o.record(loss)
+	return loss
+}
+
+func (o *Objective) record(loss float64) {
 	if !o.measured {
 		o.firstLoss, o.measured = loss, true
 	}
-	return loss
 }
 
 // lossGradient is Gradient without decay or clipping.
 func (o *Objective) lossGradient(w []float64) (float64, []float64) {
-	if !o.knows(w) {
-		o.knownLoss = o.measure(w, inTraining|withGradient)
-		if o.known = o.steady; o.known {
-			o.knownAt = append(o.knownAt[:0], w...)
+	if o.knows(w) {
+		return o.knownLoss, o.knownGradient
+	}
+	o.knownLoss = o.measure(w, engine.WithGradient)
+	o.knownGradient = o.eval.Gradient()
+	o.known = o.steady && !o.abandoned
+	if o.known {
+		o.knownAt = append(o.knownAt[:0], w...)
+	}
+	if o.abandoned {
+		fillNaN(o.knownGradient)
+	}
+	return o.knownLoss, o.knownGradient
+}
+
+func (o *Objective) adjustment() engine.Adjustment {
+	return engine.Adjustment{ClipValue: o.settings.ClipValue, ClipNorm: o.settings.ClipNorm, Decay: o.decay}
+}
+
+// descend makes the Step of a rule that moves each weight by its own gradient.
+// It gives what Gradient and a loop over the weights would, but sooner, and in
+// either precision. The moments are from State; next is called once for each step.
+func (o *Objective) descend(moments [][]float64, next func() []engine.Update) Step {
+	o.descends = true
+	d := &engine.Descent{Adjustment: o.adjustment()}
+	copy(d.Moments[:], moments)
+	return func(w []float64) (Stop, error) {
+		if !o.usable(w) {
+			return StopNone, o.fault
 		}
-	}
-	return o.knownLoss, o.gradient()
-}
-
-// gradient returns the whole of the latest gradient.
-func (o *Objective) gradient() []float64 {
-	if o.eval.unmerged > 1 {
-		o.mergeAll()
-	}
-	o.eval.unmerged = 0
-	return o.eval.shards[0].gradient
-}
-
-// adjusts reports whether adjust would change a gradient.
-func (o *Objective) adjusts() bool {
-	return o.decay != 0 || o.settings.ClipValue > 0 || o.settings.ClipNorm > 0
-}
-
-// adjust clips the loss's gradient and then adds that of the decay, in PyTorch's order.
-func (o *Objective) adjust(grad, w []float64) {
-	if limit := o.settings.ClipValue; limit > 0 {
-		for i, g := range grad {
-			grad[i] = min(max(g, -limit), limit)
+		d.Updates = next()
+		if o.steady && o.knows(w) {
+			o.eval.Descend(w, d)
+		} else {
+			o.record(o.eval.Step(w, o.batch, d))
+			o.abandoned = o.eval.Abandoned()
 		}
-	}
-	scale := 1.0
-	if limit := o.settings.ClipNorm; limit > 0 {
-		scale = min(1, limit/length(grad))
-	}
-	if scale != 1 || o.decay != 0 {
-		kernel.Combine(grad, scale, grad, o.decay, w)
+		o.known = false
+		return StopNone, nil
 	}
 }
 
-// length is the Euclidean norm.
-func length(v []float64) float64 {
-	if squares := kernel.Dot(v, v); squares > 1e-280 && check.IsFinite(squares) {
-		return math.Sqrt(squares)
-	}
-	return floats.Norm(v, 2) // slower, but safe from overflow
+// descendAlike is descend with one rule for all the weights.
+func (o *Objective) descendAlike(moments [][]float64, next func() kernel.Rule) Step {
+	all := []engine.Update{{End: o.Len()}}
+	return o.descend(moments, func() []engine.Update {
+		all[0].Rule = next()
+		return all
+	})
 }

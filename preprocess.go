@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
 )
@@ -180,12 +181,7 @@ func (s Scaling) Invert(z mat.Matrix) (*mat.Dense, error) { return s.mapCopy("z"
 
 // apply sets dst, which may be x, to x scaled.
 func (s Scaling) apply(dst, x *mat.Dense) {
-	for i := range x.RawMatrix().Rows {
-		scaled := dst.RawRowView(i)
-		for j, v := range x.RawRowView(i) {
-			scaled[j] = (v - s.Center[j]) / s.Scale[j]
-		}
-	}
+	kernel.Standardize(kernel.Of(dst), kernel.Of(x), s.Center, s.Scale)
 }
 
 func (s Scaling) invert(dst, z *mat.Dense) {

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/rowset"
 )
@@ -197,27 +198,15 @@ func (a layerwiseAdam) Start(o *Objective) (Step, error) {
 		spans = append(spans, span{end: s.params + s.Params, rate: otherRate})
 	}
 	m, v, filled := o.State(o.Len()), o.State(o.Len()), o.State(2)
-	begin := func() {
+	updates := make([]engine.Update, len(spans))
+	return o.descend([][]float64{m, v}, func() []engine.Update {
 		filled[0] += gain1 * (1 - filled[0])
 		filled[1] += gain2 * (1 - filled[1])
-	}
-	return o.descend(begin, func(w, g []float64, from int) {
 		rate, root := o.Rate(a.Rate), math.Sqrt(filled[1])
-		for _, s := range spans {
-			if n := min(len(w), s.end-from); n > 0 {
-				kernel.Adam(w[:n], m[from:], v[from:], g[:n], gain1, gain2, root*epsilon, -rate*s.rate*root/filled[0], 1-rate*s.decay)
-				if s.shrink > 0 {
-					shrinkToZero(w[:n], rate*s.rate*s.shrink)
-				}
-				w, g, from = w[n:], g[n:], from+n
-			}
+		for i, s := range spans {
+			rule := kernel.AdamRule(gain1, gain2, root*epsilon, -rate*s.rate*root/filled[0], 1-rate*s.decay)
+			updates[i] = engine.Update{End: s.end, Rule: rule, Shrink: rate * s.rate * s.shrink}
 		}
+		return updates
 	}), nil
-}
-
-// shrinkToZero moves each of w so far towards 0, but not past it, as the lasso does.
-func shrinkToZero(w []float64, by float64) {
-	for i, v := range w {
-		w[i] = v - min(max(v, -by), by)
-	}
 }

@@ -24,6 +24,10 @@ type Training struct {
 	InOrder   bool      // true: no shuffling between epochs
 	Seed      uint64    // for shuffling, dropout and the optimizer; Init draws the first weights
 
+	// Float32 does the arithmetic in float32, which is up to twice as fast. It is for SGD,
+	// Momentum, Adam and Rprop on built-in layers and losses. Params and checkpoints stay float64.
+	Float32 bool
+
 	// When to stop. Apart from Epochs, 0 means never.
 	Epochs      int           // passes over the rows; 0: 1,000, or one for each call of a Trainer
 	Goal        float64       // the training loss is at most this
@@ -62,7 +66,8 @@ type Validation struct {
 // outputs for the rows of x come near those of y.
 //
 // If ctx ends first, Train returns its error and a Result with [StopCancelled],
-// after the present step and a pass over the rows for Result.Loss.
+// within about half a second. If that is too short for a last pass over all the
+// rows, Result.Loss is that of the rows reached.
 // If the loss runs away, it returns a [*DivergenceError]. Either way the network
 // holds finite weights, and can predict or train on.
 func (n *Network) Train(ctx context.Context, x, y mat.Matrix, t Training) (Result, error) {

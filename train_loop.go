@@ -12,20 +12,22 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 )
 
 // A run is one call of Train: the loop over epochs that serves every optimizer.
 type run struct {
 	*Trainer
-	all, heldOut *batch
-	mini         batch // the present one
-	order        []int // of the rows in this epoch; nil for a full batch
+	all, heldOut *engine.Batch
+	mini         engine.Batch // the present one
+	order        []int32      // of the rows in this epoch; nil for a full batch
 	result       Result
 	thinned      int      // times that the history has been halved
 	start        snapshot // of the present epoch
 	earlier      snapshot // the start of the one before
 	bestLoss     float64
+	firstLoss    float64
 	ceiling      float64 // a loss above it has run away
 	exact        bool    // result.Loss is that of the present weights
 }
@@ -54,14 +56,15 @@ func (r *run) loop(epochs int) error {
 		if r.validation != nil {
 			stop = cmp.Or(stop, r.validate(&record))
 		}
-		if limit := r.settings.MinChange; limit > 0 && floats.Distance(r.net.params, r.start.params, math.Inf(1)) <= limit {
+		if r.hardlyChanged() {
 			stop = cmp.Or(stop, StopChange)
 		}
 		if r.result.Epochs == epochs {
 			stop = cmp.Or(stop, StopEpochs)
 		}
 		record.Stop = cmp.Or(r.reached(record), stop)
-		if r.result.Stop = record.Stop; record.Stop == StopEpochs && r.settings.Epochs == 0 {
+		r.result.Stop = record.Stop
+		if record.Stop == StopEpochs && r.settings.Epochs == 0 {
 			record.Stop = StopNone // a stream goes on with the next call
 		}
 		r.remember(record)
@@ -70,6 +73,11 @@ func (r *run) loop(epochs int) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) hardlyChanged() bool {
+	limit := r.settings.MinChange
+	return limit > 0 && floats.Distance(r.net.params, r.start.params, math.Inf(1)) <= limit
 }
 
 // maxHistory keeps a small network that trains for a long time from filling the memory.
@@ -98,13 +106,9 @@ func (r *run) epoch() (record Epoch, stop Stop, err error) {
 	if r.order == nil {
 		stop, err = r.stepOn(r.all, 0, &record)
 	} else {
-		r.shuffle()
+		stop, err = r.stepOnMiniBatches(&record)
 	}
-	for from, size := 0, r.settings.BatchSize; from < len(r.order) && stop == StopNone && err == nil; from += size {
-		if r.mini.pick(r.order[from:min(from+size, len(r.order))]); r.mini.size > 0 {
-			stop, err = r.stepOn(&r.mini, from, &record)
-		}
-	}
+	r.objective.eval.SyncWeights(r.net.params)
 	if !kernel.Finite(r.net.params) || !kernel.Finite(r.net.state) {
 		err = r.divergence()
 	}
@@ -113,6 +117,21 @@ func (r *run) epoch() (record Epoch, stop Stop, err error) {
 	}
 	record.Mu, record.EffectiveWeights = r.objective.mu, r.objective.effectiveWeights
 	return record, stop, err
+}
+
+func (r *run) stepOnMiniBatches(record *Epoch) (Stop, error) {
+	r.shuffle()
+	for from, size := 0, r.settings.BatchSize; from < len(r.order); from += size {
+		r.mini.Pick(r.order[from:min(from+size, len(r.order))])
+		if r.mini.Size == 0 {
+			continue
+		}
+		stop, err := r.stepOn(&r.mini, from, record)
+		if stop != StopNone || err != nil {
+			return stop, err
+		}
+	}
+	return StopNone, nil
 }
 
 // shuffle puts the rows in an order that follows from the seed and the epoch alone.
@@ -125,24 +144,29 @@ func (r *run) shuffle() {
 			j, _ = bits.Mul64(g.Uint64(), j+1) // from 0 to i
 		}
 		r.order[i] = r.order[j]
-		r.order[j] = i
+		r.order[j] = int32(i)
 	}
 }
 
 // stepOn takes one step on a batch that begins so many rows into the epoch.
-func (r *run) stepOn(b *batch, from int, record *Epoch) (Stop, error) {
+func (r *run) stepOn(b *engine.Batch, from int, record *Epoch) (Stop, error) {
 	o := r.objective
 	if err := o.ctx.Err(); err != nil {
 		return StopNone, err
 	}
 	if schedule := r.settings.Schedule; schedule != nil {
-		o.rateFactor = schedule(float64(r.epochs) + float64(from)/float64(r.all.x.Rows))
+		o.rateFactor = schedule(float64(r.epochs) + float64(from)/float64(r.all.X.Rows))
 		if err := checkScheduleFactor(o.rateFactor); err != nil {
 			return StopNone, fmt.Errorf("backprop: in epoch %d %w", r.epochs+1, err)
 		}
 	}
 	o.batch, o.measured = b, false
+	o.eval.heeded = r.builtIn
 	stop, err := r.step(r.net.params)
+	o.eval.heeded = true
+	if o.abandoned {
+		return StopNone, o.ctx.Err()
+	}
 	if o.fault != nil || err != nil {
 		return StopNone, r.optimizerError(cmp.Or(o.fault, err))
 	}
@@ -153,7 +177,7 @@ func (r *run) stepOn(b *batch, from int, record *Epoch) (Stop, error) {
 	if !o.measured {
 		o.Loss(r.net.params)
 	}
-	record.Loss += o.firstLoss * (b.total / r.all.total)
+	record.Loss += o.firstLoss * (b.Total / r.all.Total)
 	return stop, r.checkLoss(o.firstLoss)
 }
 
@@ -166,14 +190,18 @@ func (r *run) measuresEveryEpoch() bool {
 func (r *run) measure(record *Epoch) error {
 	o, w := r.objective, r.net.params
 	var grad []float64
-	switch o.batch = r.all; {
+	o.batch = r.all
+	switch {
 	case o.steady:
 		record.Loss, grad = o.lossGradient(w)
 	case r.settings.MinGradient > 0:
-		record.Loss = o.eval.evaluate(w, r.all, withGradient)
-		grad = o.gradient()
+		record.Loss = o.eval.Evaluate(w, r.all, engine.WithGradient)
+		grad = o.eval.Gradient()
 	default:
-		record.Loss = o.eval.evaluate(w, r.all, 0)
+		record.Loss = r.loss()
+	}
+	if o.abandoned || o.eval.Abandoned() && o.ctx.Err() != nil {
+		return o.ctx.Err()
 	}
 	if grad != nil && o.decay > 0 {
 		o.adjusted = append(o.adjusted[:0], grad...)
@@ -181,31 +209,38 @@ func (r *run) measure(record *Epoch) error {
 		o.addDecay(grad, w)
 	}
 	if grad != nil {
-		if record.Gradient = length(grad); !check.IsFinite(record.Gradient) {
-			return r.divergence()
-		}
+		record.Gradient = engine.Length(grad)
+	}
+	if !check.IsFinite(record.Gradient) {
+		return r.divergence()
 	}
 	r.result.Loss, r.exact = record.Loss, true
 	return r.checkLoss(record.Loss)
 }
 
+// loss is that of the present weights over all rows.
+func (r *run) loss() float64 { return r.objective.eval.Evaluate(r.net.params, r.all, 0) }
+
+// checkLoss refuses a loss that has grown a trillionfold from the first that it was given.
 func (r *run) checkLoss(loss float64) error {
+	const growth = 1e12
 	if r.ceiling == 0 {
-		// The targets' size counts too, as the first batch may happen to fit well.
-		largest := 1.0
-		for i := range r.all.y.Rows {
-			for _, v := range r.all.y.Row(i) {
-				if v*v > largest {
-					largest = v * v
-				}
-			}
-		}
-		r.ceiling = min(1e12*(math.Abs(loss)+largest), math.MaxFloat64)
+		r.firstLoss = math.Abs(loss)
+		r.ceiling = min(growth*(r.firstLoss+1), math.MaxFloat64)
 	}
-	if !(math.Abs(loss) <= r.ceiling) {
-		return r.divergence()
+	if math.Abs(loss) <= r.ceiling {
+		return nil
 	}
-	return nil
+	// The targets' size counts too, as the first batch may happen to fit well.
+	largest := 1.0
+	r.all.Y.EachRow(func(_ int, targets []float64) {
+		largest = max(largest, floats.Norm(targets, math.Inf(1)))
+	})
+	r.ceiling = min(growth*(r.firstLoss+largest*largest), math.MaxFloat64)
+	if math.Abs(loss) <= r.ceiling {
+		return nil
+	}
+	return r.divergence()
 }
 
 func (r *run) divergence() error { return &DivergenceError{Epoch: r.epochs + 1} }
@@ -233,16 +268,17 @@ func (r *run) resumeValidation() {
 }
 
 func (r *run) validationLoss() float64 {
-	if loss := r.objective.eval.evaluate(r.net.params, r.heldOut, 0); check.IsFinite(loss) {
-		return loss
+	loss := r.objective.eval.Evaluate(r.net.params, r.heldOut, 0)
+	if !check.IsFinite(loss) {
+		return math.Inf(1)
 	}
-	return math.Inf(1)
+	return loss
 }
 
 // keepIfBest returns the validation loss of the present weights, and notes them if it is the lowest yet.
 func (r *run) keepIfBest(epoch int) float64 {
 	loss := r.validationLoss()
-	if loss < r.bestLoss {
+	if loss < r.bestLoss && !r.objective.eval.Abandoned() {
 		r.bestLoss, r.bestEpoch = loss, epoch
 		r.best.take(r.net)
 	}
@@ -260,49 +296,64 @@ func (r *run) validate(record *Epoch) Stop {
 // finish leaves the network with the weights that the caller should have, however the loop ended.
 func (r *run) finish(ctx context.Context, err error) (Result, error) {
 	o := r.objective
+	o.eval.SyncMoments()
 	switch ended := o.ctx.Err(); {
 	case ended == nil || !errors.Is(err, ended):
 	case ctx.Err() != nil:
-		r.result.Stop, err = StopCancelled, fmt.Errorf("backprop: training stopped after %d epochs: %w", r.result.Epochs, ctx.Err())
+		r.result.Stop = StopCancelled
+		err = fmt.Errorf("backprop: training stopped after %d epochs: %w", r.result.Epochs, ctx.Err())
 	default:
 		r.result.Stop, err = StopTime, nil
 	}
+	o.eval.noticed.Store(nil) // the last passes get a moment of their own
 	diverged, _ := errors.AsType[*DivergenceError](err)
-	if diverged == nil && !r.exact {
-		// The last step's effect has not been seen yet.
-		if r.result.Loss = o.eval.evaluate(r.net.params, r.all, 0); err == nil && r.checkLoss(r.result.Loss) != nil {
+	if diverged == nil && !r.exact { // the last step's effect has not been seen yet
+		r.result.Loss, r.exact = r.loss(), true
+		if err == nil && r.checkLoss(r.result.Loss) != nil {
 			diverged = &DivergenceError{Epoch: max(r.epochs, 1)}
 		}
-		r.exact = true
 	}
 	if diverged != nil {
-		// An epoch's last step may do the harm, which then shows only in the next.
-		if r.start.restore(r.net); r.checkLoss(o.eval.evaluate(r.net.params, r.all, 0)) != nil {
-			r.earlier.restore(r.net)
-		}
-		r.result.Stop, r.exact, err = StopDiverged, false, diverged
-		for _, vector := range o.vectors {
-			clear(vector)
-		}
+		r.undoDivergence()
+		err = diverged
 	}
 	r.result.EffectiveWeights = o.effectiveWeights
 	if r.validation != nil {
-		if cut := r.result.Stop == StopTime || r.result.Stop == StopCancelled; cut {
-			r.keepIfBest(r.epochs + 1) // the unfinished epoch may hold all that was learnt
-		}
-		r.latest.take(r.net)
-		r.exact = r.exact && r.best.equals(r.net)
-		r.best.restore(r.net)
-		r.result.BestEpoch, r.result.ValidationLoss = r.bestEpoch, r.bestLoss
+		r.restoreBest()
 		if err == nil && !check.IsFinite(r.bestLoss) {
-			err = errors.New("backprop: the validation loss is not finite; scale those rows as the training rows are scaled")
+			err = errors.New("backprop: the validation loss is not finite; " +
+				"scale those rows as the training rows are scaled")
 		}
 	}
 	if !r.exact {
-		r.result.Loss = o.eval.evaluate(r.net.params, r.all, 0)
+		r.result.Loss = r.loss()
 	}
 	if err == nil && o.newton != nil && r.result.stalled() {
 		r.result.Warning = o.newton.survey(r.net.params).warning()
 	}
 	return r.result, err
+}
+
+// undoDivergence goes back to the last sound weights, and clears the optimizer's state.
+func (r *run) undoDivergence() {
+	r.start.restore(r.net)
+	// An epoch's last step may do the harm, which then shows only in the next.
+	if r.checkLoss(r.loss()) != nil {
+		r.earlier.restore(r.net)
+	}
+	r.result.Stop, r.exact = StopDiverged, false
+	for _, vector := range r.objective.vectors {
+		clear(vector)
+	}
+}
+
+// restoreBest gives the network the weights with the lowest validation loss.
+func (r *run) restoreBest() {
+	if r.result.Stop == StopTime || r.result.Stop == StopCancelled {
+		r.keepIfBest(r.epochs + 1) // the unfinished epoch may hold all that was learnt
+	}
+	r.latest.take(r.net)
+	r.exact = r.exact && r.best.equals(r.net)
+	r.best.restore(r.net)
+	r.result.BestEpoch, r.result.ValidationLoss = r.bestEpoch, r.bestLoss
 }

@@ -11,6 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
 )
@@ -24,7 +25,8 @@ type Trainer struct {
 	settings   Training
 	objective  *Objective
 	step       Step
-	validation *samples
+	builtIn    bool // the optimizer is
+	validation *engine.Samples
 
 	epochs    int      // completed in all calls
 	bestEpoch int      // by validation
@@ -63,12 +65,20 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 	if len(n.params) == 0 {
 		return nil, errors.New("backprop: the network has no weights to train")
 	}
-	if settings.Optimizer = byValue(settings.Optimizer); settings.Optimizer == nil {
+	settings.Optimizer = byValue(settings.Optimizer)
+	if settings.Optimizer == nil {
 		settings.Optimizer = Adam{}
+	}
+	if settings.Float32 {
+		if err := checkFloat32(n.stages, e.loss, settings.Optimizer); err != nil {
+			return nil, err
+		}
+		e.inFloat32 = true
 	}
 	t := &Trainer{net: n, settings: settings}
 	if v := settings.Validation; v.given() {
-		if t.validation, err = newSamples(n, &e.criterion, "validation ", v.X, v.Y, v.Weights); err != nil {
+		t.validation, err = newSamples(n, &e.criterion, "validation ", v.X, v.Y, v.Weights)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -84,11 +94,17 @@ func (t *Trainer) begin(o *Objective, restored [][]float64) (err error) {
 	o.eval.seed, o.eval.steps = t.settings.Seed, 0
 	t.step, err = t.settings.Optimizer.Start(o)
 	o.restored = nil
-	if err = cmp.Or(o.fault, err); err == nil && t.step == nil {
+	t.builtIn = isBuiltIn(t.settings.Optimizer)
+	err = cmp.Or(o.fault, err)
+	if err == nil && t.step == nil {
 		err = errors.New("its Start returned no Step")
 	}
 	if err != nil {
 		return t.optimizerError(err)
+	}
+	if _, rprop := t.settings.Optimizer.(Rprop); t.settings.Float32 && !o.descends && !rprop {
+		return t.optimizerError(errors.New("it cannot run in float32, as it compares losses " +
+			"that differ in their last digits; leave Float32 off, or use Adam"))
 	}
 	return o.checkBatches(0)
 }
@@ -100,7 +116,8 @@ func (t *Trainer) restart(seed uint64) error {
 	*t = Trainer{net: t.net, settings: t.settings, validation: t.validation}
 	t.settings.Seed = seed
 	o := newObjective(old.eval, &t.settings)
-	if o.newton = old.newton; o.newton != nil {
+	o.newton = old.newton
+	if o.newton != nil {
 		o.newton.o, o.newton.built = o, false
 	}
 	return t.begin(o, nil)
@@ -159,14 +176,16 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 		defer cancel()
 	}
 	o := t.objective
-	o.eval.open()
-	o.ctx, o.known, o.fault = limited, false, nil
+	o.eval.open(ctx)
+	o.ctx, o.fault = limited, nil
+	o.known, o.abandoned = false, false
 	defer func() {
 		o.ctx = nil
 		o.eval.team.Close()
 		o.newton.release()
 	}()
-	if o.batch = r.all; o.newton != nil { // refuse too large a curvature before any pass over the rows
+	o.batch = r.all
+	if o.newton != nil { // refuse too large a curvature before any pass over the rows
 		if err := o.newton.prepare(); err != nil {
 			return Result{}, t.optimizerError(err)
 		}
@@ -180,27 +199,33 @@ func (t *Trainer) newRun(x, y mat.Matrix, weights []float64) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := o.checkBatches(data.x.Rows); err != nil {
+	if err := o.checkBatches(data.X.Rows); err != nil {
 		return nil, err
+	}
+	if t.settings.Float32 {
+		if err := checkWeightsFitFloat32(t.net.params); err != nil {
+			return nil, err
+		}
 	}
 	validation, byClass := t.validation, t.settings.ClassWeights
 	if t.settings.Balanced {
-		byClass = data.balancedWeights()
+		byClass = balancedWeights(data)
 	}
 	if byClass != nil {
-		if data, err = data.byClass("", byClass); err == nil && validation != nil {
-			validation, err = validation.byClass("validation ", byClass)
+		data, err = weighByClass("", data, byClass)
+		if err == nil && validation != nil {
+			validation, err = weighByClass("validation ", validation, byClass)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	r := &run{Trainer: t, all: data.whole(), mini: batch{samples: data}}
+	r := &run{Trainer: t, all: data.Whole(), mini: engine.Batch{Samples: data}}
 	if validation != nil {
-		r.heldOut = validation.whole()
+		r.heldOut = validation.Whole()
 	}
-	if size := t.settings.BatchSize; size > 0 && size < data.x.Rows {
-		r.order = make([]int, data.x.Rows)
+	if size := t.settings.BatchSize; size > 0 && size < data.X.Rows {
+		r.order = make([]int32, data.X.Rows)
 	}
 	o.steady = r.order == nil && !o.eval.random && !o.eval.couplesRows
 	return r, nil
@@ -236,6 +261,9 @@ func (t *Trainer) Save(w io.Writer) error {
 		return err
 	}
 	o := t.objective
+	if o.ctx != nil {
+		o.eval.SyncMoments()
+	}
 	s := savedTrainer{
 		Network: network, Optimizer: optimizerType(t.settings.Optimizer), OptimizerState: o.vectors,
 		Epochs: t.epochs, Steps: o.eval.steps, EffectiveWeights: o.effectiveWeights,

@@ -67,14 +67,18 @@ func TestTrainingFollowsPyTorch(t *testing.T) {
 			if c.norm != nil {
 				layers = []Layer{Dense{Units: 4}, c.norm}
 			}
-			net := newNet(t, 3, append(layers, Dense{Units: 3, Activation: c.head})...)
-			NoError(t, net.SetParams(want.First))
+			layers = append(layers, Dense{Units: 3, Activation: c.head})
 			c.Optimizer, c.BatchSize = cmp.Or[Optimizer](c.Optimizer, SGD{Rate: 0.1}), cmp.Or(c.BatchSize, 4)
 			c.Epochs, c.InOrder = 5, true
-			Must(net.Train(t.Context(), x, y, c.Training))
-			WantNear(t, "weights", net.Params(), want.Last, 1e-9)
-			if c.head == nil {
-				WantNear(t, "predictions", NumbersOf(Must(net.Predict(x)))[:len(want.Sums)], want.Sums, 1e-9)
+			for inFloat32, tolerance := range map[bool]float64{false: 1e-9, true: 2e-6} {
+				net := newNet(t, 3, layers...)
+				NoError(t, net.SetParams(want.First))
+				c.Float32 = inFloat32
+				Must(net.Train(t.Context(), x, y, c.Training))
+				WantNear(t, "weights", net.Params(), want.Last, tolerance)
+				if c.head == nil {
+					WantNear(t, "predictions", NumbersOf(Must(net.Predict(x)))[:len(want.Sums)], want.Sums, tolerance)
+				}
 			}
 		})
 	}

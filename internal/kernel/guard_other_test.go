@@ -4,6 +4,6 @@ package kernel
 
 import "testing"
 
-func guarded(_ *testing.T, n int, _ bool) (numbers []float64, free func()) {
-	return make([]float64, n), func() {}
+func guarded[T Float](_ *testing.T, n int, _ bool) (numbers []T, free func()) {
+	return make([]T, n), func() {}
 }

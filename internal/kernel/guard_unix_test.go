@@ -11,9 +11,9 @@ import (
 )
 
 // guarded returns n numbers that end, or begin, at a page that faults when touched.
-func guarded(t *testing.T, n int, atEnd bool) (numbers []float64, free func()) {
+func guarded[T Float](t *testing.T, n int, atEnd bool) (numbers []T, free func()) {
 	page := os.Getpagesize()
-	size := (8*n/page + 1) * page
+	size := (sizeOf[T]()*n/page + 1) * page
 	memory, err := unix.Mmap(-1, 0, size+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		t.Fatal(err)
@@ -22,7 +22,7 @@ func guarded(t *testing.T, n int, atEnd bool) (numbers []float64, free func()) {
 	if err := unix.Mprotect(inner, unix.PROT_READ|unix.PROT_WRITE); err != nil {
 		t.Fatal(err)
 	}
-	numbers = unsafe.Slice((*float64)(unsafe.Pointer(&inner[0])), size/8)
+	numbers = unsafe.Slice((*T)(unsafe.Pointer(&inner[0])), size/sizeOf[T]())
 	if atEnd {
 		numbers = numbers[len(numbers)-n:]
 	}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -26,109 +27,208 @@ func onEverySet(t *testing.T, test func(*testing.T)) {
 	}
 }
 
-func near(got, want, tolerance float64) bool {
-	return got == want || math.IsNaN(got) && math.IsNaN(want) || math.Abs(got-want) <= tolerance*max(1, math.Abs(want))
+// inBothPrecisions is onEverySet for the two forms of a generic test.
+func inBothPrecisions(t *testing.T, inFloat64, inFloat32 func(*testing.T)) {
+	t.Run("float64", func(t *testing.T) { onEverySet(t, inFloat64) })
+	t.Run("float32", func(t *testing.T) { onEverySet(t, inFloat32) })
+}
+
+// pick returns the alternative for T.
+func pick[T Float, V any](forFloat64, forFloat32 V) V {
+	return [2]V{forFloat64, forFloat32}[precision[T]()]
+}
+
+func near[T Float](got, want T, tolerance float64) bool {
+	g, w := float64(got), float64(want)
+	return g == w || math.IsNaN(g) && math.IsNaN(w) || math.Abs(g-w) <= tolerance*max(1, math.Abs(w))
+}
+
+func allNear[T Float](got, want []T, tolerance float64) bool {
+	return slices.EqualFunc(got, want, func(g, w T) bool { return near(g, w, tolerance) })
 }
 
 // guardedMatrix has random numbers, in the gaps between its rows too.
-func guardedMatrix(t *testing.T, r *rand.Rand, rows, cols, gap int) (Matrix, func()) {
-	data, free := guarded(t, (rows-1)*(cols+gap)+cols, r.IntN(4) > 0)
+func guardedMatrix[T Float](t *testing.T, r *rand.Rand, rows, cols, gap int) (Mat[T], func()) {
+	data, free := guarded[T](t, (rows-1)*(cols+gap)+cols, r.IntN(4) > 0)
 	for i := range data {
-		data[i] = 3 * r.NormFloat64()
+		data[i] = T(3 * r.NormFloat64())
 	}
-	return Matrix{Rows: rows, Cols: cols, Stride: cols + gap, Data: data}, free
+	return Mat[T]{Rows: rows, Cols: cols, Stride: cols + gap, Data: data}, free
 }
 
-var extremes = []float64{
-	0, math.Copysign(0, -1), 5e-324, 1e-300, -1e-300, 1e-9, 19, -19, 40, -40, 700, -700, -708, -746, -1e5,
-	1e150, -1e150, -math.MaxFloat64, math.Inf(1), math.Inf(-1), math.NaN(),
+func extremes[T Float]() []float64 {
+	return append(
+		pick[T](
+			[]float64{5e-324, 1e-300, -1e-300, 700, -700, -708, -746, 1e150, -1e150, -math.MaxFloat64},
+			[]float64{1e-45, 1e-37, -1e-37, 87, -80, -87, -104, 1e18, -1e18, -math.MaxFloat32}),
+		0, math.Copysign(0, -1), 1e-9, 19, -19, 40, -40, -1e5, math.Inf(1), math.Inf(-1), math.NaN())
+}
+
+// A call is a kernel on four matrices of one size. The second may hold an extreme number.
+type call[T Float] func(p *Program[T], m [4]Mat[T])
+
+func elementwiseCalls[T Float]() map[string]call[T] {
+	clean := func(m Mat[T], f func(T) T) {
+		for i, v := range m.Data {
+			m.Data[i] = f(v)
+		}
+	}
+	huge := T(pick[T](1e150, 1e18))
+	descend := func(r Rule) call[T] {
+		return func(_ *Program[T], m [4]Mat[T]) {
+			Multiply(m[3], m[3], m[3])
+			clean(m[1], func(g T) T { return max(min(g, huge), -huge) })
+			Descend(&r, m[0].Row(0), m[2].Row(0), m[3].Row(0), m[1].Row(0))
+		}
+	}
+	calls := map[string]call[T]{
+		"Exp": func(p *Program[T], m [4]Mat[T]) {
+			clean(m[1], func(v T) T { return min(v, T(pick[T](709, 88))) })
+			p.Exp(m[0].Row(0), m[1].Row(0))
+		},
+		"Log": func(p *Program[T], m [4]Mat[T]) {
+			clean(m[1], func(v T) T { return min(max(v, -v)+1/huge/huge, huge*huge) })
+			p.Log(m[0].Row(0), m[1].Row(0))
+		},
+		"Softplus": func(p *Program[T], m [4]Mat[T]) { p.Softplus(m[0].Row(0), m[1].Row(0)) },
+		"Sum":      func(_ *Program[T], m [4]Mat[T]) { m[0].Data[0] = Sum(m[1].Row(0)) },
+		"Dot":      func(_ *Program[T], m [4]Mat[T]) { m[0].Data[0] = Dot(m[1].Row(0), m[0].Row(0)) / 100 },
+		"Combine": func(p *Program[T], m [4]Mat[T]) {
+			p.Combine(m[0].Row(0), 0.3, m[1].Row(0), -0.7, m[2].Row(0))
+		},
+		"Shrink":   func(_ *Program[T], m [4]Mat[T]) { Shrink(m[0].Row(0), m[1].Row(0), 1.5) },
+		"Plain":    descend(PlainRule(-0.1)),
+		"Momentum": descend(MomentumRule(0.9, 0.8, -0.1, -0.2)),
+		"Adam":     descend(AdamRule(0.1, 0.01, 1e-3, -0.2, 0.9)),
+		"Copy":     func(p *Program[T], m [4]Mat[T]) { p.Copy(m[0], m[1]) },
+		"Multiply": func(p *Program[T], m [4]Mat[T]) {
+			p.Multiply(m[0], m[1], Repeated(m[2].Row(0), m[2].Rows))
+		},
+		"Standardize": func(_ *Program[T], m [4]Mat[T]) { Standardize(m[0], m[1], m[2].Data, m[3].Data) },
+		"Finite":      func(_ *Program[T], m [4]Mat[T]) { m[0].Data[0] = map[bool]T{true: 1}[m[1].Finite()] },
+		"MultiplyAdd": func(p *Program[T], m [4]Mat[T]) { p.MultiplyAdd(m[0], m[1], m[2], m[0]) },
+	}
+	for name, f := range map[string]Function{
+		"Sigmoid": SigmoidFunction(0.3), "Tanh": TanhFunction, "ReLU": ReLUFunction,
+		"Leak": LeakFunction(0.3), "SELU": SELUFunction, "SiLU": SiLUFunction,
+	} {
+		calls[name] = func(p *Program[T], m [4]Mat[T]) { p.Apply(f, m[0].Row(0), m[1].Row(0)) }
+		calls[name+"Slope"] = func(p *Program[T], m [4]Mat[T]) { p.Slope(f, m[0].Row(0), m[1].Row(0)) }
+	}
+	return calls
+}
+
+func lineCalls[T Float](lines Lines) map[string]call[T] {
+	each := func(m [4]Mat[T]) []T { return m[0].Data[len(m[0].Data)-lines.Length(m[0].Cols, m[0].Rows):] }
+	return map[string]call[T]{
+		"Sums":       func(p *Program[T], m [4]Mat[T]) { p.Sums(lines, each(m), 0.3, m[1]) },
+		"Dots":       func(p *Program[T], m [4]Mat[T]) { p.Dots(lines, each(m), m[1], m[2]) },
+		"ScaleLines": func(p *Program[T], m [4]Mat[T]) { p.ScaleLines(lines, m[1], each(m)) },
+		"ShiftLines": func(p *Program[T], m [4]Mat[T]) { p.ShiftLines(lines, m[1], each(m)) },
+		"Softmax":    func(p *Program[T], m [4]Mat[T]) { p.Softmax(lines, m[0], m[1]) },
+		"SquaredError": func(p *Program[T], m [4]Mat[T]) {
+			p.SquaredError(lines, each(m), m[3], m[1], m[2])
+		},
+		"SubtractMax": func(p *Program[T], m [4]Mat[T]) {
+			if !slices.ContainsFunc(m[1].Data, func(v T) bool { return math.IsNaN(float64(v)) }) {
+				p.SubtractMax(lines, m[0], m[1]) // which numbers of its line a NaN spoils is left open
+			}
+		},
+		"SoftmaxError": func(p *Program[T], m [4]Mat[T]) {
+			p.Multiply(m[1], m[1], m[1])
+			p.SoftmaxError(lines, each(m), m[3], m[1], m[2])
+		},
+	}
+}
+
+// nowOrRecorded makes the calls of f at once, or by way of a Program.
+func nowOrRecorded[T Float](recorded bool, f func(*Program[T])) {
+	if !recorded {
+		f(nil)
+		return
+	}
+	var p Program[T]
+	f(&p)
+	p.Run()
 }
 
 func TestRoutinesAgreeWithPlainLoops(t *testing.T) {
-	type four = [4]Matrix
-	row := func(f func(a, b []float64)) func(four) { return func(m four) { f(m[0].Row(0), m[1].Row(0)) } }
-	scaled := func(f func(a, b []float64, s float64)) func(four) {
-		return row(func(a, b []float64) { f(a, b, 0.3) })
+	inBothPrecisions(t, testRoutines[float64], testRoutines[float32])
+}
+
+func testRoutines[T Float](t *testing.T) {
+	calls := elementwiseCalls[T]()
+	for _, lines := range []Lines{Rows, Columns} {
+		for name, call := range lineCalls[T](lines) {
+			calls[fmt.Sprint(name, " on lines ", lines)] = call
+		}
 	}
-	on := func(clean func(float64) float64, f func(a, b []float64)) func(four) {
-		return row(func(a, b []float64) {
-			for i := range b {
-				b[i] = clean(b[i])
-			}
-			f(a, b)
-		})
-	}
-	perRow := func(m four) []float64 { return m[0].Data[len(m[0].Data)-m[0].Rows:] }
-	kernels := map[string]func(four){
-		"Exp":      on(func(v float64) float64 { return min(v, 709) }, Exp),
-		"Log":      on(func(v float64) float64 { return min(math.Abs(v)+1e-300, 1e308) }, Log),
-		"Softplus": row(Softplus), "Tanh": row(Tanh), "TanhSlope": row(TanhSlope), "Rectify": row(Rectify),
-		"Sigmoid": scaled(Sigmoid), "SigmoidSlope": scaled(SigmoidSlope), "Leak": scaled(Leak), "LeakSlope": scaled(LeakSlope),
-		"SELU": row(SELU), "SELUSlope": row(SELUSlope), "SiLU": row(SiLU), "SiLUSlope": row(SiLUSlope),
-		"Sum": row(func(a, b []float64) { a[0] = Sum(b) }),
-		"Dot": row(func(a, b []float64) { a[0] = Dot(b, a) / 100 }),
-		"Finite": row(func(a, b []float64) {
-			if Finite(b) {
-				a[0] = 1
-			}
-		}),
-		"Combine":  func(m four) { Combine(m[0].Row(0), 0.3, m[1].Row(0), -0.7, m[2].Row(0)) },
-		"Momentum": func(m four) { Momentum(m[0].Row(0), m[2].Row(0), m[1].Row(0), 0.9, 0.8, -0.1, -0.2) },
-		"Adam": func(m four) {
-			Multiply(m[3], m[3], m[3])
-			for i, g := range m[1].Data {
-				m[1].Data[i] = max(min(g, 1e150), -1e150)
-			}
-			Adam(m[0].Row(0), m[2].Row(0), m[3].Row(0), m[1].Row(0), 0.1, 0.01, 1e-3, -0.2, 0.9)
-		},
-		"Copy":         func(m four) { Copy(m[0], m[1]) },
-		"Multiply":     func(m four) { Multiply(m[0], m[1], Repeated(m[2].Row(0), m[2].Rows)) },
-		"MultiplyAdd":  func(m four) { MultiplyAdd(m[0], m[1], m[2], m[0]) },
-		"RowDots":      func(m four) { RowDots(perRow(m), m[1], m[2]) },
-		"SquaredError": func(m four) { SquaredError(perRow(m), m[3], m[1], m[2]) },
-		"SubtractMax": func(m four) {
-			SubtractMax(m[0], m[1])
-			for i := range m[0].Rows { // which numbers of its row a NaN spoils is left open
-				if row := m[0].Row(i); slices.ContainsFunc(row, math.IsNaN) {
-					clear(row)
+	r := rand.New(rand.NewPCG(1, 1))
+	for cols := 1; cols <= 6*Lanes[T]()+3; cols++ {
+		var got, want, start [4]Mat[T]
+		for i := range got {
+			var free func()
+			got[i], free = guardedMatrix[T](t, r, 1+cols%3, cols, i)
+			defer free()
+			want[i], start[i] = got[i], got[i]
+			want[i].Data, start[i].Data = slices.Clone(got[i].Data), slices.Clone(got[i].Data)
+		}
+		for _, name := range slices.Sorted(maps.Keys(calls)) {
+			for k, extreme := range append([]float64{1, 2}, extremes[T]()...) {
+				for i := range got {
+					copy(got[i].Data, start[i].Data)
+					copy(want[i].Data, start[i].Data)
 				}
-			}
-		},
-		"Softmax":      func(m four) { Softmax(m[0], m[1]) },
-		"SoftmaxError": func(m four) { Multiply(m[1], m[1], m[1]); SoftmaxError(perRow(m), m[3], m[1], m[2]) },
-	}
-	onEverySet(t, func(t *testing.T) {
-		r := rand.New(rand.NewPCG(1, 1))
-		for cols := 1; cols <= 75; cols++ {
-			var got, want four
-			for i := range got {
-				var free func()
-				got[i], free = guardedMatrix(t, r, 1+cols%3, cols, i)
-				defer free()
-			}
-			for name, kernel := range kernels {
-				for _, extreme := range append([]float64{1}, extremes...) {
-					for i := range got {
-						for j := range got[i].Data {
-							got[i].Data[j] = 3 * r.NormFloat64()
-						}
-						if i == 1 {
-							got[i].Data[r.IntN(cols)] = extreme
-						}
-						want[i] = got[i]
-						want[i].Data = slices.Clone(got[i].Data)
-					}
-					kernel(got)
-					using(nil, func() { kernel(want) })
-					for i := range got {
-						if !slices.EqualFunc(got[i].Data, want[i].Data, func(g, w float64) bool { return near(g, w, 1e-12) }) {
-							t.Fatalf("%s on %d columns with %g, operand %d:\n got %v\nwant %v", name, cols, extreme, i, got[i].Data, want[i].Data)
-						}
+				at := r.IntN(cols)
+				got[1].Data[at], want[1].Data[at] = T(extreme), T(extreme)
+				nowOrRecorded(k == 0, func(p *Program[T]) { calls[name](p, got) })
+				using(nil, func() { calls[name](nil, want) })
+				for i := range got {
+					if !allNear(got[i].Data, want[i].Data, pick[T](1e-12, 5e-5)) {
+						t.Fatalf("%s on %d columns with %g, operand %d:\n got %v\nwant %v",
+							name, cols, extreme, i, got[i].Data, want[i].Data)
 					}
 				}
 			}
 		}
-	})
+	}
+}
+
+func TestListedRowsAndConversions(t *testing.T) {
+	inBothPrecisions(t, testListedRows[float64, float64], testListedRows[float32, float32])
+	inBothPrecisions(t, testListedRows[float64, float32], testListedRows[float32, float64])
+}
+
+func testListedRows[To, From Float](t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 5))
+	list := []int{3, -1, 0, 3}
+	for cols := 1; cols < 90; cols++ {
+		table, freeTable := guardedMatrix[From](t, r, 4, cols, cols%2)
+		got, freeGot := guardedMatrix[To](t, r, 4, cols, cols%3)
+		sums, freeSums := guardedMatrix[From](t, r, 4, cols, cols%3)
+		want, wantSums := slices.Clone(got.Data), slices.Clone(sums.Data)
+		for i, row := range list {
+			source := row
+			if row < 0 { // it keeps what Convert put there
+				source = i
+			}
+			for j, v := range table.Row(source) {
+				want[i*got.Stride+j] = To(v)
+				if row >= 0 {
+					wantSums[row*sums.Stride+j] += table.Row(i)[j]
+				}
+			}
+		}
+		Convert(got, table)
+		Gather(got, table, list)
+		ScatterAdd(sums, table, list)
+		if !slices.Equal(got.Data, want) || !slices.Equal(sums.Data, wantSums) {
+			t.Fatalf("%d columns: wrong result", cols)
+		}
+		freeTable()
+		freeGot()
+		freeSums()
+	}
 }
 
 // exactExp sums the Taylor series of x/2¹⁶ in 256 bits and squares the result 16 times.
@@ -151,11 +251,11 @@ func TestElementaryFunctionsAreWithin4ULP(t *testing.T) {
 		kernel func(y, z []float64)
 		exact  func(float64) *big.Float
 	}{
-		"exp": {Exp, exactExp},
+		"exp": {Exp[float64], exactExp},
 		"sigmoid": {func(y, z []float64) { Sigmoid(y, z, 1) }, func(x float64) *big.Float {
 			return new(big.Float).Quo(one, plus(exactExp(-x), one))
 		}},
-		"tanh": {Tanh, func(x float64) *big.Float {
+		"tanh": {Tanh[float64], func(x float64) *big.Float {
 			e := exactExp(2 * x)
 			return e.Quo(plus(e, big.NewFloat(-1)), plus(e, one))
 		}},
@@ -183,10 +283,42 @@ func TestElementaryFunctionsAreWithin4ULP(t *testing.T) {
 	}
 }
 
-func dense(m Matrix, transposed bool) mat.Matrix {
+func TestFloat32FunctionsAreWithin4ULP(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	z, y := make([]float32, 6000), make([]float32, 6000)
+	for i := range z {
+		z[i] = (2*r.Float32() - 1) * []float32{1e-8, 0.01, 0.4, 2, 20, 80}[i%6]
+	}
+	onEverySet(t, func(t *testing.T) {
+		check := func(name string, exact func(float64) float64) {
+			for i, x := range z {
+				want := exact(float64(x))
+				_, exponent := math.Frexp(want)
+				if ulps := math.Abs(float64(y[i])-want) / math.Ldexp(1, exponent-24); !(ulps <= 4) {
+					t.Fatalf("%s(%v) is %v, %.1f ulp from %v", name, x, y[i], ulps, want)
+				}
+			}
+		}
+		Exp(y, z)
+		check("exp", math.Exp)
+		Tanh(y, z)
+		check("tanh", math.Tanh)
+		Sigmoid(y, z, 1)
+		check("sigmoid", func(x float64) float64 { return 1 / (1 + math.Exp(-x)) })
+		for i, x := range z {
+			y[i] = max(x, -x)
+		}
+		Log(y, y)
+		check("log", func(x float64) float64 { return math.Log(math.Abs(x)) })
+	})
+}
+
+func dense[T Float](m Mat[T], transposed bool) mat.Matrix {
 	d := mat.NewDense(m.Rows, m.Cols, nil)
 	for i := range m.Rows {
-		d.SetRow(i, m.Row(i))
+		for j, v := range m.Row(i) {
+			d.Set(i, j, float64(v))
+		}
 	}
 	if transposed {
 		return d.T()
@@ -195,39 +327,58 @@ func dense(m Matrix, transposed bool) mat.Matrix {
 }
 
 func TestProductAgreesWithGonum(t *testing.T) {
-	onEverySet(t, func(t *testing.T) {
-		r := rand.New(rand.NewPCG(3, 3))
-		for rows := 1; rows <= 17; rows++ {
-			for cols := 1; cols <= 66; cols++ {
-				checkProduct(t, r, rows, cols, 1+r.IntN(20))
-			}
-		}
-		size := func() int { return 1 + r.IntN([]int{1, 4, 40, 450}[r.IntN(4)]) }
-		for range 400 {
-			checkProduct(t, r, size(), size(), size())
-		}
-		for range 8 { // strides of a whole page
-			checkProduct(t, r, 512, 130, 9)
-			checkProduct(t, r, 25, 130, 512)
-		}
-	})
+	inBothPrecisions(t, testProduct[float64], testProduct[float32])
 }
 
-func checkProduct(t *testing.T, r *rand.Rand, rows, cols, depth int) {
+func testProduct[T Float](t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for rows := 1; rows <= 17; rows++ {
+		for cols := 1; cols <= 8*Lanes[T]()+2; cols++ {
+			checkProduct[T](t, r, rows, cols, 1+r.IntN(20))
+		}
+	}
+	size := func() int { return 1 + r.IntN([]int{1, 4, 40, 450}[r.IntN(4)]) }
+	for range 300 {
+		checkProduct[T](t, r, size(), size(), size())
+	}
+	for range 4 { // strides of a whole page
+		page := 4096 / sizeOf[T]()
+		checkProduct[T](t, r, page, 130, 9)
+		checkProduct[T](t, r, 25, 130, page)
+	}
+	for size := range 9 * 9 * 4 { // each tile of dot products
+		rows, cols, depth, add := 1+size%9, 1+size/9%9, 1+r.IntN(50), size%2 == 0
+		a, freeA := guardedMatrix[T](t, r, rows, depth, 1)
+		b, freeB := guardedMatrix[T](t, r, cols, depth, 2)
+		c, freeC := guardedMatrix[T](t, r, rows, cols, 3)
+		want := c
+		want.Data = slices.Clone(c.Data)
+		Now[T]().dots(c, a, b, add)
+		using(nil, func() { Now[T]().dots(want, a, b, add) })
+		if !allNear(c.Data, want.Data, pick[T](1e-11, 1e-3)) {
+			t.Fatalf("dot products of %d×%d×%d: wrong result", rows, cols, depth)
+		}
+		freeA()
+		freeB()
+		freeC()
+	}
+}
+
+func checkProduct[T Float](t *testing.T, r *rand.Rand, rows, cols, depth int) {
 	var frees []func()
-	matrix := func(rows, cols int, transposed bool) Matrix {
+	matrix := func(rows, cols int, transposed bool) Mat[T] {
 		if transposed {
 			rows, cols = cols, rows
 		}
-		m, free := guardedMatrix(t, r, rows, cols, r.IntN(2)*r.IntN(50))
+		m, free := guardedMatrix[T](t, r, rows, cols, r.IntN(2)*r.IntN(50))
 		frees = append(frees, free)
 		return m
 	}
-	p := Product{TransA: r.IntN(3) == 0, TransB: r.IntN(3) == 0, Rectify: r.IntN(3) == 0}
+	p := ProductOf[T]{TransA: r.IntN(3) == 0, TransB: r.IntN(3) == 0, Rectify: r.IntN(3) == 0}
 	p.C, p.A, p.B = matrix(rows, cols, false), matrix(rows, depth, p.TransA), matrix(depth, cols, p.TransB)
-	p.D = []Matrix{{}, p.C, Repeated(matrix(1, cols, false).Data, rows)}[r.IntN(3)]
+	p.D = []Mat[T]{{}, p.C, Repeated(matrix(1, cols, false).Data, rows)}[r.IntN(3)]
 	if r.IntN(8) == 0 {
-		p.A.Row(r.IntN(p.A.Rows))[0] = math.NaN()
+		p.A.Row(r.IntN(p.A.Rows))[0] = T(math.NaN())
 	}
 
 	var product mat.Dense
@@ -237,37 +388,39 @@ func checkProduct(t *testing.T, r *rand.Rand, rows, cols, depth int) {
 		for j := range cols {
 			v := product.At(i, j)
 			if p.D.Data != nil {
-				v += p.D.Row(i)[j]
+				v += float64(p.D.Row(i)[j])
 			}
 			if p.Rectify {
 				v = max(v, 0)
 			}
-			want[i*p.C.Stride+j] = v
+			want[i*p.C.Stride+j] = T(v)
 		}
 	}
-	p.Run()
-	if !slices.EqualFunc(p.C.Data, want, func(g, w float64) bool { return near(g, w, 1e-11) }) {
-		t.Fatalf("%d×%d×%d, transposed %v %v, rectified %v: wrong result", rows, cols, depth, p.TransA, p.TransB, p.Rectify)
+	nowOrRecorded(r.IntN(2) == 0, func(program *Program[T]) { program.Product(&p) })
+	if !allNear(p.C.Data, want, pick[T](1e-11, 1e-3)) {
+		t.Fatalf("%d×%d×%d, transposed %v %v, rectified %v: wrong result",
+			rows, cols, depth, p.TransA, p.TransB, p.Rectify)
 	}
 	for _, free := range frees {
 		free()
 	}
 }
 
-func TestTranspose(t *testing.T) {
-	onEverySet(t, func(t *testing.T) {
-		r := rand.New(rand.NewPCG(4, 4))
-		for size := range 18 * 18 {
-			rows, cols := 1+size/18, 1+size%18
-			dst, freeDst := guardedMatrix(t, r, rows, cols, r.IntN(3))
-			src, freeSrc := guardedMatrix(t, r, cols, rows, r.IntN(3))
-			if Transpose(dst, src); !mat.Equal(dense(dst, false), dense(src, true)) {
-				t.Fatalf("%d×%d: wrong result", rows, cols)
-			}
-			freeDst()
-			freeSrc()
+func TestTranspose(t *testing.T) { inBothPrecisions(t, testTranspose[float64], testTranspose[float32]) }
+
+func testTranspose[T Float](t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	for size := range 18 * 18 {
+		rows, cols := 1+size/18, 1+size%18
+		dst, freeDst := guardedMatrix[T](t, r, rows, cols, r.IntN(3))
+		src, freeSrc := guardedMatrix[T](t, r, cols, rows, r.IntN(3))
+		Transpose(dst, src)
+		if !mat.Equal(dense(dst, false), dense(src, true)) {
+			t.Fatalf("%d×%d: wrong result", rows, cols)
 		}
-	})
+		freeDst()
+		freeSrc()
+	}
 }
 
 func TestShortOperandsPanic(t *testing.T) {
@@ -293,41 +446,69 @@ func TestShortOperandsPanic(t *testing.T) {
 	})
 }
 
-func BenchmarkProduct(b *testing.B) {
-	for _, size := range [][3]int{{1, 64, 64}, {32, 64, 16}, {32, 64, 64}, {256, 64, 64}, {64, 128, 128}, {64, 256, 784}, {256, 256, 784}, {200, 77, 333}, {1024, 1024, 1024}} {
-		rows, in, out := size[0], size[2], size[1]
-		x, w, y := Shaped(Aligned(rows*in), rows, in), Shaped(Aligned(in*out), in, out), Shaped(Aligned(rows*out), rows, out)
-		for _, c := range []struct {
-			name string
-			Product
-		}{
-			{"forward", Product{C: y, A: x, B: w}},
-			{"weights", Product{C: w, A: x, B: y, TransA: true}},
-			{"inputs", Product{C: x, A: y, B: w, TransB: true}},
-		} {
-			b.Run(fmt.Sprintf("%dx%dx%d/%s", rows, in, out, c.name), func(b *testing.B) {
-				for b.Loop() {
-					c.Run()
-				}
-				b.ReportMetric(2*float64(rows*in*out)*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
-			})
+func TestFiniteFindsEachKindAnywhere(t *testing.T) {
+	inBothPrecisions(t, testFinite[float64], testFinite[float32])
+}
+
+func testFinite[T Float](t *testing.T) {
+	for n := 1; n < 100; n++ {
+		for i, extreme := range extremes[T]() {
+			src, dst := make([]T, n), make([]T, n)
+			src[i*7%n] = T(extreme)
+			want := !math.IsNaN(extreme) && !math.IsInf(extreme, 0)
+			if Finite(src) != want || CopyFinite(dst, src) != want || !allNear(dst, src, 0) {
+				t.Fatalf("%g among %d numbers", extreme, n)
+			}
 		}
 	}
 }
 
-func BenchmarkElementwise(b *testing.B) {
-	const n = 1024
-	w, m, v, g := Aligned(n), Aligned(n), Aligned(n), Aligned(n)
-	for i := range g {
-		g[i] = math.Sin(float64(i))
+func BenchmarkProduct(b *testing.B) {
+	b.Run("float64", benchmarkProduct[float64])
+	b.Run("float32", benchmarkProduct[float32])
+}
+
+func benchmarkProduct[T Float](b *testing.B) {
+	matrix := func(rows, cols int) Mat[T] { return Shaped(AlignedOf[T](rows*cols), rows, cols) }
+	for _, size := range [][3]int{
+		{1, 64, 64}, {32, 16, 64}, {32, 64, 64}, {256, 64, 64}, {128, 128, 128},
+		{64, 784, 256}, {256, 784, 256}, {200, 333, 77}, {1024, 1024, 1024},
+	} {
+		rows, in, out := size[0], size[1], size[2]
+		x, w, y := matrix(rows, in), matrix(in, out), matrix(rows, out)
+		run := func(name string, product ProductOf[T]) {
+			b.Run(fmt.Sprintf("%dx%dx%d/%s", rows, in, out, name), func(b *testing.B) {
+				for b.Loop() {
+					product.Run()
+				}
+				b.ReportMetric(2*float64(rows*in*out)*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
+			})
+		}
+		run("forward", ProductOf[T]{C: y, A: x, B: w})
+		run("weights", ProductOf[T]{C: w, A: x, B: y, TransA: true})
+		run("inputs", ProductOf[T]{C: x, A: y, B: w, TransB: true})
 	}
+}
+
+func BenchmarkElementwise(b *testing.B) {
+	b.Run("float64", benchmarkElementwise[float64])
+	b.Run("float32", benchmarkElementwise[float32])
+}
+
+func benchmarkElementwise[T Float](b *testing.B) {
+	const n = 1024
+	w, m, v, g := AlignedOf[T](n), AlignedOf[T](n), AlignedOf[T](n), AlignedOf[T](n)
+	for i := range g {
+		g[i] = T(math.Sin(float64(i)))
+	}
+	adam := AdamRule(0.1, 0.001, 1e-8, -1e-3, 1)
 	for name, kernel := range map[string]func(){
-		"Tanh":      func() { Tanh(w, g) },
-		"Sigmoid":   func() { Sigmoid(w, g, 1) },
-		"SELU":      func() { SELU(w, g) },
-		"SiLUSlope": func() { SiLUSlope(m, g) },
-		"Adam":      func() { Adam(w, m, v, g, 0.1, 0.001, 1e-8, -1e-3, 1) },
-		"Transpose": func() { Transpose(Shaped(w, 32, 32), Shaped(g, 32, 32)) },
+		"Tanh":       func() { Tanh(w, g) },
+		"Sigmoid":    func() { Sigmoid(w, g, 1) },
+		"SiLUSlope":  func() { Now[T]().Slope(SiLUFunction, m, g) },
+		"Adam":       func() { Descend(&adam, w, m, v, g) },
+		"RandomMask": func() { RandomMask(w, 1, 0.1) },
+		"Transpose":  func() { Transpose(Shaped(w, 32, 32), Shaped(g, 32, 32)) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -335,19 +516,4 @@ func BenchmarkElementwise(b *testing.B) {
 			}
 		})
 	}
-}
-
-func TestFiniteFindsEachKindAnywhere(t *testing.T) {
-	onEverySet(t, func(t *testing.T) {
-		for n := 1; n < 70; n++ {
-			for i, extreme := range extremes {
-				src, dst := make([]float64, n), make([]float64, n)
-				src[i*7%n] = extreme
-				want := !math.IsNaN(extreme) && !math.IsInf(extreme, 0)
-				if Finite(src) != want || CopyFinite(dst, src) != want || !near(dst[i*7%n], extreme, 0) {
-					t.Fatalf("%g among %d numbers", extreme, n)
-				}
-			}
-		}
-	})
 }

@@ -18,28 +18,50 @@ const (
 	doSELUSlope     = 11
 	doSiLU          = 12
 	doSiLUSlope     = 13
-	doShift         = 14
+	doShrink        = 14
 	doCombine       = 15
 	doMomentum      = 16
 	doAdam          = 17
 	doCopy          = 18
 	doMultiply      = 19
 	doMultiplyAdd   = 20
-	doScaledSum     = 21
-	doRowDots       = 22
-	doSquaredError  = 23
-	doSquaredErrors = 24
-	doSubtractMax   = 25
-	doNormalize     = 26
-	doNarrowSoftmax = 27
-	doSoftmaxError  = 28
-	doTranspose     = 29
-	doTile          = 30
+	doStandardize   = 21
+	doGather        = 22
+	doScatterAdd    = 23
+	doNarrowSoftmax = 24
+	doScaledSum     = 25
+	doLineDots      = 27
+	doScaleLines    = 29
+	doShiftLines    = 31
+	doSquaredError  = 33
+	doSubtractMax   = 35
+	doNormalize     = 37
+	doSoftmaxError  = 39
+	doNarrow        = 41
+	doWiden         = 42
+	doGatherNarrow  = 43
+	doGatherWiden   = 44
+	doTranspose     = 45
+	doTransposeThin = 46
+	doDots          = 47
+	doTile          = 63
 )
 
 // instructionSets lists each architecture's from the widest down.
 var instructionSets = [...]instructionSet{
-	{name: "AVX512", first: 0, lanes: 8, square: 4, panel: 4, thinPanel: 8, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2}},
-	{name: "AVX2", first: 158, lanes: 4, square: 4, panel: 2, thinPanel: 4, tileRows: [8]int{8, 6, 2, 2}},
-	{name: "NEON", first: 0, lanes: 2, square: 2, panel: 4, thinPanel: 8, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2}},
+	{
+		name: "AVX512", first: 0, routines: 191, vectorBytes: 64,
+		panel: 4, thinPanel: 8, dotRows: 4, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2},
+		blocks: [2][2]int{[2]int{4, 4}, [2]int{4, 8}},
+	},
+	{
+		name: "AVX2", first: 382, routines: 127, vectorBytes: 32,
+		panel: 2, thinPanel: 4, dotRows: 2, tileRows: [8]int{8, 6, 2, 2},
+		blocks: [2][2]int{[2]int{4, 4}, [2]int{4, 8}},
+	},
+	{
+		name: "NEON", first: 0, routines: 191, vectorBytes: 16,
+		panel: 4, thinPanel: 8, dotRows: 4, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2},
+		blocks: [2][2]int{[2]int{2, 2}, [2]int{4, 4}},
+	},
 }

@@ -2,6 +2,9 @@
 
 package kernel
 
+// tailMasks is where a routine reads the mask for the last, partial vector of a row.
+var tailMasks = [8]int64{-1, -1, -1, -1} //nolint:unused // read by the assembly
+
 // run makes a chain of calls to routines of the generated table.
 //
 //go:noescape

@@ -6,83 +6,85 @@ import (
 )
 
 // A tile holds the arguments of the routines that sum a small block of
-// C = D + A·B in registers. Steps are in bytes; Product.Run has checked the bounds.
+// C = D + A·B in registers. Steps are in bytes; Program.Product has checked the bounds.
 type tile struct {
 	link
 	count                int // tiles, one below the other
 	cols, depth          int
-	a, b, c, d           *float64 // d may be nil
+	a, b, c, d           unsafe.Pointer // d may be nil
 	aRowStep, aDepthStep int
 	bStep, cStep, dStep  int
 	rectify              int
 }
 
-func lanes() int {
-	if active == nil {
-		return 1
-	}
-	return active.lanes
-}
-
 // panelWidth is the most columns that column takes with that many rows.
-func panelWidth(rows int) int {
+func panelWidth[T Float](rows int) int {
 	switch {
 	case active == nil:
-		return panelSize / blockDepth
+		return widestPanel / sizeOf[T]()
 	case rows <= 2:
-		return active.thinPanel * active.lanes
+		return active.thinPanel * Lanes[T]()
 	}
-	return active.panel * active.lanes
+	return active.panel * Lanes[T]()
 }
 
 // column computes one panel's columns of C with the tallest tiles that fit. It uses up t.
-func (t *tile) column(program *Program, rows, cols int) {
+func (p *Program[T]) column(t *tile, rows, cols int) {
 	if active == nil {
-		t.plainColumn(rows, cols)
+		if p == nil {
+			plainColumn[T](t, rows, cols)
+		} else {
+			later, rows := *t, rows // only these copies escape
+			p.Call(func() { plainColumn[T](&later, rows, cols) })
+		}
 		return
 	}
-	lastVector := (cols - 1) >> (bits.TrailingZeros(uint(active.lanes)) & 7)
-	routines := active.first + doTile + 16*lastVector - 2
-	if cols&(active.lanes-1) != 0 {
+	lanes := Lanes[T]()
+	lastVector := (cols - 1) >> (bits.TrailingZeros(uint(lanes)) & 7)
+	routines := entry[T](doTile) + 16*lastVector - 2
+	if cols&(lanes-1) != 0 {
 		routines++
 	}
 	t.cols = cols
 	if height := active.tileRows[lastVector]; rows > height {
-		t.count = int(uint32(rows-1) / uint32(height))
-		t.runOrNote(program, routines+2*height)
-		t.skipRows(t.count * height)
-		rows -= t.count * height
+		count := int(uint32(rows-1) / uint32(height))
+		p.tiles(t, routines+2*height, count)
+		t.skipRows(count * height)
+		rows -= count * height
 	}
-	t.count = 1
-	t.runOrNote(program, routines+2*rows)
+	p.tiles(t, routines+2*rows, 1)
 }
 
-func (t *tile) runOrNote(program *Program, routine int) {
-	if t.routine = routine; program != nil {
-		program.calls = append(program.calls, call{tile: *t})
-		return
+func (p *Program[T]) tiles(t *tile, routine, count int) {
+	t.routine, t.count = routine, count
+	if p == nil {
+		run(&t.link)
+	} else {
+		p.chain(&new(*t).link)
 	}
-	run(&t.link)
 }
 
 func (t *tile) skipRows(n int) {
-	t.a, t.c = advance(t.a, n*t.aRowStep), advance(t.c, n*t.cStep)
+	t.a = unsafe.Add(t.a, n*t.aRowStep)
+	t.c = unsafe.Add(t.c, n*t.cStep)
 	if t.d != nil {
-		t.d = advance(t.d, n*t.dStep)
+		t.d = unsafe.Add(t.d, n*t.dStep)
 	}
 }
 
+func advance[T Float](p unsafe.Pointer, bytes int) *T { return (*T)(unsafe.Add(p, bytes)) }
+
 // plainColumn is column without assembly. It adds four rows of B at a time to
 // a row of C, which Go compiles better than sums held in registers.
-func (t *tile) plainColumn(rows, cols int) {
-	b := func(k int) []float64 { return unsafe.Slice(advance(t.b, k*t.bStep), cols) }
+func plainColumn[T Float](t *tile, rows, cols int) {
+	b := func(k int) []T { return unsafe.Slice(advance[T](t.b, k*t.bStep), cols) }
 	for i := range rows {
-		a := func(k int) float64 { return *advance(t.a, i*t.aRowStep+k*t.aDepthStep) }
-		c := unsafe.Slice(advance(t.c, i*t.cStep), cols)
+		a := func(k int) T { return *advance[T](t.a, i*t.aRowStep+k*t.aDepthStep) }
+		c := unsafe.Slice(advance[T](t.c, i*t.cStep), cols)
 		if t.d == nil {
 			clear(c)
 		} else {
-			copy(c, unsafe.Slice(advance(t.d, i*t.dStep), cols))
+			copy(c, unsafe.Slice(advance[T](t.d, i*t.dStep), cols))
 		}
 		k := 0
 		for ; k+4 <= t.depth; k += 4 {
@@ -107,12 +109,12 @@ func (t *tile) plainColumn(rows, cols int) {
 			}
 		}
 		if t.rectify != 0 {
-			Rectify(c, c)
+			plainFunction(doRectify, c, c, 0)
 		}
 	}
 }
 
 // four is s[j:j+4], which the caller has checked.
-func four(s []float64, j int) *[4]float64 {
-	return (*[4]float64)(unsafe.Pointer(advance(unsafe.SliceData(s), 8*j)))
+func four[T Float](s []T, j int) *[4]T {
+	return (*[4]T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), j*sizeOf[T]()))
 }

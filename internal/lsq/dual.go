@@ -16,7 +16,7 @@ type dual struct {
 	scratch []kernel.Matrix
 	blocks  int // of rows, for the Source
 	cost    float64
-	replay  kernel.Program // of multiply, for so few residuals that its calls cost more than its sums
+	replay  kernel.Program[float64] // of multiply, for so few residuals that its calls cost more than its sums
 	noted   bool
 
 	u      []float64
@@ -48,7 +48,7 @@ func dualForm(p Problem) Form {
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
 			s.blocks = max((p.Rows+BlockRows-1)/BlockRows, parallel.Parts(float64(p.Rows)*float64(p.weights())/4, min(2, p.Rows/16)))
 			s.productTask = s.multiplyPart
-			s.fillTask, s.gramTask = s.fill, func(worker, i int) { s.multiply(kernel.Now, worker, i) }
+			s.fillTask, s.gramTask = s.fill, func(worker, i int) { s.multiply(nil, worker, i) }
 			return s
 		},
 	}
@@ -61,9 +61,9 @@ func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
 	switch {
 	case s.abandoned.Load():
 		return false
-	case sameRows && s.gram.Rows <= gramRows && kernel.Programmable():
+	case sameRows && s.gram.Rows <= gramRows:
 		if !s.noted {
-			s.replay.Note(len(s.Layers)*(1+s.Outputs*(s.Outputs+3)/2), func() { s.multiply(&s.replay, 0, 0) })
+			s.multiply(&s.replay, 0, 0)
 			s.noted = true
 		}
 		s.replay.Run()
@@ -81,7 +81,7 @@ func (s *dual) fill(worker, i int) {
 }
 
 // multiply computes the upper triangle of JJᵀ for the residuals of one band of rows.
-func (s *dual) multiply(program *kernel.Program, worker, i int) {
+func (s *dual) multiply(program *kernel.Program[float64], worker, i int) {
 	if s.scratch[worker].Data == nil {
 		s.scratch[worker] = kernel.NewMatrix(2*min(gramRows, s.Rows), s.gram.Cols)
 	}

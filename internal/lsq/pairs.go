@@ -109,7 +109,7 @@ func (s *pairScratch) products(b *block, p *pairs, from, n int) kernel.Matrix {
 			for k := range terms {
 				output := k * s.residuals.Cols
 				first.Data, second.Data = firsts.Data[u*firsts.Stride+output:], seconds.Data[v*second.Stride+output:]
-				kernel.Now.Accumulate(&dst, &first, &second, k > 0)
+				kernel.Now[float64]().Accumulate(&dst, &first, &second, k > 0)
 			}
 			done += run
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -32,13 +31,27 @@ func (f *formula) record(v *value) *value {
 	return v
 }
 
-func (f *formula) element(operand, i int) address {
-	return address{base: firstOperand + gpr(operand), index: column, scale: 1, offset: 8 * i * f.traits().lanes}
+// element addresses the i-th vector in flight of an operand whose numbers have that size.
+func (s *sweeper) element(operand, i, size int) address {
+	offset := size * i * s.traits().lanes
+	return address{base: firstOperand + gpr(operand), index: column, scale: size, offset: offset}
 }
 
 func (f *formula) load(operand int) *value {
 	return f.record(&value{write: func(dst vector, _ []vector, i int) {
-		f.machine.load(dst, f.element(operand, i), f.partial)
+		f.machine.load(dst, f.element(operand, i, f.size()), f.partial)
+	}})
+}
+
+func (f *formula) loadFloat32(operand int) *value {
+	return f.record(&value{write: func(dst vector, _ []vector, i int) {
+		f.machine.loadFloat32(dst, f.element(operand, i, 4), f.partial)
+	}})
+}
+
+func (f *formula) storeFloat32(operand int, v *value) {
+	f.record(&value{inputs: []*value{v}, effect: true, write: func(_ vector, in []vector, i int) {
+		f.machine.storeFloat32(in[0], f.element(operand, i, 4), f.partial)
 	}})
 }
 
@@ -55,11 +68,12 @@ func (f *formula) loadOr(operand int, filler float64) *value {
 
 func (f *formula) store(operand int, v *value) {
 	f.record(&value{inputs: []*value{v}, effect: true, write: func(_ vector, in []vector, i int) {
-		f.machine.store(in[0], f.element(operand, i), f.partial)
+		f.machine.store(in[0], f.element(operand, i, f.size()), f.partial)
 	}})
 }
 
-func (f *formula) number(x float64) *value { return f.bits(math.Float64bits(x)) }
+func (f *formula) number(x float64) *value { return f.bits(bitsOf(f.size(), x)) }
+func (f *formula) signBit() uint64         { return 1 << (8*f.size() - 1) }
 
 func (f *formula) bits(bits uint64) *value {
 	return f.record(&value{uniform: true, write: func(dst vector, _ []vector, _ int) { f.loadConstant(dst, bits) }})
@@ -82,7 +96,7 @@ func (f *formula) add(a, b *value) *value { return f.do(opAdd, a, b) }
 func (f *formula) sub(a, b *value) *value { return f.do(opSub, a, b) }
 func (f *formula) mul(a, b *value) *value { return f.do(opMul, a, b) }
 func (f *formula) div(a, b *value) *value { return f.do(opDiv, a, b) }
-func (f *formula) abs(a *value) *value    { return f.do(opAnd, a, f.bits(1<<63-1)) }
+func (f *formula) abs(a *value) *value    { return f.do(opAnd, a, f.bits(f.signBit()-1)) }
 
 func (f *formula) atLeast(bound float64, a *value) *value { return f.do(opMax, f.number(bound), a) }
 func (f *formula) atMost(bound float64, a *value) *value  { return f.do(opMin, f.number(bound), a) }

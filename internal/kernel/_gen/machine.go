@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -24,7 +25,7 @@ const (
 	opAddBits
 	opSqrt
 	opEstimateRoot // 1/√x to 14 bits, where traits.estimatesRoots
-	opShiftLeft    // by the 52 bits of the mantissa
+	opShiftLeft    // by the bits of the mantissa
 	opShiftRight
 )
 
@@ -38,18 +39,36 @@ func at(base gpr, offset int) address { return address{base: base, offset: offse
 
 type traits struct {
 	name      string
-	lanes     int   // numbers in a vector
-	registers int   // vector registers free for routines
-	unroll    int   // vectors in flight in an elementwise loop
-	square    int   // side of the block that transposeSquare turns
-	panel     int   // vectors across the fastest tile
-	tileRows  []int // the tallest tile that is 1, 2, ... vectors wide
+	size      int    // bytes in a number
+	lanes     int    // numbers in a vector
+	registers int    // vector registers free for routines
+	unroll    int    // vectors in flight in an elementwise loop
+	block     [2]int // rows and columns that transposeBlock writes
+	dotRows   int    // the tallest tile of dot products
+	panel     int    // vectors across the fastest tile
+	tileRows  []int  // the tallest tile that is 1, 2, ... vectors wide
 
 	estimatesRoots bool
 }
 
-// A machine writes the instructions of one instruction set. A field is an
-// offset into the arguments, spelt as in go_asm.h.
+func (t traits) suffix() string { return fmt.Sprintf("%s_%d", t.name, 8*t.size) }
+
+// choose returns the alternative for numbers of so many bytes.
+func choose[T any](size int, forFloat64, forFloat32 T) T {
+	if size == 8 {
+		return forFloat64
+	}
+	return forFloat32
+}
+
+func mantissaBits(size int) int { return choose(size, 52, 23) }
+
+func bitsOf(size int, x float64) uint64 {
+	return choose(size, math.Float64bits(x), uint64(math.Float32bits(float32(x))))
+}
+
+// A machine writes the instructions of one instruction set, in one precision.
+// A field is an offset into the arguments, spelt as in go_asm.h.
 type machine interface {
 	traits() traits
 	label(name string)
@@ -59,11 +78,15 @@ type machine interface {
 	ret() // or go on to the next call, if one is linked
 
 	field(dst gpr, name string)
+	addField(dst gpr, name string)
+	loadInteger(dst gpr, from address)
 	constants(dst gpr)
 	set(dst gpr, value int)
 	move(dst, src gpr)
 	add(dst, src gpr)
+	multiply(dst, src gpr)
 	addImmediate(dst gpr, value int)
+	countDown(counter gpr, label string) // take 1 off, and jump unless that leaves 0
 	jump(label string)
 	jumpIfLess(a gpr, value int, label string)
 	jumpIfAtLeast(a gpr, value int, label string)
@@ -72,6 +95,8 @@ type machine interface {
 	setTail(count gpr)
 	load(dst vector, from address, partial bool) // lanes past the tail become 0
 	store(src vector, to address, partial bool)
+	loadFloat32(dst vector, from address, partial bool) // into lanes of float64
+	storeFloat32(src vector, to address, partial bool)  // from them; overwrites src
 	fillPastTail(dst, src, filler vector)
 	broadcast(dst vector, from address)
 	broadcastField(dst vector, name string)
@@ -79,12 +104,12 @@ type machine interface {
 
 	zero(dst vector)
 	copy(dst, src vector)
-	apply(o op, dst, a, b vector)               // unary operations ignore b
-	addProduct(sum, a, b vector)                // sum += a·b
-	scaleAndAdd(a, b, c vector)                 // a = a·b + c
-	chooseGreater(dst, x, y, yes, no vector)    // dst must differ from the others
-	swapLanes(dst, src vector, distance int)    // lane i gets lane i xor distance
-	transposeSquare(to, from func(int) address) // given the address of each row
+	apply(o op, dst, a, b vector)              // unary operations ignore b
+	addProduct(sum, a, b vector)               // sum += a·b
+	scaleAndAdd(a, b, c vector)                // a = a·b + c
+	chooseGreater(dst, x, y, yes, no vector)   // dst must differ from the others
+	swapLanes(dst, src vector, distance int)   // lane i gets lane i xor distance
+	transposeBlock(to, from func(int) address) // given the address of each row
 }
 
 // output collects an assembly file.
@@ -131,6 +156,10 @@ func repeatAtLeastOnce(m machine, counter gpr, step int, body func()) {
 	loop := m.newLabel("loop")
 	m.label(loop)
 	body()
+	if step == 1 {
+		m.countDown(counter, loop)
+		return
+	}
 	m.addImmediate(counter, -step)
 	m.jumpIfAtLeast(counter, step, loop)
 }

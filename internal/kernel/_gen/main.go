@@ -1,7 +1,9 @@
-// Command gen writes package kernel's assembly for AVX-512, AVX2 and NEON.
+// Command gen writes package kernel's assembly for AVX-512, AVX2 and NEON,
+// each in float64 and in float32.
 //
 // Every routine is described once, against the machine interface: the matrix
-// tile in tile.go, the transpose in transpose.go and all others in kernels.go.
+// products in tile.go and dots.go, the transposes in transpose.go and all
+// others in kernels.go.
 package main
 
 import (
@@ -9,6 +11,7 @@ import (
 	"go/format"
 	"log"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -22,11 +25,11 @@ type routine struct {
 
 // routines lists the table in order. Tiles come last, as their number depends on the machine.
 func routines(m machine) []routine {
-	return append(namedRoutines(), tileRoutines(m)...)
+	return slices.Concat(namedRoutines(m), dotRoutines(m), tileRoutines(m))
 }
 
-func namedRoutines() []routine {
-	return append(kernels(), routine{"Transpose", transpose})
+func namedRoutines(m machine) []routine {
+	return slices.Concat(kernels(), conversions(m), transposes())
 }
 
 // assemble returns one architecture's file: its routines, their jump table and its constants.
@@ -38,7 +41,7 @@ func assemble(out *output, machines ...machine) string {
 				table = append(table, "")
 				continue
 			}
-			symbol := strings.ToLower(r.name[:1]) + r.name[1:] + m.traits().name + "<>"
+			symbol := strings.ToLower(r.name[:1]) + r.name[1:] + m.traits().suffix() + "<>"
 			table = append(table, symbol)
 			out.begin(symbol)
 			r.emit(m)
@@ -58,29 +61,38 @@ func assemble(out *output, machines ...machine) string {
 		fmt.Fprintf(out, "DATA constants<>+%d(SB)/8, $0x%016x\n", 8*i, bits)
 	}
 	fmt.Fprintf(out, "GLOBL constants<>(SB), RODATA|NOPTR, $%d\n", 8*len(out.constants))
-	return header + "//go:build !purego\n\n#include \"go_asm.h\"\n#include \"textflag.h\"\n" + out.String()
+	const preamble = "//go:build !purego\n\n#include \"go_asm.h\"\n#include \"textflag.h\"\n"
+	return header + preamble + out.String()
 }
 
-// declarations returns the Go side of the jump tables.
+// declarations returns the Go side of the jump tables. The machines come in
+// pairs: an instruction set in float64, and then in float32.
 func declarations(architectures ...[]machine) []byte {
 	var b strings.Builder
-	b.WriteString(header + "package kernel\n\n// Places in an instruction set's jump table.\nconst (\n")
-	for i, r := range namedRoutines() {
-		fmt.Fprintf(&b, "do%s = %d\n", r.name, i)
+	b.WriteString(header + "package kernel\n\n")
+	b.WriteString("// Places in an instruction set's jump table.\nconst (\n")
+	named, dots := namedRoutines(architectures[0][0]), dotRoutines(architectures[0][0])
+	for i, r := range named {
+		if !strings.HasSuffix(r.name, downSuffix) {
+			fmt.Fprintf(&b, "do%s = %d\n", r.name, i)
+		}
 	}
-	fmt.Fprintf(&b, "doTile = %d\n)\n\n// instructionSets lists each architecture's from the widest down.\n", len(namedRoutines()))
+	fmt.Fprintf(&b, "doDots = %d\ndoTile = %d\n)\n\n", len(named), len(named)+len(dots))
+	b.WriteString("// instructionSets lists each architecture's from the widest down.\n")
 	b.WriteString("var instructionSets = [...]instructionSet{\n")
 	for _, machines := range architectures {
 		first := 0
-		for _, m := range machines {
-			t := m.traits()
-			fmt.Fprintf(&b, "{name: %q, first: %d, lanes: %d, square: %d, panel: %d, thinPanel: %d, tileRows: [8]int{",
-				t.name, first, t.lanes, t.square, t.panel, len(t.tileRows))
+		for pair := range slices.Chunk(machines, 2) {
+			t, count := pair[0].traits(), len(routines(pair[0]))
+			fmt.Fprintf(&b, "{\nname: %q, first: %d, routines: %d, vectorBytes: %d,\n",
+				t.name, first, count, t.lanes*t.size)
+			fmt.Fprintf(&b, "panel: %d, thinPanel: %d, dotRows: %d, tileRows: [8]int{",
+				t.panel, len(t.tileRows), t.dotRows)
 			for _, rows := range t.tileRows {
 				fmt.Fprintf(&b, "%d, ", rows)
 			}
-			b.WriteString("}},\n")
-			first += len(routines(m))
+			fmt.Fprintf(&b, "},\nblocks: %#v,\n},\n", [2][2]int{t.block, pair[1].traits().block})
+			first += 2 * count
 		}
 	}
 	b.WriteString("}\n")
@@ -93,8 +105,11 @@ func declarations(architectures ...[]machine) []byte {
 
 func main() {
 	var x86, arm output
-	amd64 := []machine{avx512{avx{&x86, "Z"}}, avx2{avx{&x86, "Y"}}}
-	arm64 := []machine{neon{&arm}}
+	amd64 := []machine{
+		avx512{avx{output: &x86, width: "Z", size: 8}}, avx512{avx{output: &x86, width: "Z", size: 4}},
+		avx2{avx{output: &x86, width: "Y", size: 8}}, avx2{avx{output: &x86, width: "Y", size: 4}},
+	}
+	arm64 := []machine{neon{output: &arm, size: 8}, neon{output: &arm, size: 4}}
 	for name, content := range map[string][]byte{
 		"routines_amd64.s": []byte(assemble(&x86, amd64...)),
 		"routines_arm64.s": []byte(assemble(&arm, arm64...)),

@@ -10,7 +10,9 @@ func tileRoutines(m machine) (list []routine) {
 			for _, kind := range []string{"", "Tail"} {
 				entry := routine{name: fmt.Sprintf("Tile%dx%d%s", r+1, v+1, kind)}
 				if r < tallest {
-					entry.emit = func(m machine) { tile{m, r + 1, v + 1, kind != ""}.emit() }
+					entry.emit = func(m machine) {
+						tile{machine: m, rows: r + 1, vectors: v + 1, partial: kind != ""}.emit()
+					}
 				}
 				list = append(list, entry)
 			}
@@ -50,7 +52,7 @@ func (t tile) sets() int { return min(4, max(1, 8/(t.rows*t.vectors))) }
 func (t tile) sum(set, row, v int) vector { return vector((set*t.rows+row)*t.vectors + v) }
 func (t tile) spare(i int) vector         { return t.sum(t.sets(), 0, i) }
 func (t tile) isTail(v int) bool          { return t.partial && v == t.vectors-1 }
-func (t tile) offset(v int) int           { return 8 * v * t.traits().lanes }
+func (t tile) offset(v int) int           { return v * t.traits().lanes * t.traits().size }
 
 func (t tile) each(do func(row, v int)) {
 	for row := range t.rows {
@@ -77,7 +79,7 @@ func (t tile) emit() {
 	}
 	repeatAtLeastOnce(t, tilesLeft, 1, func() {
 		t.start()
-		t.multiply()
+		t.sumProducts()
 		t.finish()
 	})
 }
@@ -113,7 +115,7 @@ func (t tile) start() {
 	t.label(started)
 }
 
-func (t tile) multiply() {
+func (t tile) sumProducts() {
 	t.move(aUpper, aTile)
 	for row := range t.rows {
 		if row == 4 {
@@ -135,7 +137,9 @@ func (t tile) multiply() {
 			})
 			for set := sets - 1; set > 0; set-- {
 				into := set & (set - 1) // a tree, for its shorter wait
-				t.each(func(row, v int) { t.apply(opAdd, t.sum(into, row, v), t.sum(into, row, v), t.sum(set, row, v)) })
+				t.each(func(row, v int) {
+					t.apply(opAdd, t.sum(into, row, v), t.sum(into, row, v), t.sum(set, row, v))
+				})
 			}
 		})
 	}

@@ -1,13 +1,25 @@
 package main
 
-// transpose turns a matrix whose sides are multiples of the machine's square.
+func transposes() []routine {
+	byBlocks := func(m machine) { transpose(m, m.traits().block, m.transposeBlock) }
+	byNumbers := func(m machine) {
+		transpose(m, [2]int{1, 1}, func(to, from func(int) address) {
+			m.broadcast(0, from(0))
+			m.storeFirst(0, to(0))
+		})
+	}
+	return []routine{{"Transpose", byBlocks}, {"TransposeThin", byNumbers}}
+}
+
+// transpose turns as many whole blocks of a matrix as fit.
 // Operand 0 is the destination; rows and cols are its size.
-func transpose(m machine) {
+func transpose(m machine, block [2]int, turn func(to, from func(int) address)) {
 	const (
 		dstBand gpr = iota + 1
 		srcBand
 		dst
 		src
+		srcLower // rows 4 to 7
 		dstStep
 		dstStep3
 		srcStep
@@ -15,7 +27,7 @@ func transpose(m machine) {
 		rowsLeft
 		colsLeft
 	)
-	side := m.traits().square
+	height, width, size := block[0], block[1], m.traits().size
 	m.field(dstBand, "operands_data+0")
 	m.field(srcBand, "operands_data+8")
 	m.field(dstStep, "operands_step+0")
@@ -23,27 +35,32 @@ func transpose(m machine) {
 	triple(m, dstStep3, dstStep)
 	triple(m, srcStep3, srcStep)
 	m.field(rowsLeft, "operands_rows")
-	repeat(m, rowsLeft, side, func() {
+	to := func(row int) address { return rowOf(dst, dstStep, dstStep3, row) }
+	from := func(row int) address { return rowOf([]gpr{src, srcLower}[row/4], srcStep, srcStep3, row%4) }
+	repeat(m, rowsLeft, height, func() {
 		m.move(dst, dstBand)
 		m.move(src, srcBand)
 		m.field(colsLeft, "operands_cols")
-		repeat(m, colsLeft, side, func() {
-			m.transposeSquare(
-				func(row int) address { return rowOf(dst, dstStep, dstStep3, row) },
-				func(row int) address { return rowOf(src, srcStep, srcStep3, row) })
-			m.addImmediate(dst, 8*side)
-			nextBand(m, src, srcStep, srcStep3)
+		repeat(m, colsLeft, width, func() {
+			if width > 4 {
+				m.move(srcLower, src)
+				skipRows(m, srcLower, srcStep, srcStep3, 4)
+			}
+			turn(to, from)
+			m.addImmediate(dst, size*width)
+			skipRows(m, src, srcStep, srcStep3, width)
 		})
-		m.addImmediate(srcBand, 8*side)
-		nextBand(m, dstBand, dstStep, dstStep3)
+		m.addImmediate(srcBand, size*height)
+		skipRows(m, dstBand, dstStep, dstStep3, height)
 	})
 }
 
-// nextBand moves down by one square, which is two or four rows.
-func nextBand(m machine, pointer, step, step3 gpr) {
-	m.add(pointer, step)
-	if m.traits().square == 4 {
-		step = step3
+// skipRows moves a pointer down by n rows.
+func skipRows(m machine, pointer, step, step3 gpr, n int) {
+	for range n / 3 {
+		m.add(pointer, step3)
 	}
-	m.add(pointer, step)
+	for range n % 3 {
+		m.add(pointer, step)
+	}
 }

@@ -1,0 +1,313 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/parallel"
+)
+
+// An Evaluator finds a network's mean loss over a batch and its gradient, and
+// takes steps down it. Its methods speak float64, whatever it computes in.
+//
+// It cuts a batch into shards by its size alone and adds them up in a fixed
+// order, so the result is the same however many cores take part.
+type Evaluator interface {
+	// Open begins a run of calls, with so many workers in the team.
+	Open(workers int)
+	// Evaluate returns the mean loss at w.
+	Evaluate(w []float64, b *Batch, mode Mode) float64
+	// Abandoned reports whether Settings.Interrupted cut the last evaluation
+	// short. Its loss was then that of the rows reached, and its gradient means nothing.
+	Abandoned() bool
+	// Gradient returns that of the last evaluation. It must not be changed.
+	Gradient() []float64
+
+	// Descend moves the weights by the last gradient, which was found at w, and uses it up.
+	Descend(w []float64, d *Descent)
+	// Step is Evaluate in training and then Descend, unless that was abandoned.
+	Step(w []float64, b *Batch, d *Descent) (loss float64)
+	// SyncWeights brings w up to date after Descend or Step. Until then, only Step may be called.
+	SyncWeights(w []float64)
+	// SyncMoments brings a Descent's moments up to date.
+	SyncMoments()
+}
+
+// A Mode says what to compute; 0 is the loss alone, as in prediction.
+type Mode options
+
+// The parts of a Mode.
+const (
+	InTraining   = Mode(training)
+	WithGradient = Mode(backward)
+)
+
+// Settings are what an Evaluator needs besides its layers.
+type Settings struct {
+	Team        *parallel.Team
+	Home        []float64 // the network's own weights, which are never copied in float64
+	CouplesRows bool      // in training a batch must not be cut up
+
+	// Seed, if not nil, starts the layers' generator for a block that begins so far into the batch.
+	Seed func(g *rand.PCG, from int)
+	// Interrupted is asked between the blocks of a long batch, from several goroutines.
+	Interrupted func() bool
+}
+
+type evaluator[T kernel.Float] struct {
+	Settings
+	newStack  func() *Stack[T]
+	stacks    []*Stack[T] // by worker
+	blockRows int
+	rowCost   float64
+	shards    []shard[T]
+	own       []T       // weights that have been copied
+	wide      []float64 // the gradient, if T is float32
+	descent   descent[T]
+
+	shardTask, mergeTask func(worker, i int)
+
+	// The present job.
+	weights   []T
+	batch     *Batch
+	options   options
+	factor    float64 // of the gradient
+	parts     int     // shards in use
+	unmerged  int     // shards whose gradients are still to be added up
+	abandoned atomic.Bool
+}
+
+type shard[T kernel.Float] struct {
+	loss           float64
+	first, reached int // the rows that it is of
+	gradient       []T
+}
+
+// NewEvaluator returns an Evaluator that gives each worker a Stack of its own.
+func NewEvaluator[T kernel.Float](newStack func() *Stack[T], settings Settings) Evaluator {
+	first := newStack()
+	e := &evaluator[T]{Settings: settings, newStack: newStack, stacks: []*Stack[T]{first}}
+	e.blockRows, e.rowCost = first.blockRows(), first.RowCost()
+	e.shardTask, e.mergeTask = e.evaluateShard, e.mergePart
+	return e
+}
+
+func (e *evaluator[T]) Open(workers int) {
+	for len(e.stacks) < workers {
+		e.stacks = append(e.stacks, nil)
+	}
+	e.descent.ahead, e.descent.of = false, nil
+}
+
+func (e *evaluator[T]) stack(i int) *Stack[T] {
+	if e.stacks[i] == nil {
+		e.stacks[i] = e.newStack()
+	}
+	return e.stacks[i]
+}
+
+// isWide reports whether T is float64.
+func isWide[T kernel.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
+
+// same returns s as it is. Both types must be the same.
+func same[To, From kernel.Float](s []From) []To { return *(*[]To)(unsafe.Pointer(&s)) }
+
+// use makes w the present weights. Recorded calls need them in one of a few places.
+func (e *evaluator[T]) use(w []float64) {
+	if isWide[T]() && unsafe.SliceData(w) == unsafe.SliceData(e.Home) {
+		e.weights = same[T](w)
+		return
+	}
+	e.own = resized(e.own, len(w))
+	e.weights = e.own
+	kernel.ConvertSlice(e.own, w)
+}
+
+func (e *evaluator[T]) Evaluate(w []float64, b *Batch, mode Mode) float64 {
+	e.use(w)
+	return e.evaluate(b, options(mode), 1)
+}
+
+func (e *evaluator[T]) Abandoned() bool { return e.abandoned.Load() }
+
+func (e *evaluator[T]) evaluate(b *Batch, o options, factor float64) float64 {
+	e.batch, e.options, e.factor = b, o, factor
+	e.parts = e.shardsFor(b.Size, o)
+	for len(e.shards) < e.parts {
+		e.shards = append(e.shards, shard[T]{})
+	}
+	if o&backward != 0 {
+		e.unmerged = e.parts
+	}
+	if e.abandoned.Load() {
+		e.abandoned.Store(false)
+	}
+	if e.parts == 1 {
+		e.evaluateShard(0, 0)
+	} else {
+		e.Team.Do(e.parts, e.shardTask)
+	}
+	loss := 0.0
+	for i := range e.parts {
+		loss += e.shards[i].loss
+	}
+	if e.abandoned.Load() {
+		return loss / e.shareReached()
+	}
+	return loss
+}
+
+// shareReached is the part in the mean of the rows that were evaluated.
+func (e *evaluator[T]) shareReached() (share float64) {
+	for _, shard := range e.shards[:e.parts] {
+		for i := shard.first; i < shard.reached; i++ {
+			share += e.batch.Share(i)
+		}
+	}
+	return share
+}
+
+func (e *evaluator[T]) keepsRowsTogether(o options) bool { return e.CouplesRows && o&training != 0 }
+
+// shardRows is the fewest rows that repay a shard, which writes a whole gradient.
+const shardRows = 16
+
+// shardsFor ignores the precision, as the blocks within a shard do, so that dropout draws the same in both.
+func (e *evaluator[T]) shardsFor(rows int, o options) int {
+	const plenty, mostNumbers = 64, 1 << 24
+	if rows < 2*shardRows || e.keepsRowsTogether(o) {
+		return 1
+	}
+	cost := 3 * float64(rows) * e.rowCost
+	return parallel.Parts(cost, max(2, min(16, rows/plenty, mostNumbers/(len(e.Home)+1))))
+}
+
+func (e *evaluator[T]) evaluateShard(worker, i int) {
+	s, shard, o := e.stack(worker), &e.shards[i], e.options
+	var grad []T
+	switch {
+	case o&addGradient != 0:
+		grad = e.weights
+	case o&backward != 0:
+		shard.gradient = resized(shard.gradient, len(e.weights))
+		grad = shard.gradient
+	}
+	first, last := 0, e.batch.Size
+	if e.parts > 1 {
+		first, last = parallel.Part(i, e.parts, last)
+	}
+	size := last - first
+	if size > e.blockRows && !e.keepsRowsTogether(o) {
+		blocks := (size + e.blockRows - 1) / e.blockRows
+		size = min(kernel.WholeLines[float32]((size+blocks-1)/blocks), e.blockRows)
+	}
+	loss, from := 0.0, first
+	for ; from < last; from += size {
+		if from > first && e.Interrupted() {
+			e.abandoned.Store(true)
+			break
+		}
+		loss += e.evaluateBlock(s, from, min(size, last-from), grad, o)
+		if grad != nil {
+			o |= addGradient
+		}
+	}
+	shard.loss, shard.first, shard.reached = loss, first, min(from, last)
+}
+
+// evaluateBlock returns the part in the mean loss of so many rows of the batch.
+func (e *evaluator[T]) evaluateBlock(s *Stack[T], from, rows int, grad []T, o options) float64 {
+	mean := s.load(e.batch, from, rows, e.weights, grad, o, e.factor)
+	if e.Seed != nil {
+		e.Seed(&s.generator, from)
+	}
+	s.run()
+	return mean * float64(s.total[0])
+}
+
+// load prepares the job of some rows of a batch, whose gradient is to be multiplied
+// by factor. It returns what turns the job's total into its part in the mean loss.
+func (s *Stack[T]) load(b *Batch, from, rows int, params, grad []T, o options, factor float64) float64 {
+	mean := 1.0
+	if b.Weights != nil {
+		o |= weighted
+	} else if b.Size > 1 {
+		mean /= b.Total
+	}
+	if factor*mean != 1 {
+		o |= scaled
+	}
+	var x kernel.Mat[T]
+	if isWide[T]() && b.rows == nil && b.X.encoded == nil && b.X.Prepare == nil {
+		block := b.X.dense.View(from, 0, rows, b.X.Cols)
+		x = *(*kernel.Mat[T])(unsafe.Pointer(&block))
+	}
+	if s.canShow(&x) {
+		o |= shown
+	}
+	s.prepare(rows, params, grad, o)
+	if o&shown != 0 {
+		s.steps[0].X = trimmed(x)
+	}
+	Load(&s.loader, s.input, s.target, b, from)
+	s.factor[0] = T(factor * mean)
+	for i := 0; o&weighted != 0 && i < rows; i++ {
+		s.shares[i] = T(b.Share(from + i))
+	}
+	return mean
+}
+
+// trimmed cuts off the Data beyond m's last row.
+func trimmed[T kernel.Float](m kernel.Mat[T]) kernel.Mat[T] {
+	m.Data = m.Data[:(m.Rows-1)*m.Stride+m.Cols]
+	return m
+}
+
+func (e *evaluator[T]) Gradient() []float64 {
+	e.mergeAll()
+	if isWide[T]() {
+		return same[float64](e.shards[0].gradient)
+	}
+	e.wide = resized(e.wide, len(e.Home))
+	kernel.ConvertSlice(e.wide, e.shards[0].gradient)
+	return e.wide
+}
+
+func (e *evaluator[T]) mergeAll() {
+	if e.unmerged > 1 {
+		e.Team.Do(e.weightParts(), e.mergeTask)
+	}
+	e.unmerged = 0
+}
+
+func (e *evaluator[T]) mergePart(_, i int) {
+	from, to := e.weightPart(i)
+	for ; from < to; from += stretch {
+		e.merged(from, min(from+stretch, to))
+	}
+}
+
+// merged adds up the shards' gradients for some of the weights. It must be called once for each.
+func (e *evaluator[T]) merged(from, to int) []T {
+	total := e.shards[0].gradient[from:to]
+	for i := 1; i < e.unmerged; i++ {
+		kernel.Combine(total, 1, total, 1, e.shards[i].gradient[from:to])
+	}
+	return total
+}
+
+// stretch is how many weights are worked on together, so that they stay in the cache.
+const stretch = 1024
+
+// weightParts is into how many tasks to cut work on every weight.
+func (e *evaluator[T]) weightParts() int {
+	const perWeight = 40 // an update takes as long as so many multiplications
+	return parallel.Parts(perWeight*float64(len(e.Home)), 16)
+}
+
+func (e *evaluator[T]) weightPart(i int) (from, to int) {
+	from, to = parallel.Part(i, e.weightParts(), (len(e.Home)+stretch-1)/stretch)
+	return from * stretch, min(to*stretch, len(e.Home))
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+	"unsafe"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A Stack is the layers of a network, and the memory that one goroutine needs
+// to take blocks of rows through them.
+type Stack[T kernel.Float] struct {
+	inputs    int
+	stages    []Stage[T]
+	loss      Loss[T] // nil: it only predicts
+	scratch   [][]T   // by stage
+	generator rand.PCG
+	random    *rand.Rand
+	smallRows int // the most for which recording pays
+
+	// How the memory is laid out for the present job.
+	job        job[T]
+	steps      []step[T]
+	first      int // the first step that has weights
+	input      kernel.Mat[T]
+	output     kernel.Mat[T]
+	target     kernel.Mat[T] // as rows
+	comparison Comparison[T]
+	shares     []T // of each row in the mean loss
+	factor     []T // one number, that multiplies the gradient
+	total      []T // one number: the sum of the rows' losses
+	arena      arena[T]
+	spare      []T // room for a gradient
+
+	recordings []recording[T]
+	current    *recording[T] // of the present job, or nil
+
+	loader Loader
+	_      [64]byte // keeps workers off each other's cache lines
+}
+
+// A step is a layer in its place.
+type step[T kernel.Float] struct {
+	layer Layer[T]
+	Pass[T]
+}
+
+// A job is all that the layout of the memory and the kernel calls depend on.
+type job[T kernel.Float] struct {
+	rows         int
+	params, grad *T
+	options
+}
+
+type options uint16
+
+const (
+	training     options = 1 << iota
+	backward             // carry the gradient back
+	addGradient          // to what is there
+	denseWaits           // Dense leaves its weights' gradient to be found later
+	weighted             // the rows have shares
+	scaled               // the gradient has a factor
+	shown                // the input is the caller's memory
+	shownColumns         // and has a column for each row of data
+	allColumns           // turn as early as can be
+)
+
+// A recording is the kernel calls of a job that has come up before.
+type recording[T kernel.Float] struct {
+	job     job[T]
+	program *kernel.Program[T] // nil until the job's second run
+	seen    bool
+}
+
+const (
+	maxRecordings = 8
+	smallJob      = 1e6 // multiplications; beyond, preparing the calls takes no time to speak of
+)
+
+// NewStack returns a Stack that owns the stages' layers and the loss.
+func NewStack[T kernel.Float](inputs int, stages []Stage[T], loss Loss[T]) *Stack[T] {
+	s := &Stack[T]{inputs: inputs, stages: stages, loss: loss, scratch: make([][]T, len(stages))}
+	s.random = rand.New(&s.generator)
+	s.steps = make([]step[T], 0, len(stages)+2)
+	for i, stage := range stages {
+		s.scratch[i] = make([]T, stage.Scratch)
+	}
+	const perInput = 16 // a recorded job must copy its inputs
+	s.smallRows = max(1, int(smallJob/(s.RowCost()+float64(perInput*inputs))))
+	return s
+}
+
+// RowCost estimates the work of one row's way forward, in multiplications.
+func (s *Stack[T]) RowCost() float64 {
+	cost := 0.0
+	for _, stage := range s.stages {
+		cost += RowCost(stage.Params, stage.Outputs)
+	}
+	return cost
+}
+
+// RowCost is that of one layer.
+func RowCost(params, outputs int) float64 {
+	const perUnit = 30 // for the activation and the traffic
+	return float64(params + perUnit*outputs)
+}
+
+// BlockRows is the most rows that should go through layers together, if a row
+// needs so many numbers: few enough to stay in the cache, and enough to repay fetching the weights.
+func BlockRows(width int) int { return min(384, max(1, 1<<21/width)) }
+
+func (s *Stack[T]) blockRows() int {
+	width := s.inputs
+	for _, stage := range s.stages {
+		width += stage.Outputs + stage.Cache
+	}
+	return BlockRows(width)
+}
+
+// prepare lays out the memory for a job, unless that is done.
+func (s *Stack[T]) prepare(rows int, params, grad []T, o options) {
+	j := job[T]{rows: rows, params: unsafe.SliceData(params), grad: unsafe.SliceData(grad), options: o}
+	if j == s.job {
+		return
+	}
+	s.job = j
+	s.arrange(params, grad)
+	if s.arena.grow() {
+		s.recordings = s.recordings[:0]
+		s.arrange(params, grad)
+	}
+	s.current = nil
+	if rows > s.smallRows || o&shown != 0 {
+		return
+	}
+	i := slices.IndexFunc(s.recordings, func(r recording[T]) bool { return r.job == j })
+	if i < 0 && len(s.recordings) < maxRecordings {
+		i = len(s.recordings)
+		s.recordings = append(s.recordings, recording[T]{job: j})
+	}
+	if i >= 0 {
+		s.current = &s.recordings[i]
+	}
+}
+
+// canShow reports whether a block of the caller's memory is better used where it is than copied.
+func (s *Stack[T]) canShow(x *kernel.Mat[T]) bool {
+	return x.Rows > s.smallRows && (x.Stride == x.Cols || x.Cols >= 32 && isOwn(s.stages[0].Layer))
+}
+
+// run does the present job.
+func (s *Stack[T]) run() {
+	r := s.current
+	switch {
+	case r == nil:
+		s.pass(nil)
+	case r.program != nil:
+		r.program.Run()
+	case r.seen:
+		r.program = new(kernel.Program[T])
+		s.pass(r.program)
+		r.program.Run()
+	default:
+		r.seen = true
+		s.pass(nil)
+	}
+}
+
+// runOn is run for a job whose input is shown.
+func (s *Stack[T]) runOn(x kernel.Mat[T]) {
+	s.steps[0].X = x
+	s.run()
+	s.steps[0].X = kernel.Mat[T]{} // let go of the caller's memory
+}
+
+// pass makes the job's calls, or records them in program.
+func (s *Stack[T]) pass(program *kernel.Program[T]) {
+	for i := range s.steps {
+		s.steps[i].forward(program)
+	}
+	if s.loss == nil {
+		return
+	}
+	s.compare(program)
+	if s.job.options&backward != 0 {
+		s.passBack(program)
+	}
+}
+
+func (s *Stack[T]) passBack(program *kernel.Program[T]) {
+	for i := len(s.steps) - 1; i >= s.first; i-- {
+		s.steps[i].backward(program, s.spare)
+	}
+}
+
+func (s *step[T]) forward(program *kernel.Program[T]) {
+	if program != nil && !isOwn(s.layer) {
+		program.Call(func() { s.forward(nil) })
+		return
+	}
+	s.program = program
+	s.layer.Forward(&s.Pass)
+}
+
+func (s *step[T]) backward(program *kernel.Program[T], spare []T) {
+	s.program = program
+	switch grad := s.Grad; {
+	case isOwn(s.layer):
+		s.layer.Backward(&s.Pass)
+	case program != nil:
+		program.Call(func() { s.backward(nil, spare) })
+	case s.add:
+		s.Grad = spare[:len(grad):len(grad)]
+		s.layer.Backward(&s.Pass)
+		kernel.Combine(grad, 1, grad, 1, s.Grad)
+		s.Grad = grad
+	default:
+		s.layer.Backward(&s.Pass)
+	}
+}
+
+// compare finds the rows' losses and their sum, and the gradient of that at the outputs.
+func (s *Stack[T]) compare(program *kernel.Program[T]) {
+	c, o := &s.comparison, s.job.options
+	c.program = program
+	if c.lines == kernel.Columns && &c.Target.Data[0] != &s.target.Data[0] {
+		program.Transpose(c.Target, s.target)
+	}
+	if program == nil || isOwn(s.loss) {
+		s.loss.Eval(c)
+	} else {
+		program.Call(func() { s.loss.Eval(c) })
+	}
+	losses := asRow(c.Losses)
+	switch {
+	case o&weighted != 0:
+		program.Dots(kernel.Rows, s.total, losses, asRow(s.shares))
+	case s.job.rows > 1:
+		program.Sums(kernel.Rows, s.total, 1, losses)
+	}
+	if o&backward != 0 && o&weighted != 0 {
+		program.ScaleLines(c.lines, c.Grad, s.shares)
+	}
+	if o&backward != 0 && o&scaled != 0 {
+		program.ScaleLines(kernel.Rows, asRow(c.Grad.Data), s.factor)
+	}
+}
+
+func asRow[T kernel.Float](s []T) kernel.Mat[T] { return kernel.Shaped(s, 1, len(s)) }
