@@ -49,7 +49,7 @@ func (r *Regressor) WriteONNX(w io.Writer) error { return exportONNX(w, r, inFlo
 func (r *Regressor) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, r, inFloat32) }
 
 // WriteONNXIntervals is WriteONNX with the further outputs "lower" and "upper", as
-// Interval gives them. Their level is the scalar input "level", or 0.9 if that is left out.
+// Intervals gives them. Their level is the scalar input "level", or 0.9 if that is left out.
 func (r *Regressor) WriteONNXIntervals(w io.Writer) error {
 	return exportONNX(w, r, onnx.Options{Intervals: true})
 }
@@ -77,23 +77,18 @@ func (c *Classifier) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, 
 //	func Predict(in PredictInput) (label string, probabilities [classes]float64)
 func (c *Classifier) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, c, pkg, name) }
 
-// An exportable says what it computes. The exporters need nothing else of it.
-type exportable interface {
-	formula() (formula.Model, error)
-}
-
 var inFloat64, inFloat32 = onnx.Options{}, onnx.Options{Float32: true}
 
-func exportONNX(w io.Writer, model exportable, options onnx.Options) error {
+func exportONNX(w io.Writer, model Model, options onnx.Options) error {
 	return exportAs("ONNX", w, model, options.Encode)
 }
 
-func exportGo(w io.Writer, model exportable, pkg, name string) error {
+func exportGo(w io.Writer, model Model, pkg, name string) error {
 	return exportAs("Go", w, model, func(m formula.Model) ([]byte, error) { return gosource.Encode(m, pkg, name) })
 }
 
 // exportAs writes nothing unless the whole model could be encoded.
-func exportAs(language string, w io.Writer, model exportable, encode func(formula.Model) ([]byte, error)) error {
+func exportAs(language string, w io.Writer, model Model, encode func(formula.Model) ([]byte, error)) error {
 	if w == nil || check.NotNilPointer(w) != nil {
 		return errors.New("backprop: the writer is nil; pass a file or a buffer")
 	}

@@ -3,7 +3,6 @@ module github.com/backprop/backprop
 go 1.26.0
 
 require (
-	github.com/google/renameio/v2 v2.0.2
 	github.com/klauspost/compress v1.21.0
 	github.com/parquet-go/jsonlite v1.5.7
 	github.com/parquet-go/parquet-go v0.34.1

@@ -85,9 +85,18 @@ func withoutIndexes(columns []inputColumn) []inputColumn {
 	return columns
 }
 
-func loadTableModel(r io.Reader, kind fileKind, custom []any) (m *tableModel, err error) {
+func loadTableModel(r io.Reader, kind fileKind, custom []any) (*tableModel, error) {
+	file, err := kind.open(r, custom)
+	if err != nil {
+		return nil, err
+	}
+	return file.tableModel()
+}
+
+func (file savedFile) tableModel() (m *tableModel, err error) {
+	kind := fileKind(file.Kind)
 	var s savedModel
-	if err := kind.load(r, &s, custom); err != nil {
+	if err := file.decode(&s); err != nil {
 		return nil, err
 	}
 	m = &tableModel{modelDescription: s.Model, ensembles: make([]Ensemble, len(s.Ensembles))}

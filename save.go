@@ -1,20 +1,69 @@
 package backprop
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2/maybe"
-
+	"github.com/backprop/backprop/internal/atomicfile"
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/modelfile"
 )
+
+// A Model is a [*Network], an [Ensemble], a [*Regressor] or a [*Classifier].
+// They predict from different inputs, so to predict, ask for its type.
+type Model interface {
+	Save(w io.Writer) error
+	WriteONNX(w io.Writer) error
+	WriteONNXFloat32(w io.Writer) error
+	WriteGo(w io.Writer, pkg, name string) error
+
+	// formula says what the model computes. The exports need nothing else of it.
+	formula() (formula.Model, error)
+}
+
+// Load reads any saved model, in the manner of [LoadNetwork].
+// Of a [Trainer]'s checkpoint it gives the network.
+func Load(r io.Reader, custom ...any) (Model, error) {
+	file, err := anyFile.open(r, custom)
+	if err != nil {
+		return nil, err
+	}
+	model, err := file.model()
+	if err != nil {
+		return nil, err
+	}
+	return model, nil
+}
+
+func (file savedFile) model() (Model, error) {
+	switch fileKind(file.Kind) {
+	case regressorFile:
+		m, err := file.tableModel()
+		return &Regressor{m}, err
+	case classifierFile:
+		m, err := file.tableModel()
+		return &Classifier{m}, err
+	case ensembleFile:
+		var s savedEnsemble
+		if err := file.decode(&s); err != nil {
+			return nil, err
+		}
+		return s.ensemble()
+	}
+	var s savedTrainer
+	var contents any = &s
+	if fileKind(file.Kind) == networkFile {
+		contents = &s.Network
+	}
+	if err := file.decode(contents); err != nil {
+		return nil, err
+	}
+	return s.Network.network()
+}
 
 // builtInTypes are those that a loader knows without an example. Their names,
 // and those of their fields, are in users' files and must stay.
@@ -35,6 +84,8 @@ const (
 	regressorFile  fileKind = "Regressor"
 	classifierFile fileKind = "Classifier"
 	ensembleFile   fileKind = "Ensemble"
+
+	anyFile fileKind = "model" // what Load asks for
 )
 
 var fileKinds = []fileKind{networkFile, trainerFile, regressorFile, classifierFile, ensembleFile}
@@ -53,23 +104,43 @@ func (kind fileKind) save(w io.Writer, contents any) error {
 	return kind.saveError(err)
 }
 
-// load fills the struct that contents points to. Every field has its type, but
-// the caller must check that they agree with each other, and report through loadError.
-func (kind fileKind) load(r io.Reader, contents any, custom []any) error {
+// A savedFile has been read, and is yet to be decoded.
+type savedFile struct {
+	*modelfile.File
+	custom []any // examples of the caller's own types
+}
+
+// open reads a file of this kind, or of any if that is anyFile.
+func (kind fileKind) open(r io.Reader, custom []any) (savedFile, error) {
 	if r == nil || check.NotNilPointer(r) != nil {
-		return kind.loadError(errors.New("the reader is nil"))
+		return savedFile{}, kind.loadError(errors.New("the reader is nil"))
 	}
 	file, err := modelfile.Read(r)
 	switch {
 	case err != nil:
-	case fileKind(file.Kind) == kind:
-		err = file.Decode(contents, slices.Concat(builtInTypes, custom))
-	case slices.Contains(fileKinds, fileKind(file.Kind)):
+	case !slices.Contains(fileKinds, fileKind(file.Kind)):
+		err = fmt.Errorf("the file holds a %.100q, which this release does not know; "+
+			"upgrade to a newer release", file.Kind)
+	case kind != anyFile && kind != fileKind(file.Kind):
 		err = fmt.Errorf("the file was written by %s.Save; use Load%[1]s", file.Kind)
-	default:
-		err = fmt.Errorf("the file holds a %.100q, which this release does not know; upgrade to a newer release", file.Kind)
 	}
-	return kind.loadError(err)
+	return savedFile{File: file, custom: custom}, kind.loadError(err)
+}
+
+// decode fills the struct that contents points to. Every field has its type, but
+// the caller must check that they agree with each other, and report through loadError.
+func (file savedFile) decode(contents any) error {
+	err := file.Decode(contents, slices.Concat(builtInTypes, file.custom))
+	return fileKind(file.Kind).loadError(err)
+}
+
+// load is open and decode.
+func (kind fileKind) load(r io.Reader, contents any, custom []any) error {
+	file, err := kind.open(r, custom)
+	if err != nil {
+		return err
+	}
+	return file.decode(contents)
 }
 
 func (kind fileKind) saveError(err error) error { return kind.failure("save", err) }
@@ -114,8 +185,10 @@ func (s savedNetwork) network() (n *Network, err error) {
 		return nil, err
 	}
 	last := stages[len(stages)-1]
-	if params, state := last.params+last.Params, last.state+last.State; len(s.Params) != params || len(s.State) != state {
-		return nil, fmt.Errorf("backprop: the saved layers need %d weights and %d numbers of state, but come with %d and %d; a layer may have changed its Shape",
+	params, state := last.params+last.Params, last.state+last.State
+	if len(s.Params) != params || len(s.State) != state {
+		return nil, fmt.Errorf("backprop: the saved layers need %d weights and %d numbers of state, "+
+			"but come with %d and %d; a layer may have changed its Shape",
 			params, state, len(s.Params), len(s.State))
 	}
 	if !kernel.Finite(s.Params) {
@@ -155,24 +228,18 @@ func LoadNetwork(r io.Reader, custom ...any) (*Network, error) {
 
 // SaveFile saves a network, a model or a [Trainer] at path. Whatever fails, and
 // even if the program is killed, path holds either its old contents or all of
-// the new. (On Windows that holds unless the write itself is interrupted.)
-// An existing file keeps its permissions, and a symbolic link to it is followed.
+// the new. An existing file keeps its permissions, and a symbolic link to it is followed.
 func SaveFile(path string, model interface{ Save(io.Writer) error }) error {
 	if model == nil || check.NotNilPointer(model) != nil {
 		return errors.New("backprop: the model to save is nil or empty")
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("backprop: %s is a directory, a device or a pipe; give the path of a file, or use Save", path)
-	}
-	var contents bytes.Buffer
-	if err := model.Save(&contents); err != nil {
-		return err
-	}
-	if err := maybe.WriteFile(path, contents.Bytes(), 0o666); err != nil {
+	var saveErr error
+	err := atomicfile.Write(path, func(w io.Writer) error {
+		saveErr = model.Save(w)
+		return saveErr
+	})
+	if err != nil && saveErr == nil {
 		return fmt.Errorf("backprop: cannot save %s: %w", path, err)
 	}
-	return nil
+	return err
 }

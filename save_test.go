@@ -224,7 +224,7 @@ func TestLoadNamesTheCause(t *testing.T) {
 	for words, file := range map[string][]byte{
 		"empty":                          nil,
 		`begins "a,b\n"`:                 []byte("a,b\n"),
-		"version 2":                      sealedFile(2, uint32(len(description)), description, numbers),
+		"version 3":                      sealedFile(3, uint32(len(description)), description, numbers),
 		"finite":                         sealedFile(1, uint32(len(description)), description, withNaN),
 		"4294967295 bytes":               sealedFile(1, math.MaxUint32, description, numbers),
 		"cut short":                      sealedFile(1, 60<<20, description, numbers),
@@ -258,6 +258,24 @@ func TestLoadNamesTheCause(t *testing.T) {
 	for words, r := range map[string]io.Reader{"reader is nil": nil, "is nil": (*os.File)(nil), "timeout": iotest.TimeoutReader(bytes.NewReader(file))} {
 		_, err := backprop.LoadNetwork(r)
 		wantSaveError(t, err, words)
+	}
+}
+
+func TestLoadGivesEachKindOfModel(t *testing.T) {
+	for name, want := range map[string]backprop.Model{
+		"network": &backprop.Network{}, "trainer": &backprop.Network{}, "ensemble": backprop.Ensemble{},
+		"regressor": &backprop.Regressor{}, "classifier": &backprop.Classifier{},
+	} {
+		file := contentsOf(t, "testdata/"+name+"-1.bp")
+		model, err := backprop.Load(bytes.NewReader(file))
+		if err != nil || reflect.TypeOf(model) != reflect.TypeOf(want) {
+			t.Fatalf("%s: got a %T and %v", name, model, err)
+		}
+		noError(t, model.WriteONNX(io.Discard))
+		model, err = backprop.Load(bytes.NewReader(reworded(t, file, `"Units"`, `"Unknown"`)))
+		if model != nil || err == nil {
+			t.Errorf("%s with an unknown field: got %v and %v", name, model, err)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -18,6 +16,7 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
 
+	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/internal/check"
 )
 
@@ -29,15 +28,12 @@ func (c *Chart) Save(path string) error {
 	if write == nil {
 		return fmt.Errorf("backprop: cannot tell the picture format of %q; end the name in .png or .svg", path)
 	}
-	var picture bytes.Buffer
-	if err := write(&picture); err != nil {
-		return err
-	}
-	if err := maybe.WriteFile(path, picture.Bytes(), 0o666); err != nil {
-		return fmt.Errorf("backprop: saving the chart as %q: %w", path, err)
-	}
-	return nil
+	return backprop.SaveFile(path, saveFunc(write))
 }
+
+type saveFunc func(io.Writer) error
+
+func (f saveFunc) Save(w io.Writer) error { return f(w) }
 
 // WritePNG writes the chart as a PNG of 300 dots per inch. A letter that the
 // font lacks is an error: see [Chart.Font].

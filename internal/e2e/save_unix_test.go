@@ -48,7 +48,7 @@ func TestSaveFileSurvivesAKill(t *testing.T) {
 			t.Fatal(err)
 		}
 		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = append(os.Environ(), variable+"="+path, "TMPDIR="+dir)
+		cmd.Env = append(os.Environ(), variable+"="+path)
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -60,6 +60,10 @@ func TestSaveFileSurvivesAKill(t *testing.T) {
 		if got := contentsOf(t, path); !bytes.Equal(got, before) && !bytes.Equal(got, after) {
 			t.Fatalf("the kill left %d bytes, neither the old file nor the new", len(got))
 		}
+	}
+	NoError(t, SaveFile(path, old))
+	if halfWritten() {
+		t.Errorf("the next save left %v", Must(os.ReadDir(dir)))
 	}
 }
 

@@ -3,6 +3,7 @@
 package modelfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -20,7 +21,7 @@ import (
 
 const (
 	magic      = "backprop"
-	version    = 1
+	version    = 2                // that which is written; all from 1 are read
 	headerSize = len(magic) + 3*4 // the version, the description's length and a checksum
 
 	maxDescription = 64 << 20  // bytes
@@ -36,9 +37,10 @@ var (
 
 // A File is a value taken apart: [Encode] or [Read] makes one.
 type File struct {
-	Kind   string
-	value  json.RawMessage
-	blocks [][]float64
+	Kind    string
+	Version int // of a file that was read
+	value   json.RawMessage
+	blocks  [][]float64
 }
 
 // description is the JSON part of a file.
@@ -50,7 +52,8 @@ type description struct {
 
 // Write writes the file, or nothing if it passes a limit.
 func (f *File) Write(w io.Writer) error {
-	d, numbers := description{f.Kind, make([]int64, len(f.blocks)), f.value}, 0
+	d := description{Kind: f.Kind, Blocks: make([]int64, len(f.blocks)), Value: f.value}
+	numbers := 0
 	for i, block := range f.blocks {
 		d.Blocks[i] = int64(len(block))
 		numbers += len(block)
@@ -66,14 +69,15 @@ func (f *File) Write(w io.Writer) error {
 		buffer.Grow(headerSize + len(text) + 8*numbers + 8)
 	}
 	out := writer{w: w}
-	out.write(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte(magic), version), uint32(len(text))))
+	header := binary.LittleEndian.AppendUint32([]byte(magic), version)
+	out.write(binary.LittleEndian.AppendUint32(header, uint32(len(text))))
 	out.seal()
 	out.write(text)
 	out.seal()
 	for _, block := range f.blocks {
 		for part := range slices.Chunk(bytesOf(block), chunk) {
 			if cpu.IsBigEndian {
-				part = swapBytes(slices.Clone(part))
+				part = littleEndian(slices.Clone(part))
 			}
 			out.write(part)
 		}
@@ -86,7 +90,7 @@ func (f *File) Write(w io.Writer) error {
 // checksum, and none is allocated before an eighth of it has arrived.
 func Read(r io.Reader) (*File, error) {
 	in := reader{r: r}
-	length, err := in.header()
+	fileVersion, length, err := in.header()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +108,7 @@ func Read(r io.Reader) (*File, error) {
 	if err := checkLimits(0, d.Blocks); err != nil {
 		return nil, err
 	}
-	f := &File{Kind: d.Kind, value: d.Value}
+	f := &File{Kind: d.Kind, Version: fileVersion, value: d.Value}
 	for _, length := range d.Blocks {
 		block, err := readGrowing(int(length), kernel.Aligned, in.readFloats)
 		if err != nil {
@@ -131,12 +135,14 @@ func checkLimits(descriptionLength int64, blocks []int64) error {
 func readGrowing[T any](n int, allocate func(int) []T, fill func([]T) error) (all []T, err error) {
 	var first []T
 	if n > 8192 {
-		if first, err = readGrowing(n/8, allocate, fill); err != nil {
+		first, err = readGrowing(n/8, allocate, fill)
+		if err != nil {
 			return nil, err
 		}
 	}
 	all = allocate(n)
-	return all, fill(all[copy(all, first):])
+	copy(all, first)
+	return all, fill(all[len(first):])
 }
 
 // A writer sums what it writes, and stops at the first error.
@@ -151,10 +157,7 @@ func (w *writer) write(p []byte) {
 		return
 	}
 	w.sum = crc32.Update(w.sum, castagnoli, p)
-	var n int
-	if n, w.err = w.w.Write(p); w.err == nil && n < len(p) {
-		w.err = io.ErrShortWrite
-	}
+	_, w.err = bytes.NewReader(p).WriteTo(w.w) // which notices a short write
 }
 
 // seal ends a part of the file with the checksum of all the parts so far. The
@@ -171,27 +174,28 @@ type reader struct {
 	sum uint32
 }
 
-// header returns the length of the description.
-func (r *reader) header() (int, error) {
+// header returns the file's version, and the length of its description.
+func (r *reader) header() (fileVersion, length int, err error) {
 	var header [headerSize - 4]byte
 	n, err := io.ReadFull(r.r, header[:])
 	switch {
 	case errors.Is(err, io.EOF):
-		return 0, fmt.Errorf("the file is empty, or has been read to its end: %w", err)
+		return 0, 0, fmt.Errorf("the file is empty, or has been read to its end: %w", err)
 	case !strings.HasPrefix(magic, string(header[:min(n, len(magic))])):
-		return 0, fmt.Errorf("the file was not written by Save, as it begins %q", header[:n])
+		return 0, 0, fmt.Errorf("the file was not written by Save, as it begins %q", header[:n])
 	case err != nil:
-		return 0, explainEOF(err)
+		return 0, 0, explainEOF(err)
 	}
 	r.sum = crc32.Checksum(header[:], castagnoli)
 	if err := r.checkSeal(); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	if v := binary.LittleEndian.Uint32(header[8:]); v != version {
-		return 0, fmt.Errorf("the file has format version %d, and this release reads version %d; upgrade to a newer release", v, version)
+	v, size := binary.LittleEndian.Uint32(header[8:]), binary.LittleEndian.Uint32(header[12:])
+	if v < 1 || v > version {
+		return 0, 0, fmt.Errorf("the file has format version %d, and this release reads up to version %d; "+
+			"upgrade to a newer release", v, version)
 	}
-	length := binary.LittleEndian.Uint32(header[12:])
-	return int(length), checkLimits(int64(length), nil)
+	return int(v), int(size), checkLimits(int64(size), nil)
 }
 
 func (r *reader) read(p []byte) error {
@@ -206,9 +210,7 @@ func (r *reader) read(p []byte) error {
 
 func (r *reader) readFloats(block []float64) error {
 	err := r.read(bytesOf(block))
-	if cpu.IsBigEndian {
-		swapBytes(bytesOf(block))
-	}
+	littleEndian(bytesOf(block))
 	return err
 }
 
@@ -232,6 +234,14 @@ func explainEOF(err error) error {
 
 func bytesOf(block []float64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(block))), 8*len(block))
+}
+
+// littleEndian turns the float64s in p from the machine's byte order to the file's, or back.
+func littleEndian(p []byte) []byte {
+	if cpu.IsBigEndian {
+		swapBytes(p)
+	}
+	return p
 }
 
 // swapBytes changes the byte order of each float64 in p.

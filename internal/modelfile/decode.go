@@ -27,7 +27,7 @@ func (f *File) Decode(dst any, examples []any) error {
 	if err := parser.Decode(&tree); err != nil {
 		return errNoValue
 	}
-	d := decoder{types, slices.Clone(f.blocks)}
+	d := decoder{types: types, blocks: slices.Clone(f.blocks)}
 	return d.decode(reflect.ValueOf(dst).Elem(), tree)
 }
 
@@ -124,23 +124,45 @@ func (d *decoder) decodeObject(v reflect.Value, object map[string]any) error {
 			return nil
 		}
 	case v.Type() == blockType:
-		number, _ := object["block"].(json.Number)
-		i, err := strconv.Atoi(string(number))
-		if err != nil || i < 0 || i >= len(d.blocks) || d.blocks[i] == nil {
-			return fmt.Errorf("block %.20q is missing or used twice", number)
+		block, err := d.takeBlock(object)
+		v.Set(reflect.ValueOf(block))
+		return err
+	case packable(v.Type()):
+		block, err := d.takeBlock(object)
+		if err != nil {
+			return err
 		}
-		v.Set(reflect.ValueOf(d.blocks[i]))
-		d.blocks[i] = nil
-		return nil
+		return unpack(v, countOf(object["items"]), block)
 	}
 	return misfit(v)
+}
+
+// countOf returns −1 unless the node is an integer.
+func countOf(node any) int {
+	number, _ := node.(json.Number)
+	n, err := strconv.Atoi(string(number))
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+func (d *decoder) takeBlock(object map[string]any) ([]float64, error) {
+	i := countOf(object["block"])
+	if i < 0 || i >= len(d.blocks) || d.blocks[i] == nil {
+		return nil, fmt.Errorf("block %d is missing or used twice", i)
+	}
+	block := d.blocks[i]
+	d.blocks[i] = nil
+	return block, nil
 }
 
 func (d *decoder) decodeStruct(v reflect.Value, fields map[string]any) error {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		field, ok := v.Type().FieldByName(name)
 		if !ok || len(field.Index) > 1 || !reachable(field) {
-			return fieldError{fmt.Errorf("%v has no field %.100q; the file needs a newer release, or the type as it was when saved", v.Type(), name)}
+			return fieldError{fmt.Errorf("%v has no field %.100q; "+
+				"the file needs a newer release, or the type as it was when saved", v.Type(), name)}
 		}
 		if err := d.decode(v.Field(field.Index[0]), fields[name]); err != nil {
 			return within(v.Type(), name, err)
@@ -152,7 +174,8 @@ func (d *decoder) decodeStruct(v reflect.Value, fields map[string]any) error {
 func (d *decoder) decodeInterface(v reflect.Value, name string, node any) error {
 	t, ok := d.types[name]
 	if !ok {
-		return fieldError{fmt.Errorf("the file holds the unknown type %.200q; pass the loader a value of it if it is yours, or else upgrade to a newer release", name)}
+		return fieldError{fmt.Errorf("the file holds the unknown type %.200q; "+
+			"pass the loader a value of it if it is yours, or else upgrade to a newer release", name)}
 	}
 	if !t.AssignableTo(v.Type()) {
 		return fmt.Errorf("a %v is not a %v", t, v.Type())

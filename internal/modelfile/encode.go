@@ -27,7 +27,7 @@ func Encode(kind string, value any, examples []any) (*File, error) {
 		return nil, err
 	}
 	text, err := json.Marshal(tree)
-	return &File{kind, text, e.blocks}, err
+	return &File{Kind: kind, value: text, blocks: e.blocks}, err
 }
 
 // An encoder makes a tree for encoding/json, which by itself would lose the
@@ -38,7 +38,8 @@ type encoder struct {
 }
 
 func (e *encoder) encode(v reflect.Value, depth int) (any, error) {
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		return nil, fmt.Errorf("values lead in a circle, or lie more than %d deep", maxDepth)
 	}
 	switch kind := v.Kind(); {
@@ -63,6 +64,9 @@ func (e *encoder) encode(v reflect.Value, depth int) (any, error) {
 	case v.Type() == blockType:
 		e.blocks = append(e.blocks, v.Interface().([]float64))
 		return map[string]any{"block": len(e.blocks) - 1}, nil
+	case packable(v.Type()) && v.Len() >= longList:
+		e.blocks = append(e.blocks, pack(v))
+		return map[string]any{"block": len(e.blocks) - 1, "items": v.Len()}, nil
 	case kind == reflect.Slice || kind == reflect.Array:
 		return e.encodeList(v.Len(), v.Index, depth)
 	case kind == reflect.Map:
@@ -112,12 +116,14 @@ func (e *encoder) encodeStruct(v reflect.Value, depth int) (any, error) {
 			continue
 		}
 		if !reachable(field) {
-			return nil, fmt.Errorf("the unexported field %s of %v would be lost; export it, or give the type MarshalJSON and UnmarshalJSON", field.Name, v.Type())
+			return nil, fmt.Errorf("the unexported field %s of %v would be lost; "+
+				"export it, or give the type MarshalJSON and UnmarshalJSON", field.Name, v.Type())
 		}
-		var err error
-		if fields[field.Name], err = e.encode(value, depth); err != nil {
+		node, err := e.encode(value, depth)
+		if err != nil {
 			return nil, within(v.Type(), field.Name, err)
 		}
+		fields[field.Name] = node
 	}
 	return fields, nil
 }

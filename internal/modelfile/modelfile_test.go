@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"math"
 	"math/big"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +16,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 type promoted struct{ Inner int8 }
@@ -65,9 +67,6 @@ func roundTrip[T any](t rapid.TB, value T, examples ...any) (loaded T, file []by
 }
 
 func TestPlainDataReturns(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		value := plain{
 			promoted{rapid.Int8().Draw(t, "inner")}, rapid.Bool().Draw(t, "flag"), rapid.Int64().Draw(t, "signed"), rapid.Uint64().Draw(t, "big"),
@@ -81,6 +80,45 @@ func TestPlainDataReturns(t *testing.T) {
 			t.Fatalf("loaded %+v, or its file differs", loaded)
 		}
 	})
+}
+
+func TestLongListsReturnFromBlocks(t *testing.T) {
+	type lists struct {
+		Texts []string
+		Small []int8
+		Large []int64
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		value := lists{
+			Small: rapid.SliceOfN(rapid.Int8(), longList, 2*longList).Draw(t, "small"),
+			Large: rapid.SliceOfN(rapid.Int64(), longList, 2*longList).Draw(t, "large"),
+		}
+		for _, text := range rapid.SliceOfN(rapid.Make[[]byte](), longList, 2*longList).Draw(t, "texts") {
+			value.Texts = append(value.Texts, string(text))
+		}
+		if loaded, _ := roundTrip(t, value); !reflect.DeepEqual(loaded, value) {
+			t.Fatalf("loaded %+v", loaded)
+		}
+	})
+	beyondADescription := slices.Repeat([]string{strings.Repeat("\x00", 1<<10)}, maxDescription/6>>10+1)
+	if loaded, _ := roundTrip(t, beyondADescription); !slices.Equal(loaded, beyondADescription) {
+		t.Error("the long texts came back changed")
+	}
+}
+
+func TestUnpackRefusesMisfits(t *testing.T) {
+	block := pack(reflect.ValueOf([]int{1000, -5}))
+	for name, err := range map[string]error{
+		"too many":    unpack(reflect.ValueOf(new([]int)).Elem(), 8, block),
+		"negative":    unpack(reflect.ValueOf(new([]int)).Elem(), -1, block),
+		"too large":   unpack(reflect.ValueOf(new([]int8)).Elem(), 2, block),
+		"a long text": unpack(reflect.ValueOf(new([]string)).Elem(), 1, block),
+	} {
+		if err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+	NoError(t, unpack(reflect.ValueOf(new([]int16)).Elem(), 2, block))
 }
 
 func TestEveryBitOfAFloatReturns(t *testing.T) {

@@ -15,7 +15,8 @@ type typesByName map[string]reflect.Type
 // typesOf knows the examples' types, pointers to them, and Go's plainest.
 func typesOf(examples []any) (typesByName, error) {
 	types := typesByName{}
-	for _, example := range append([]any{false, "", 0, int64(0), uint64(0), 0.0, []string{}, []int{}, []float64{}}, examples...) {
+	plainest := []any{false, "", 0, int64(0), uint64(0), 0.0, []string{}, []int{}, []float64{}}
+	for _, example := range append(plainest, examples...) {
 		t := reflect.TypeOf(example)
 		if t == nil {
 			return nil, errors.New("an example is nil; pass a value of the type, such as MyLayer{}")
