@@ -3,6 +3,7 @@ package cell
 import (
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -13,7 +14,7 @@ import (
 // and its cache misses were most of the time spent on a column of identifiers.
 type Dictionary struct {
 	Words []string
-	slots []slot // a power of two of them, at most half in use
+	slots []slot // a power of two of them, at most three quarters in use
 }
 
 type slot struct {
@@ -25,12 +26,12 @@ var hashSeed = maphash.MakeSeed() // no code depends on it
 
 // Grow makes room for n words in all.
 func (d *Dictionary) Grow(n int) {
-	if 2*n <= len(d.slots) {
+	d.Words = slices.Grow(d.Words, max(0, n-len(d.Words)))
+	if 4*n <= 3*len(d.slots) {
 		return
 	}
 	old := d.slots
-	d.slots = make([]slot, 1<<bits.Len(uint(2*n-1)))
-	d.Words = append(make([]string, 0, len(d.slots)/2), d.Words...)
+	d.slots = make([]slot, 1<<bits.Len(uint(n+n/3)))
 	mask := uint32(len(d.slots) - 1)
 	for _, s := range old {
 		if s.place > 0 {
@@ -55,12 +56,13 @@ func (d *Dictionary) Code(word string) int32 {
 // Add is Code without the copy, and also reports whether the word is new.
 func (d *Dictionary) Add(word string) (code int32, added bool) {
 	d.Grow(len(d.Words) + 1)
-	hash, mask := uint32(maphash.String(hashSeed, word)), uint32(len(d.slots)-1)
+	hash := uint32(maphash.String(hashSeed, word))
+	mask := uint32(len(d.slots) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		switch s := &d.slots[i]; {
 		case s.place == 0:
 			d.Words = append(d.Words, word)
-			*s = slot{hash, int32(len(d.Words))}
+			*s = slot{hash: hash, place: int32(len(d.Words))}
 			return s.place - 1, true
 		case s.hash == hash && d.Words[s.place-1] == word:
 			return s.place - 1, false

@@ -8,7 +8,8 @@ import (
 
 // Parse reads s as a finite number with the given decimal mark, also as a
 // spreadsheet displays it: with groups of thousands, a currency sign, a
-// percent sign (12% is 0.12), a typographic minus or an accountant's brackets.
+// percent sign (12% is 0.12), a typographic minus, or an accountant's brackets
+// or minus after the decimals.
 func Parse(s string, mark byte) (float64, bool) {
 	if v, _, n := Scan(s, mark); n == len(s) {
 		return v, n > 0
@@ -22,6 +23,8 @@ func Parse(s string, mark byte) (float64, bool) {
 		sign, s = "-", rest
 	} else if len(s) > 2 && s[0] == '(' && s[len(s)-1] == ')' {
 		sign, s = "-", s[1:len(s)-1]
+	} else if strings.HasSuffix(s, "-") && strings.IndexByte(s, mark) >= 0 { // 2- may be a grade
+		sign, s = "-", s[:len(s)-1]
 	} else {
 		s = strings.TrimPrefix(s, "+")
 	}

@@ -96,7 +96,7 @@ func newReader(source io.Reader, o *Options, maxBytes int64) (*reader, error) {
 		r.maxMemory = defaultStreamMemory
 	}
 	// A chunk has enough rows to pay for its columns.
-	r.chunkSize = min(max(chunkBytes, 512*len(l.names)), maxRowBytes)
+	r.chunkSize = min(max(chunkBytes, 128*len(l.names)), maxRowBytes)
 	r.blocks = make([]block, max(2, roundBytes/r.chunkSize))
 	return r, nil
 }
