@@ -254,6 +254,20 @@ func ExampleTable_WriteCSV() {
 	// ,'=A1
 }
 
+func ExampleTable_Times() {
+	// The 13 shows that the day comes first, in the whole column.
+	table, err := backprop.ReadCSV(strings.NewReader("day,sales\n01/02/2024,5\n13/02/2024,8\n"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	days, err := table.Times("day")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(days[0].Format("2 January 2006"))
+	// Output: 1 February 2024
+}
+
 func ExampleTable_With() {
 	table, err := backprop.ReadCSV(strings.NewReader("site,dose\nnorth,1.5\nsouth,2\n"))
 	if err != nil {

@@ -85,7 +85,10 @@ func TestTableConstructorsRefuse(t *testing.T) {
 
 func TestUnusableTablesReportWhy(t *testing.T) {
 	good := readTestCSV(t, "x\n1\n")
-	for message, table := range map[string]*Table{"nil": nil, "no columns": {}, "row 1 of": good.Rows([]int{1}), "row -1 of": good.Rows([]int{-1})} {
+	for message, table := range map[string]*Table{
+		"nil": nil, "no columns": {}, "row 1 of": good.Rows([]int{1}),
+		"row -1 of": good.Rows([]int{-1}),
+	} {
 		_, floats := table.Floats("x")
 		_, texts := table.Rows(nil).Strings("x")
 		_, with := table.With()
@@ -105,7 +108,10 @@ func TestTableFindsColumns(t *testing.T) {
 			t.Errorf("%q: %v, %v", name, got, err)
 		}
 	}
-	for name, message := range map[string]string{"TEMP": "spell it exactly", "size": `"Größe", "kind"`, "kind": `line 2, column "kind": "a" is text`} {
+	for name, message := range map[string]string{
+		"TEMP": "spell it exactly", "size": `"Größe", "kind"`,
+		"kind": `line 2, column "kind": "a" is text`,
+	} {
 		_, err := table.Floats(name)
 		testutil.WantError(t, err, message)
 	}
@@ -113,7 +119,8 @@ func TestTableFindsColumns(t *testing.T) {
 	testutil.WantError(t, err, "and 10 more")
 
 	more, _ := table.With(FloatColumn("TEMP", []float64{7}), StringColumn(" temp", []string{"hot"}))
-	if got := dumpTable(more) + "; " + dumpTable(table); got != `Temp[1] temp["hot"] Größe[3] kind["a"] TEMP[7]; Temp[1] temp[2] Größe[3] kind["a"]` {
+	const want = `Temp[1] temp["hot"] Größe[3] kind["a"] TEMP[7]; Temp[1] temp[2] Größe[3] kind["a"]`
+	if got := dumpTable(more) + "; " + dumpTable(table); got != want {
 		t.Errorf("got %s", got)
 	}
 	_, err = table.With(FloatColumn("long", []float64{1, 2}))
@@ -121,7 +128,8 @@ func TestTableFindsColumns(t *testing.T) {
 }
 
 func TestTableConvertsBetweenKinds(t *testing.T) {
-	table, _ := NewTable(StringColumn("s", []string{"1.5", "None", "TRUE", "1e3"}), FloatColumn("x", []float64{1e6, math.NaN(), 0.1, math.Inf(1)}))
+	table, _ := NewTable(StringColumn("s", []string{"1.5", "None", "TRUE", "1e3"}),
+		FloatColumn("x", []float64{1e6, math.NaN(), 0.1, math.Inf(1)}))
 	if got, err := table.Floats("s"); fmt.Sprint(got, err) != "[1.5 NaN 1 1000] <nil>" {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -133,7 +141,8 @@ func TestTableConvertsBetweenKinds(t *testing.T) {
 
 	labels := []string{"007", "+1", "1.50", "12E3", "12345678901234567891", "7"}
 	table = readTestCSV(t, "x\n"+strings.Join(labels, "\n"))
-	if got, _ := table.Rows([]int{0, 1, 2, 3, 4, 5}).Strings("x"); table.columns[0].IsText() || !slices.Equal(got, labels) {
+	if got, _ := table.Rows([]int{0, 1, 2, 3, 4, 5}).Strings("x"); table.columns[0].IsText() ||
+		!slices.Equal(got, labels) {
 		t.Errorf("got %q from %v", got, table)
 	}
 }
@@ -150,13 +159,15 @@ func TestTableFromStructs(t *testing.T) {
 		Cured  bool
 		note   string
 	}
-	rows := []*sample{{Place: &Place{"north"}, Dose: new(float32(0.5)), Count: 3, Shift: -1, Cured: true, note: "x"}, {}}
+	rows := []*sample{{Place: &Place{"north"}, Dose: new(float32(0.5)), Count: 3, Shift: -1, Cured: true,
+		note: "x"}, {}}
 	table, err := TableFromStructs(rows)
 	if err != nil {
 		t.Fatal(err)
 	}
 	cured, _ := table.Strings("cured")
-	if got := fmt.Sprint(dumpTable(table), cured); got != `Site["north" ""] dose mg[0.5 NaN] Count[3 0] Shift[-1 0] Cured[1 0][true false]` {
+	const want = `Site["north" ""] dose mg[0.5 NaN] Count[3 0] Shift[-1 0] Cured[1 0][true false]`
+	if got := fmt.Sprint(dumpTable(table), cured); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -176,7 +187,8 @@ func TestStrayWordIsAnErrorWhenItsColumnIsUsed(t *testing.T) {
 
 	text := "id,mass,ticket,level\n"
 	for i := range 60 {
-		text += fmt.Sprintf("%d,%d kg,%s%d,%s\n", i, i, []string{"", "PC "}[i%2], i, []string{"low", "low", strconv.Itoa(i)}[i%3])
+		text += fmt.Sprintf("%d,%d kg,%s%d,%s\n", i, i, []string{"", "PC "}[i%2], i,
+			[]string{"low", "low", strconv.Itoa(i)}[i%3])
 	}
 	table = readTestCSV(t, text)
 	for j, want := range []bool{false, false, true, false} {
@@ -198,7 +210,8 @@ func TestCSVRoundTripAcrossChunks(t *testing.T) {
 			late[i] = "word"
 		}
 	}
-	table, err := NewTable(FloatColumn("@x", x), StringColumn("text", text), StringColumn("late", late), StringColumn("id", ids))
+	table, err := NewTable(FloatColumn("@x", x), StringColumn("text", text), StringColumn("late", late),
+		StringColumn("id", ids))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -237,7 +250,8 @@ func TestWriteCSV(t *testing.T) {
 // survives being written and read again.
 func FuzzReadCSV(f *testing.F) {
 	for _, seed := range []string{
-		"a,b\n1,x\n", "T\n\na;b;\r\n1,5; \"x\"\"\" ;\r\n", "# a b\n1 \"c d\"\n2\t?\n", "\xff\xfea\x00", "a,b\n\"1,234\",-1e-3\nTotal,007",
+		"a,b\n1,x\n", "T\n\na;b;\r\n1,5; \"x\"\"\" ;\r\n", "# a b\n1 \"c d\"\n2\t?\n", "\xff\xfea\x00",
+		"a,b\n\"1,234\",-1e-3\nTotal,007",
 	} {
 		f.Add([]byte(seed), byte(0), int8(0))
 	}
@@ -251,11 +265,13 @@ func FuzzReadCSV(f *testing.F) {
 		if err := table.WriteCSV(&file); err != nil {
 			t.Fatal(err)
 		}
-		again := readTestCSV(t, file.String(), CSVOptions{Separator: ',', Header: 1, Text: table.Names(), NoTotals: true})
+		again := readTestCSV(t, file.String(),
+			CSVOptions{Separator: ',', Header: 1, Text: table.Names(), NoTotals: true})
 		for j, name := range table.Names() {
 			want, _ := table.Strings(name)
 			got, err := again.Strings(name)
-			if err != nil || !slices.EqualFunc(got, want, func(g, w string) bool { return g == w || j == 0 && g == "NA" && w == "" }) {
+			same := func(g, w string) bool { return g == w || j == 0 && g == "NA" && w == "" }
+			if err != nil || !slices.EqualFunc(got, want, same) {
 				t.Fatalf("column %q was %q and is now %q, %v", name, want, got, err)
 			}
 		}
@@ -264,7 +280,8 @@ func FuzzReadCSV(f *testing.F) {
 
 func TestReadersRefuseTheirArguments(t *testing.T) {
 	testutil.WantError(t, testutil.ErrorOf(ReadCSV((*os.File)(nil))), "nil")
-	testutil.WantError(t, testutil.ErrorOf(ReadCSV(strings.NewReader("1"), CSVOptions{}, CSVOptions{})), "one CSVOptions")
+	testutil.WantError(t, testutil.ErrorOf(ReadCSV(strings.NewReader("1"), CSVOptions{}, CSVOptions{})),
+		"one CSVOptions")
 	testutil.WantError(t, testutil.ErrorOf(TableFromRecords(nil)), "no rows")
 	testutil.WantError(t, testutil.ErrorOf(TableFromSQL(nil)), "nil")
 	var errs []error
@@ -280,7 +297,8 @@ func TestTimesSurviveCSV(t *testing.T) {
 		"2024-02-01":                {time.Date(2024, 2, 1, 0, 0, 0, 0, time.UTC), {}},
 		"1960-02-01 00:00:00":       {time.Date(1960, 2, 1, 0, 0, 0, 0, time.UTC), time.Unix(1e9, 1).UTC()},
 		"2024-02-01T23:30:00+05:30": {time.Date(2024, 2, 1, 23, 30, 0, 0, india), time.Unix(0, 0).UTC()},
-		"00:00:00":                  {time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(0, 1, 1, 9, 5, 0, 0, time.UTC)},
+		"00:00:00": {time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC),
+			time.Date(0, 1, 1, 9, 5, 0, 0, time.UTC)},
 	} {
 		table, _ := NewTable(TimeColumn("when", times))
 		var file strings.Builder
@@ -303,7 +321,10 @@ func TestKindsOfColumn(t *testing.T) {
 	const text = "day,compact,site,kept\n1/2/2020,20200201,a,2020-01-01\n3/2/2020,20200203,b,2020-01-01\n" +
 		"4/2/2020,20200204,b,2020-01-01\n"
 	table := readTestCSV(t, text, CSVOptions{Text: []string{"kept"}})
-	for name, want := range map[string]ColumnKind{"day": KindTime, "compact": KindNumber, "site": KindText, "kept": KindText} {
+	for name, want := range map[string]ColumnKind{
+		"day": KindTime, "compact": KindNumber, "site": KindText,
+		"kept": KindText,
+	} {
 		if got, err := table.Kind(name); got != want {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
@@ -332,7 +353,8 @@ func TestTableFromStructsOfDatabasesAndJSON(t *testing.T) {
 	}
 	day := time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)
 	table, err := TableFromStructs([]order{
-		{Time: day, Due: &date{day}, Price: sql.NullFloat64{Valid: true}, Shop: sql.Null[string]{V: "a", Valid: true}, Count: "12"},
+		{Time: day, Due: &date{day}, Price: sql.NullFloat64{Valid: true},
+			Shop: sql.Null[string]{V: "a", Valid: true}, Count: "12"},
 		{Paid: sql.NullTime{Time: day}, Price: sql.NullFloat64{Float64: 5}},
 	})
 	const want = `Time["2024-03-01" ""] Due["2024-03-01" ""] Paid["" ""] Price[0 NaN] Shop["a" ""] Count[12 NaN]`
@@ -359,7 +381,8 @@ func TestTableFromMaps(t *testing.T) {
 		if err != nil || dumpTable(table) != `x[1.5 NaN] site["a" ""] ok[1 0] gap[NaN 3]` {
 			t.Fatalf("got %v, %v", table, err)
 		}
-		testutil.WantError(t, testutil.ErrorOf(TableFromMaps(rows)), `row 0 (counting from 0), column "tags"`, "[]interface {}")
+		testutil.WantError(t, testutil.ErrorOf(TableFromMaps(rows)), `row 0 (counting from 0), column "tags"`,
+			"[]interface {}")
 		testutil.WantError(t, testutil.ErrorOf(TableFromMaps(rows, "y")), `no row has the key "y"`, `"gap", "ok"`)
 	}
 }

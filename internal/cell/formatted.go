@@ -14,7 +14,8 @@ func Parse(s string, mark byte) (float64, bool) {
 	if v, _, n := Scan(s, mark); n == len(s) {
 		return v, n > 0
 	}
-	if isLetter(s[0]) || !strings.ContainsAny(s, "0123456789") {
+	// Words and times are many, and this spares them the rest.
+	if isLetter(s[0]) || strings.IndexByte(s, ':') >= 0 || !strings.ContainsFunc(s, unicode.IsDigit) {
 		return 0, false
 	}
 	sign, exponent := "", ""

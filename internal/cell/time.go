@@ -3,6 +3,7 @@ package cell
 import (
 	"strings"
 	"time"
+	"unicode"
 )
 
 // maxTimeLength is more than the longest text of a time.
@@ -112,12 +113,14 @@ func splitTime(s string) (date, clock string) {
 		n := leadingDigits(s[i:])
 		if (n == 1 || n == 2) && startsClock(s, i, i+n) {
 			date, _ = cutHalfOfDay(s[:i])
-			return strings.TrimRight(strings.TrimSuffix(date, "T"), " ,_:"), s[len(date):]
+			return strings.TrimRightFunc(strings.TrimSuffix(date, "T"), endsDate), s[len(date):]
 		}
 		i += n
 	}
 	return s, ""
 }
+
+func endsDate(r rune) bool { return r == ' ' || r == ',' || r == '_' || r == ':' }
 
 // startsClock reports whether the number s[from:to] is an hour.
 func startsClock(s string, from, to int) bool {
@@ -145,38 +148,40 @@ func parseDate(s string, order Order) (Time, bool) {
 		}
 		wall, err := time.Parse(layout.text, s)
 		t.Wall, t.Certainty = wall, layout.certainty
-		// Four digits that are far from today are more likely part of a code.
-		year := wall.Year()
-		plausible := t.Certainty == Sure && year > 0 || order == HMS && year == 0 && layout.order == HMS
-		return t, err == nil && (plausible || 1800 <= year && year < 2200)
+		return t, err == nil && layout.allows(wall.Year())
 	}
 	return t, false
 }
 
-// The halves of a day on a clock of 12 hours.
+// A halfOfDay says how to read an hour.
+type halfOfDay uint8
+
 const (
-	wholeDay = iota
+	wholeDay halfOfDay = iota // on a clock of 24 hours
 	morning
 	afternoon
 )
 
 // cutHalfOfDay cuts off the Chinese or Japanese for AM or PM, which comes before the hour.
-func cutHalfOfDay(s string) (rest string, half int) {
-	for i, word := range [...]string{"上午", "下午", "午前", "午後"} {
-		if rest, ok := strings.CutSuffix(strings.TrimSuffix(s, " "), word); ok {
-			return rest, morning + i%2
-		}
+func cutHalfOfDay(s string) (rest string, half halfOfDay) {
+	rest = strings.TrimSuffix(s, " ")
+	cut := max(0, len(rest)-len("上午"))
+	switch rest[cut:] {
+	case "上午", "午前":
+		return rest[:cut], morning
+	case "下午", "午後":
+		return rest[:cut], afternoon
 	}
 	return s, wholeDay
 }
 
 // cutMeridiem cuts off the AM or PM that s starts with.
-func cutMeridiem(s string) (rest string, half int) {
-	rest = strings.TrimLeft(s, " \u00a0\u202f")
+func cutMeridiem(s string) (rest string, half halfOfDay) {
+	rest = strings.TrimLeftFunc(s, unicode.IsSpace)
 	for i, word := range [...]string{"AM", "PM", "a.m.", "p.m."} {
 		n := len(word)
 		if len(rest) >= n && strings.EqualFold(rest[:n], word) && (len(rest) == n || rest[n] == ' ') {
-			return rest[n:], morning + i%2
+			return rest[n:], morning + halfOfDay(i%2)
 		}
 	}
 	return s, wholeDay
@@ -185,11 +190,11 @@ func cutMeridiem(s string) (rest string, half int) {
 // parseClock reads a time of day and its zone. Without a date it is stricter,
 // since 1:5 is a ratio and 10:00-11:00 a period.
 func parseClock(s string, dated bool) (sinceMidnight time.Duration, zone string, ok bool) {
-	start := max(0, strings.IndexAny(s, "0123456789"))
+	start := max(0, strings.IndexFunc(s, unicode.IsDigit))
 	_, half := cutHalfOfDay(s[:start])
-	rest := strings.TrimLeft(s[start:], "0123456789:.,时時分秒")
+	rest := strings.TrimLeftFunc(s[start:], inClock)
 	clock := s[start : len(s)-len(rest)]
-	if half == wholeDay {
+	if half == wholeDay && rest != "" {
 		rest, half = cutMeridiem(rest)
 	}
 	zone, ok = parseZone(rest)
@@ -219,9 +224,15 @@ func parseClock(s string, dated bool) (sinceMidnight time.Duration, zone string,
 	return sinceMidnight, zone, true
 }
 
+func inClock(r rune) bool {
+	return '0' <= r && r <= ':' || isDecimalMark(r) || r == '时' || r == '時' || r == '分' || r == '秒'
+}
+
+func isDecimalMark(r rune) bool { return r == '.' || r == ',' }
+
 // withoutFraction cuts off a fraction of a second, which [time.Parse] reads with no layout.
 func withoutFraction(clock string) string {
-	if i := strings.IndexAny(clock, ".,"); i >= len("0:0:0") {
+	if i := strings.IndexFunc(clock, isDecimalMark); i >= len("0:0:0") {
 		return clock[:i]
 	}
 	return clock

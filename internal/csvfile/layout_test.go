@@ -102,6 +102,7 @@ func TestLayouts(t *testing.T) {
 		"2020-01-02\n2020-01-03\n":                `column1["2020-01-02" "2020-01-03"]`,
 		"a,b\n1.5,\"2,5\"\n2.5,\"3,25\"\n":        `a[1.5 2.5] b[2.5 3.25]`,
 		"a,b\nx,1\ny,2\nzz,\n":                    `a["x" "y" "zz"] b[1 2 NaN]`,
+		"a\nx\nNA\nsee: y\n":                      `a["x" "" "see: y"]`,
 		"a,b\n12%,$3\n":                           `a[0.12] b[3]`,
 		"a,b\n1,5\" nail\n2,\"Big\" Joe\n":        `a[1 2] b["5\" nail" "\"Big\" Joe"]`,
 		"\"a\nb\",c\n1,\"x,\r\n\"\"y\"\"\"\n":     "a\nb[1] " + `c["x,\n\"y\""]`,
@@ -131,20 +132,32 @@ func TestNamesWhatSettlesAnAmbiguity(t *testing.T) {
 		{"a,b\ns,kg\n1,2\n", "line 2, column 1|units|CSVOptions.SkipLines", Options{SkipLines: []int{2}}, `a[1] b[2]`},
 		{"a,b\n-,-\n1,2\n", "line 2|units", Options{SkipLines: []int{2}}, `a[1] b[2]`},
 		{"in,out\na,b\n1,2\n", "line 2|CSVOptions.Header", Options{Header: 2}, `a[1] b[2]`},
-		{"a,b\nx,1\ny,2\nTotal,3\n", `line 4, column "a"|CSVOptions.SkipLines`, Options{SkipLines: []int{4}}, `a["x" "y"] b[1 2]`},
-		{"a,b\nx,1\ny,3\nMean,2\n", `line 4, column "a"|CSVOptions.NoTotals`, Options{NoTotals: true}, `a["x" "y" "Mean"] b[1 3 2]`},
-		{"a,b\n1,5\n2,6\n3,7\n4,8\n\n10,26\n", `line 7, column "a"|totals`, Options{SkipLines: []int{7}}, `a[1 2 3 4] b[5 6 7 8]`},
-		{"a,b\n1,caf\xe9\n", "line 2, column 2|CSVOptions.Encoding", Options{Encoding: charmap.Windows1252}, `a[1] b["café"]`},
-		{"a,\xb5m\n1,2\n", "line 1, column 2|CSVOptions.Encoding", Options{Encoding: charmap.Windows1252}, `a[1] µm[2]`},
-		{"a\x00\n\x001\x00", "line 1|CSVOptions.Encoding", Options{Encoding: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}, `a[1]`},
+		{"a,b\nx,1\ny,2\nTotal,3\n", `line 4, column "a"|CSVOptions.SkipLines`, Options{SkipLines: []int{4}},
+			`a["x" "y"] b[1 2]`},
+		{"a,b\nx,1\ny,3\nMean,2\n", `line 4, column "a"|CSVOptions.NoTotals`, Options{NoTotals: true},
+			`a["x" "y" "Mean"] b[1 3 2]`},
+		{"a,b\n1,5\n2,6\n3,7\n4,8\n\n10,26\n", `line 7, column "a"|totals`, Options{SkipLines: []int{7}},
+			`a[1 2 3 4] b[5 6 7 8]`},
+		{"a,b\n1,caf\xe9\n", "line 2, column 2|CSVOptions.Encoding", Options{Encoding: charmap.Windows1252},
+			`a[1] b["café"]`},
+		{"a,\xb5m\n1,2\n", "line 1, column 2|CSVOptions.Encoding", Options{Encoding: charmap.Windows1252},
+			`a[1] µm[2]`},
+		{"a\x00\n\x001\x00", "line 1|CSVOptions.Encoding",
+			Options{Encoding: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}, `a[1]`},
 		{"y,400,410\n1,2,3\n", "line 1, column 1|CSVOptions.Header", Options{Header: 1}, `y[1] 400[2] 410[3]`},
-		{"0,1,2\n" + strings.Repeat("5,3,9\n", 5), "line 1|CSVOptions.Header", Options{Header: 1}, `0[5 5 5 5 5] 1[3 3 3 3 3] 2[9 9 9 9 9]`},
-		{"400,410,435\n1,2,4\n" + strings.Repeat("5,3,9\n", 4), "line 1|CSVOptions.Header", Options{Header: 1}, `400[1 5 5 5 5] 410[2 3 3 3 3] 435[4 9 9 9 9]`},
-		{"1,2,3,4,5,6,7,9\n" + strings.Repeat("5,3,9,1,1,1,1,1\n", 5), "line 1|CSVOptions.Header", Options{SkipLines: []int{1, 3, 4, 5, 6}}, `column1[5] column2[3] column3[9] column4[1] column5[1] column6[1] column7[1] column8[1]`},
-		{"Poll, May\na,b\n" + strings.Repeat("x,y\n", 8), "line 1 or line 2|CSVOptions.Header", Options{Header: 2}, `a["x" "x" "x" "x" "x" "x" "x" "x"] b["y" "y" "y" "y" "y" "y" "y" "y"]`},
+		{"0,1,2\n" + strings.Repeat("5,3,9\n", 5), "line 1|CSVOptions.Header", Options{Header: 1},
+			`0[5 5 5 5 5] 1[3 3 3 3 3] 2[9 9 9 9 9]`},
+		{"400,410,435\n1,2,4\n" + strings.Repeat("5,3,9\n", 4), "line 1|CSVOptions.Header", Options{Header: 1},
+			`400[1 5 5 5 5] 410[2 3 3 3 3] 435[4 9 9 9 9]`},
+		{"1,2,3,4,5,6,7,9\n" + strings.Repeat("5,3,9,1,1,1,1,1\n", 5), "line 1|CSVOptions.Header",
+			Options{SkipLines: []int{1, 3, 4, 5, 6}},
+			`column1[5] column2[3] column3[9] column4[1] column5[1] column6[1] column7[1] column8[1]`},
+		{"Poll, May\na,b\n" + strings.Repeat("x,y\n", 8), "line 1 or line 2|CSVOptions.Header",
+			Options{Header: 2}, `a["x" "x" "x" "x" "x" "x" "x" "x"] b["y" "y" "y" "y" "y" "y" "y" "y"]`},
 		{"1,5\n3,05\n", `line 2|"3,05"|CSVOptions.Decimal`, Options{Decimal: ','}, `column1[1.5 3.05]`},
 		{"1,5\n3,05\n", "CSVOptions.Separator", Options{Separator: ','}, `column1[1 3] column2[5 5]`},
-		{"a;b\n2,6;1,360\n2;987\n", `column "b" has 1,360 beside 987|CSVOptions.Decimal`, Options{Decimal: ','}, `a[2.6 2] b[1.36 987]`},
+		{"a;b\n2,6;1,360\n2;987\n", `column "b" has 1,360 beside 987|CSVOptions.Decimal`, Options{Decimal: ','},
+			`a[2.6 2] b[1.36 987]`},
 		{"Run 3, lab B\n\na,b\nx,y\n", "line 1 or line 3|CSVOptions.Header", Options{Header: 3}, `a["x"] b["y"]`},
 		{"a,a,a_2\n1,2,3\n", "CSVOptions.Header to 1", Options{Header: 1}, `a[1] a_2_[2] a_2[3]`},
 		{"a,b\nx,1\ny,2\n合 计：,3\n", "line 4|totals", Options{SkipLines: []int{4}}, `a["x" "y"] b[1 2]`},
@@ -158,7 +171,8 @@ func TestNamesWhatSettlesAnAmbiguity(t *testing.T) {
 		{"a,b\n1,2\n3\n4,5\n", "line 3|CSVOptions.SkipLines", Options{SkipLines: []int{3}}, `a[1 4] b[2 5]`},
 		{"a,b\n1,2\n3,4,5\n6,7\n", "line 3|column 3", Options{SkipLines: []int{3}}, `a[1 6] b[2 7]`},
 		{"a,b\n1,2\n3,\"x\n", "line 3|quote", Options{SkipLines: []int{3}}, `a[1] b[2]`},
-		{"a,b\n1,2,3\n4,5,6\n", "line 1|line 2", Options{SkipLines: []int{1}}, `column1[1 4] column2[2 5] column3[3 6]`},
+		{"a,b\n1,2,3\n4,5,6\n", "line 1|line 2", Options{SkipLines: []int{1}},
+			`column1[1 4] column2[2 5] column3[3 6]`},
 	} {
 		_, err := Read(strings.NewReader(c.text), Options{})
 		wantError(t, err, strings.Split(c.message, "|")...)
@@ -171,7 +185,8 @@ func TestNamesWhatSettlesAnAmbiguity(t *testing.T) {
 func TestMissingAndTextOptions(t *testing.T) {
 	table := readText(t, "a;b;c;d\n-200;NA;01;x\n-200,0;?;2;lost\n1,5;lost;1,50;y\nlost;DE;;y\n",
 		Options{Missing: []string{"-200", "lost"}, Text: []string{"B", "c"}})
-	if got, want := dump(table), `a[NaN NaN 1.5 NaN] b["NA" "?" "" "DE"] c["01" "2" "1,50" ""] d["x" "" "y" "y"]`; got != want {
+	const want = `a[NaN NaN 1.5 NaN] b["NA" "?" "" "DE"] c["01" "2" "1,50" ""] d["x" "" "y" "y"]`
+	if got := dump(table); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -249,7 +264,7 @@ func TestTimesAreNoNumbersWithAUnit(t *testing.T) {
 
 func TestSpellingsAndGapWordsAreKept(t *testing.T) {
 	const text = "version;class;code\n1.1;NA;1\n1.10;EU;null\n1.2;;N/A\n2.5;?;2\n"
-	table := readText(t, text, Options{Missing: []string{"?"}})
+	table := readText(t, text, Options{Missing: []string{"?", ""}})
 	for j, want := range []string{"1.1 1.10 1.2 2.5", "EU NA", "1 2 N/A null"} {
 		c := table.Columns[j]
 		_, levels, err := c.WithWords(c.GapWords()).Categories()
@@ -260,7 +275,8 @@ func TestSpellingsAndGapWordsAreKept(t *testing.T) {
 	if got := dump(table); got != `version[1.1 1.1 1.2 2.5] class["" "EU" "" ""] code[1 NaN NaN 2]` {
 		t.Errorf("got %s", got)
 	}
-	if c := table.Columns[2]; c.WithWords([]string{"null"}).Label(1) != "null" || c.WithWords([]string{"null"}).Label(2) != "" {
+	if c := table.Columns[2]; c.WithWords([]string{"null"}).Label(1) != "null" ||
+		c.WithWords([]string{"null"}).Label(2) != "" {
 		t.Error("WithWords keeps other words than those given")
 	}
 }

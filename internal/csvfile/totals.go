@@ -12,7 +12,7 @@ import (
 
 // The labels of rows that sum up a table, in lower case and without spaces.
 var (
-	totalLabels = strings.Fields(`total totals grandtotal sum summe gesamt insgesamt totale totaal suma
+	totalLabels = strings.Fields(`total totals grandtotal sum summe gesamt insgesamt totale totaal
 		合计 总计 总和 共计 汇总 合計 總計 総計 總和 총계 합계 итого всего`)
 	meanLabels = strings.Fields(`mean average avg mittelwert durchschnitt moyenne media média promedio
 		平均 平均值 平均数 均值 平均値 평균 среднее`)
@@ -112,7 +112,7 @@ func refuseNotes(columns []series.Column) error {
 	for end > 0 && first.Word(end-1) != "" && onlyFirst(end-1) {
 		end--
 	}
-	if end == 0 || end == first.Len() {
+	if end == 0 || end == first.Len() || onlyFirst(end-1) {
 		return nil
 	}
 	longest := 0

@@ -107,6 +107,10 @@ func TestAsNumbers(t *testing.T) {
 			t.Errorf("%q: the text has changed", values)
 		}
 	}
+	picked := texts("1,234|12%").Rows([]int{1})
+	_, err := picked.Floats()
+	wantResult(t, "picked rows", nil, err, `column "c": "1,234" could be`)
+
 	declared := Draft{Column: *texts("1|2")}
 	declared.DeclareText()
 	if numeric, _ := declared.AsNumbers(); numeric != nil {

@@ -187,7 +187,10 @@ func (d *Draft) refuseAmbiguous(mark byte, kinds []cell.Kind, values []float64) 
 	s := d.Words[least]
 	withPoint, _ := cell.Parse(s, '.')
 	withComma, _ := cell.Parse(s, ',')
-	place := d.Place(slices.Index(d.Codes, int32(least)))
+	place := fmt.Sprintf("column %q", d.Name)
+	if row := slices.Index(d.Codes, int32(least)); row >= 0 { // picked rows may lack the word
+		place = d.Place(row)
+	}
 	question := fmt.Sprintf("%s: %q could be %v or %v", place, s, withPoint, withComma)
 	switch {
 	case d.Lines == nil:
@@ -350,7 +353,7 @@ func (d *Draft) finish(o origin) {
 	}
 	// The caller has said that these words are no values, so no class is made of them.
 	for i := range d.Padding {
-		if slices.Contains(d.Missing, d.gapWord(i)) {
+		if word := d.gapWord(i); word != "" && slices.Contains(d.Missing, word) {
 			d.Padding[i] = 0
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/backprop/backprop/internal/cell"
 )
@@ -102,10 +103,26 @@ func (x LevelIndex) Number(v float64) int32 {
 	return Unseen
 }
 
-// digits returns the code of the level that is spelt with exactly these digits.
-func (x LevelIndex) digits(digits []byte) int32 {
-	if code, ok := x.byText[string(digits)]; ok {
+// exact returns the code of the level that is spelt exactly so.
+func (x LevelIndex) exact(spelling []byte) int32 {
+	if code, ok := x.byText[string(spelling)]; ok {
 		return code
+	}
+	return Unseen
+}
+
+// time returns the code of the level that is t, in any of the layouts of [OfTimes].
+func (x LevelIndex) time(t time.Time) int32 {
+	if t.IsZero() {
+		return Missing
+	}
+	var buffer [64]byte
+	shortest := layoutFor([]time.Time{t})
+	for _, layout := range []string{shortest, dateAndClock, time.RFC3339Nano} {
+		code := x.exact(t.AppendFormat(buffer[:0], layout))
+		if code != Unseen || shortest == time.RFC3339Nano {
+			return code
+		}
 	}
 	return Unseen
 }
@@ -113,7 +130,13 @@ func (x LevelIndex) digits(digits []byte) int32 {
 // Column returns the code of each row of c, which may be of either kind.
 func (x LevelIndex) Column(c *Column) []int32 {
 	codes := make([]int32, c.Len())
-	if c.IsText() && c.Codes != nil && len(c.Words) < len(codes) { // look each word up once
+	if c.times != nil {
+		for i, t := range c.times {
+			codes[i] = x.time(t)
+		}
+		return codes
+	}
+	if c.IsText() && len(c.Words) < len(codes) { // look each word up once
 		ofWord := make([]int32, 1, 1+len(c.Words))
 		ofWord[0] = Missing
 		for _, word := range c.Words {

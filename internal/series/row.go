@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
 	"unsafe"
 
 	"github.com/backprop/backprop/internal/cell"
@@ -160,18 +159,18 @@ func (r *BoundRow[T]) Level(j int, index LevelIndex) (int32, error) {
 	v := &r.values[j]
 	var buffer [32]byte
 	switch {
-	case v.kind == 0 || v.kind == timeValue && v.time.IsZero():
+	case v.kind == 0:
 		return Missing, nil
 	case v.kind == unusableValue:
 		return 0, r.refuse(j, ", but the model needs a category there")
 	case v.kind == timeValue:
-		return index.Text(v.time.Format(layoutFor([]time.Time{v.time}))), nil
+		return index.time(v.time), nil
 	case v.isLongInteger():
-		return index.digits(v.appendDigits(buffer[:0])), nil
+		return index.exact(v.appendDigits(buffer[:0])), nil
 	case v.kind == floatValue || v.kind == integerValue:
 		code := index.Number(v.number)
 		if code == Unseen { // 1.1 is the level of that spelling, even beside 1.10
-			code = index.digits(strconv.AppendFloat(buffer[:0], v.number, 'f', -1, 64))
+			code = index.exact(strconv.AppendFloat(buffer[:0], v.number, 'f', -1, 64))
 		}
 		return code, nil
 	}

@@ -77,7 +77,8 @@ func TestRowOfStructsAndMaps(t *testing.T) {
 
 	type object map[string]any
 	row := object{
-		"N1": 3, "n2": json.Number("2.5"), "n3": "7", "l1": "north", "l2": 1.1, "l3": true, "l4": int64(9007199254740993),
+		"N1": 3, "n2": json.Number("2.5"), "n3": "7", "l1": "north", "l2": 1.1, "l3": true,
+		"l4": int64(9007199254740993),
 		"t1": when, "t2": when, "t3": when, "t4": "2/1/1970", "t5": "1970-01-01 01:00", "t6": 19700103.0, "other": t,
 	}
 	checkRow(t, row, names, want)

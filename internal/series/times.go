@@ -11,7 +11,10 @@ import (
 	"github.com/backprop/backprop/internal/cell"
 )
 
-const secondsPerDay = 24 * 60 * 60
+const (
+	secondsPerDay = 24 * 60 * 60
+	dateAndClock  = "2006-01-02 15:04:05.999999999"
+)
 
 // A TimeLayout is what a model keeps of a column of times, so that it reads
 // later values in the same way. It is plain data.
@@ -45,7 +48,7 @@ func layoutFor(values []time.Time) string {
 	case !hasClock:
 		return time.DateOnly
 	}
-	return "2006-01-02 15:04:05.999999999"
+	return dateAndClock
 }
 
 // HoldsTimes reports whether the column holds dates or times of day, perhaps

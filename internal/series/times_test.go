@@ -70,7 +70,7 @@ func TestDayAgainstMonthIsSettledForTheColumn(t *testing.T) {
 		"20200101|20200102|20200304":    "2020-03-04 00:00 { true false}",
 		"1/1/2020|1/2/2020":             question,
 		"20/01/13|20/01/28|20/02/01":    question,
-		"13/1/2020|14/1/2020|1/15/2020": `row 2 (counting from 0), column "c": "1/15/2020" has its day and month in another order`,
+		"13/1/2020|14/1/2020|1/15/2020": `"1/15/2020" has its day and month in another order`,
 		"2020-01-01|10:30":              "has no date",
 		"2020-01-01|2020-02-30":         `"2020-02-30" is not a date`,
 
@@ -122,6 +122,18 @@ func TestSecondsAreThoseOfTheWallClock(t *testing.T) {
 	c := OfTimes("c", []time.Time{{}, time.Date(1970, 1, 2, 1, 0, 0, 5e8, time.FixedZone("", -7200))})
 	seconds, layout, err := c.Seconds()
 	wantResult(t, "times", fmt.Sprint(seconds, layout), err, "[NaN 90000.5] { true true}")
+}
+
+func TestTimesAreFoundAmongLevels(t *testing.T) {
+	midnight := time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC)
+	abroad := time.Date(2020, 1, 2, 0, 0, 0, 0, time.FixedZone("", 3600))
+	later := OfTimes("c", []time.Time{midnight, {}})
+	for _, other := range []time.Time{midnight.AddDate(0, 0, 1), midnight.Add(time.Hour), abroad.Add(time.Hour)} {
+		training := OfTimes("c", []time.Time{midnight, other})
+		_, levels, err := training.Categories()
+		index := NewLevelIndex(levels)
+		wantResult(t, other.String(), fmt.Sprint(index.Column(&later), index.time(abroad)), err, "[0 -1] -2")
+	}
 }
 
 func BenchmarkSeconds(b *testing.B) {
