@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
@@ -34,7 +35,10 @@ func newTableLearner(e Experiment) (learner, *metric.Metric, error) {
 	case e.Label != "":
 		targets = []string{e.Label}
 	}
-	f, err := prepareFit(context.Background(), e.Table, targets, e.Label != "", e.Options)
+	f, err := newFitting(context.Background(), e.Table, targets, e.Label != "", e.Options)
+	if err == nil {
+		err = f.prepare(context.Background())
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,10 +49,11 @@ func newTableLearner(e Experiment) (learner, *metric.Metric, error) {
 // metric reads the right answers from t. Rows without them get no weight,
 // and labels that m does not know share one more class.
 func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, error) {
-	rows, err := rowsWithTargets(t, m.Targets, m.classifies())
+	targets, err := m.readTargets(t)
 	if err != nil {
 		return nil, err
 	}
+	rows := labelledRows(targets, rowset.All(t.Len()), false)
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("backprop: no row has a value for %s; judging needs rows with their answers", report.Names(m.Targets))
 	}
@@ -66,18 +71,16 @@ func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, erro
 	}
 	if !m.classifies() {
 		actual := mat.NewDense(t.Len(), len(m.Targets), nil)
-		for j, name := range m.Targets {
-			values, _ := t.Floats(name) // read just now
-			actual.SetCol(j, values)
+		for j := range targets {
+			actual.SetCol(j, targets[j].Floats())
 		}
 		return metric.New(metric.Numbers, actual, m.Targets, weights)
 	}
-	labels, _ := t.column(m.Targets[0]) // likewise
-	codes, classes := series.NewLevelIndex(m.Classes).Column(labels), m.Classes
+	codes, classes := targets[0].Floats(), m.Classes
 	for _, row := range rows {
 		if codes[row] < 0 && weights[row] > 0 {
 			classes = append(slices.Clip(m.Classes), "")
-			codes[row] = int32(len(m.Classes))
+			codes[row] = float64(len(m.Classes))
 		}
 	}
 	actual := mat.NewDense(t.Len(), len(classes), nil)
@@ -90,23 +93,19 @@ func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, erro
 }
 
 // answers is predictValues with a column for each of names, which may include classes that m does not know.
-func (m *tableModel) answers(values inputValues, names []string) (*mat.Dense, error) {
+func (m *tableModel) answers(values features.Columns, names []string) (*mat.Dense, error) {
 	out, err := m.predictValues(values)
 	if err != nil || len(names) == m.outputs() {
 		return out, err
 	}
-	wide, index := mat.NewDense(values.rows(), len(names), nil), series.NewLevelIndex(names)
+	wide, index := mat.NewDense(values.Len(), len(names), nil), series.NewLevelIndex(names)
 	for j, class := range m.Classes {
 		wide.SetCol(int(index.Text(class)), mat.Col(nil, j, out))
 	}
 	return wide, nil
 }
 
-func (v columnValues) pick(rows []int) columnValues {
-	return columnValues{rowset.Pick(v.numbers, rows), rowset.Pick(v.codes, rows)}
-}
-
-func (l *tableLearner) inputs() []string { return l.whole.Encoding.names() }
+func (l *tableLearner) inputs() []string { return l.whole.encoding.Names() }
 
 func (l *tableLearner) memory() (fold, start int) {
 	size := 16 * l.table.Len() * len(l.inputs())
@@ -114,8 +113,8 @@ func (l *tableLearner) memory() (fold, start int) {
 }
 
 func (l *tableLearner) without(input int) learner {
-	e, less := &l.whole.Encoding, *l
-	column, o := &e.Columns[input], &less.options
+	e, less := l.whole.encoding, *l
+	column, o := e.Inputs[input].About(), &less.options
 	others := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 			c, _ := l.table.column(name) // found when the Experiment was checked
@@ -129,18 +128,22 @@ func (l *tableLearner) without(input int) learner {
 	for _, group := range l.options.ScaleTogether {
 		o.ScaleTogether = append(o.ScaleTogether, others(group))
 	}
-	if !column.isCategory() {
-		o.Components = min(o.Components, e.Numbers-1)
+	if column.Levels == nil && e.Projection != nil {
+		numbers, _ := e.Projection.Size()
+		o.Components = min(o.Components, numbers-1)
 	}
 	return &less
 }
 
 func (l *tableLearner) prepare(train []int) (starter, error) {
-	rows := l.table.Rows(train)
 	return func(ctx context.Context, seed uint64) (fitted, error) {
 		options := l.options
 		options.Seed += seed
-		f, err := prepareFit(ctx, rows, l.whole.Targets, l.whole.classifies(), options)
+		f, err := newFitting(ctx, l.table, l.whole.Targets, l.whole.classifies(), options)
+		if err == nil {
+			f.rows = train
+			err = f.prepare(ctx)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (training on %d of the %d rows)", err, len(train), l.table.Len())
 		}
@@ -157,8 +160,8 @@ type fittedTable struct {
 	trainingLoss float64 // after pruning
 }
 
-func (f *fittedTable) read(rows []int) (inputValues, error) {
-	return f.model.Encoding.read(f.table.Rows(rows))
+func (f *fittedTable) read(rows []int) (features.Columns, error) {
+	return f.model.readInputs(f.table.Rows(rows))
 }
 
 func (f *fittedTable) predict(rows []int) (*mat.Dense, error) {
@@ -189,7 +192,7 @@ func (f *fittedTable) weights() (most int) {
 // pruned prunes each of the model's networks, and trains it on with all the rows.
 func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
 	less, task := *f, f.task
-	less.model, less.trainingLoss = &tableModel{modelDescription: f.model.modelDescription}, 0
+	less.model, less.trainingLoss = &tableModel{modelDescription: f.model.modelDescription, encoding: f.model.encoding, constants: f.model.constants}, 0
 	less.model.HeldOut, less.model.Recipes = make([]heldOutRecord, len(f.model.Targets)), nil
 	t := Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 50}
 	if task.training != nil {
@@ -230,7 +233,7 @@ func (f *fittedTable) examine(d *Diagnosis, rows []int) error {
 	if err != nil {
 		return err
 	}
-	x := f.model.Encoding.matrix(values)
+	x := f.model.encoding.Dense(values)
 	for _, e := range f.model.ensembles {
 		for _, n := range e.Networks {
 			err = cmp.Or(err, d.examine(n, x))

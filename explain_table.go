@@ -3,11 +3,12 @@ package backprop
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/backprop/backprop/internal/features"
 
 	"github.com/backprop/backprop/internal/report"
 )
@@ -59,12 +60,12 @@ func (c *Classifier) Diagnose(t *Table, split Split) (Diagnosis, error) {
 type modelSource func() (*tableModel, error)
 
 // read returns the model, and its inputs in t.
-func (source modelSource) read(t *Table) (*tableModel, inputValues, error) {
+func (source modelSource) read(t *Table) (*tableModel, features.Columns, error) {
 	m, err := source()
 	if err != nil {
 		return nil, nil, err
 	}
-	values, err := m.Encoding.read(t)
+	values, err := m.readInputs(t)
 	return m, values, err
 }
 
@@ -77,9 +78,9 @@ func tableImportance(source modelSource, t *Table, seed uint64) (Importance, err
 	if err != nil {
 		return Importance{}, err
 	}
-	return permutationImportance(truth, m.Encoding.names(), seed, func(input int, order []int) (*mat.Dense, error) {
+	return permutationImportance(truth, m.encoding.Names(), seed, func(input int, order []int) (*mat.Dense, error) {
 		shuffled := slices.Clone(values)
-		shuffled[input] = values[input].pick(order)
+		shuffled[input] = values[input].Pick(order)
 		return m.answers(shuffled, truth.Names)
 	})
 }
@@ -105,17 +106,17 @@ func tableResponse(source modelSource, t *Table, name string, given []float64) (
 	if err != nil {
 		return Response{}, err
 	}
-	input := slices.IndexFunc(m.Encoding.Columns, func(c inputColumn) bool {
-		found, _ := t.column(c.Name) // read just now
+	input := slices.IndexFunc(m.encoding.Names(), func(name string) bool {
+		found, _ := t.column(name) // read just now
 		return found == wanted
 	})
 	if input < 0 {
-		return Response{}, fmt.Errorf("backprop: column %q is not an input of the model; its inputs are %s", name, report.Names(m.Encoding.names()))
+		return Response{}, fmt.Errorf("backprop: column %q is not an input of the model; its inputs are %s", name, report.Names(m.encoding.Names()))
 	}
-	column := &m.Encoding.Columns[input]
+	column := m.encoding.Inputs[input].About()
 	r := Response{Input: column.Name, Levels: slices.Clone(column.Levels), Outputs: slices.Clone(m.outputNames())}
-	if !column.isCategory() {
-		err = r.chooseValues(given, slices.Clone(values[input].numbers))
+	if column.Levels == nil {
+		err = r.chooseValues(given, values[input].Floats())
 	} else if len(given) > 0 {
 		err = fmt.Errorf("backprop: input %q is a category, and is set to each of its levels; give no values", name)
 	}
@@ -123,11 +124,11 @@ func tableResponse(source modelSource, t *Table, name string, given []float64) (
 		return Response{}, err
 	}
 	return r.trace(func(i int) (*mat.Dense, error) {
-		if column.isCategory() {
-			values[input].codes = slices.Repeat([]int32{int32(i)}, t.Len())
-		} else {
-			values[input].numbers = slices.Repeat(r.Values[i:i+1], t.Len())
+		value := float64(i)
+		if column.Levels == nil {
+			value = r.Values[i]
 		}
+		values[input] = features.ValuesOf(slices.Repeat([]float64{value}, t.Len()))
 		return m.predictValues(values)
 	})
 }
@@ -148,8 +149,8 @@ func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &m.Encoding
-	x, slopes := e.matrix(values).RawRowView(0), mat.NewDense(m.outputs(), e.width(), nil)
+	e := m.encoding
+	x, slopes := e.Dense(values).RawRowView(0), mat.NewDense(m.outputs(), e.Width(), nil)
 	for part, ensemble := range m.ensembles {
 		for k, n := range ensemble.Networks {
 			d, err := n.Derivatives(x)
@@ -160,25 +161,21 @@ func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error)
 			floats.AddScaled(slopes.RawMatrix().Data[part*len(own):][:len(own)], m.shares[part][k], own)
 		}
 	}
-	if p := e.Projection; p != nil {
-		var bySlot mat.Dense
-		bySlot.Mul(slopes.Slice(0, m.outputs(), 0, len(p.Offset)), mat.NewDense(e.Numbers, len(p.Offset), p.Matrix).T())
-		slopes = &bySlot
+	predicted, err := m.predictValues(values)
+	if err != nil {
+		return nil, err
 	}
-	derivatives := mat.NewDense(m.outputs(), len(e.Columns), nil)
-	derivatives.Apply(func(k, j int, _ float64) float64 {
-		c := &e.Columns[j]
-		if c.isCategory() || math.IsNaN(values[j].numbers[0]) {
-			return math.NaN()
+	derivatives := mat.NewDense(m.outputs(), len(e.Inputs), nil)
+	for k, v := range predicted.RawRowView(0) {
+		byInputs := e.Slopes(values, slopes.RawRowView(k))
+		switch {
+		case m.classifies():
+		case v == m.Low[k] || v == m.High[k]:
+			floats.Scale(0, byInputs)
+		default:
+			floats.Scale(m.Scale[k], byInputs)
 		}
-		slope := slopes.At(k, c.Slot)
-		if c.Soft {
-			slope /= math.Pow(math.Hypot(1, (values[j].numbers[0]-c.Center)/c.Scale/softLimit), 3)
-		}
-		if !m.classifies() {
-			slope *= m.Scale[k]
-		}
-		return slope / c.Scale
-	}, derivatives)
+		derivatives.SetRow(k, byInputs)
+	}
 	return derivatives, nil
 }

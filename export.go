@@ -174,6 +174,8 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 		return x.Then(formula.BatchNorm{Scales: params[:n], Shifts: params[n:], Means: state[:n], Variances: state[n:], Epsilon: l.epsilon()})
 	case Rescale:
 		return x.Combine(formula.Sub, l.Center).Combine(formula.Div, l.Scale)
+	case expand:
+		return l.formula(x)
 	case Dropout:
 		return x
 	}

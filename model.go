@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/report"
 )
 
@@ -18,9 +19,9 @@ type Regressor struct{ model *tableModel }
 
 // FitRegressor learns to predict the target columns of t from its other columns.
 //
-// It scales numbers, encodes text as categories, fills in missing inputs, and
+// It scales numbers, encodes categories and times, fills in missing inputs, and
 // chooses and trains the networks. It skips rows that lack a target (see PerTarget), and leaves
-// out columns that are constant or that identify rows; [Regressor.String] says which.
+// out columns that are constant or that identify rows; [Regressor.Columns] says which.
 // If ctx ends first, it returns that error and no model.
 func FitRegressor(ctx context.Context, t *Table, targets []string, options FitOptions) (*Regressor, error) {
 	if len(targets) == 0 {
@@ -57,7 +58,7 @@ func (r *Regressor) Inputs() []string {
 	if err != nil {
 		return nil
 	}
-	return m.Encoding.names()
+	return m.encoding.Names()
 }
 
 // Targets returns the names of the columns that are predicted, in order.
@@ -69,7 +70,7 @@ func (r *Regressor) Targets() []string {
 	return slices.Clone(m.Targets)
 }
 
-// String sums the model up on one screen: its inputs, what was left out, its
+// String sums the model up: its inputs, what was left out, its
 // networks, and its error on the rows that were held out while fitting.
 func (r *Regressor) String() string { return summarizeModel(r.fitted()) }
 
@@ -131,7 +132,7 @@ func (c *Classifier) Inputs() []string {
 	if err != nil {
 		return nil
 	}
-	return m.Encoding.names()
+	return m.encoding.Names()
 }
 
 // Target returns the name of the column that is predicted.
@@ -146,71 +147,97 @@ func (c *Classifier) Target() string {
 // String sums the model up, as [Regressor.String] does.
 func (c *Classifier) String() string { return summarizeModel(c.fitted()) }
 
-// summaryItems is how many inputs a summary lists.
-const summaryItems = 12
+// A Role is the part that a column played in a fit.
+type Role string
+
+// The roles of a column.
+const (
+	RoleInput   Role = "input"
+	RoleTarget  Role = "target"
+	RoleWeights Role = "weights"
+	RoleGroups  Role = "groups" // named in FitOptions.Groups, or found by the fit
+	RoleOrder   Role = "order"  // named in FitOptions.Order, and not an input
+	RoleLeftOut Role = "left out"
+)
+
+// A ColumnUse says what a fit made of one of its table's columns.
+type ColumnUse struct {
+	Name   string
+	Role   Role
+	Detail string // how an input is treated, or why a column was left out
+}
+
+const leftOutAsAsked = "as asked"
+
+// Columns returns what the fit made of each column of its table: the inputs, then the
+// targets, and then the others, among them those that it left out, with the reason.
+func (r *Regressor) Columns() []ColumnUse { return columnUses(r.fitted()) }
+
+// Columns is as [Regressor.Columns].
+func (c *Classifier) Columns() []ColumnUse { return columnUses(c.fitted()) }
+
+func columnUses(m *tableModel, err error) (uses []ColumnUse) {
+	if err != nil {
+		return nil
+	}
+	for _, input := range m.encoding.Inputs {
+		uses = append(uses, ColumnUse{Name: input.About().Name, Role: RoleInput, Detail: input.Summary()})
+	}
+	for _, name := range m.Targets {
+		uses = append(uses, ColumnUse{Name: name, Role: RoleTarget})
+	}
+	return append(uses, m.Others...)
+}
 
 // summarizeModel is the String of a Regressor or a Classifier.
 func summarizeModel(m *tableModel, err error) string {
 	if err != nil {
 		return err.Error()
 	}
-	kind := "Regressor"
+	var lines []string
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	if m.classifies() {
-		kind = "Classifier"
+		add("Classifier of %s, fitted on %d rows", report.Names(m.Targets), m.Rows)
+		add("Classes: %s", report.Names(m.Classes))
+	} else {
+		add("Regressor of %s, fitted on %d rows", report.Names(m.Targets), m.Rows)
 	}
-	lines := []string{fmt.Sprintf("%s of %s, fitted on %d rows", kind, report.Names(m.Targets), m.Rows)}
-	list := func(title string, n, most int, item func(i int) string) {
-		lines = append(lines, title)
-		for i := range min(n, most) {
-			lines = append(lines, "  "+item(i))
-		}
-		if n > most {
-			lines = append(lines, fmt.Sprintf("  and %d more", n-most))
-		}
+	add("Inputs:")
+	for _, input := range m.encoding.Inputs {
+		add("  %.60s: %s", input.About().Name, input.Summary())
 	}
-	if m.classifies() {
-		lines = append(lines, "Classes: "+report.Names(m.Classes))
-	}
-	e := &m.Encoding
-	list("Inputs:", len(e.Columns), summaryItems, func(j int) string { return e.Columns[j].summary() })
-	if e.Projection != nil {
-		lines = append(lines, fmt.Sprintf("The %d numeric inputs are reduced to %s", e.Numbers, report.Count(e.numericWidth(), "principal component")))
+	if p := m.encoding.Projection; p != nil {
+		numbers, components := p.Size()
+		add("The %d numeric inputs are reduced to %s", numbers, report.Count(components, "principal component"))
 	}
 	lines = append(lines, m.Notes...)
-	list("Networks:", len(m.Recipes), summaryItems/3, func(j int) string {
-		if len(m.Recipes) > 1 {
-			return fmt.Sprintf("%.60s: %s", m.Targets[j], m.Recipes[j])
+	for j, low := range m.Low {
+		if check.IsFinite(low) || check.IsFinite(m.High[j]) {
+			add("Predictions of %.60q keep from %v to %v", m.Targets[j], low, m.High[j])
 		}
-		return m.Recipes[j]
-	})
-	list("Held out while fitting:", len(m.Targets), summaryItems/3, m.heldOutSummary)
+	}
+	add("Networks:")
+	for j, recipe := range m.Recipes {
+		if len(m.Recipes) > 1 {
+			recipe = fmt.Sprintf("%.60s: %s", m.Targets[j], recipe)
+		}
+		add("  %s", recipe)
+	}
+	add("Held out while fitting:")
+	for j := range m.Targets {
+		add("  %s", m.heldOutSummary(j))
+	}
 	return strings.Join(lines, "\n")
 }
 
-func (c *inputColumn) summary() string {
-	text := fmt.Sprintf("%.6g to %.6g", c.Min, c.Max)
-	if c.isCategory() {
-		if text = fmt.Sprintf("%d categories", len(c.Levels)); len(c.Levels) <= 4 {
-			text = report.Names(c.Levels)
-		}
-		slots := slices.Sorted(slices.Values(c.LevelSlots))
-		if distinct := len(slices.Compact(slots)); distinct < len(c.Levels) {
-			text += fmt.Sprintf(", pooled into %d", distinct)
-		}
-	}
-	if c.HadMissing {
-		text += ", some missing"
-	}
-	return fmt.Sprintf("%.60s: %s", c.Name, text)
-}
-
 func (m *tableModel) heldOutSummary(j int) string {
-	switch r := m.HeldOut[j]; {
+	r := m.HeldOut[j]
+	rows := report.Count(r.Rows, "row")
+	switch {
 	case r.Rows == 0:
 		return fmt.Sprintf("%.60s: no rows", m.Targets[j])
 	case m.classifies():
-		return fmt.Sprintf("accuracy %.1f%%, log-loss %.3g on %s", 100*r.Accuracy, r.LogLoss, report.Count(r.Rows, "row"))
-	default:
-		return fmt.Sprintf("%.60s: RMSE %.4g, R² %.4f on %s", m.Targets[j], r.RMSE*m.Scale[j], r.R2, report.Count(r.Rows, "row"))
+		return fmt.Sprintf("accuracy %.1f%%, log-loss %.3g on %s", 100*r.Accuracy, r.LogLoss, rows)
 	}
+	return fmt.Sprintf("%.60s: RMSE %.4g, R² %.4f on %s", m.Targets[j], r.RMSE*m.Scale[j], r.R2, rows)
 }

@@ -5,136 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"gonum.org/v1/gonum/mat"
-
-	"github.com/backprop/backprop/internal/check"
-	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/series"
-	"github.com/backprop/backprop/internal/stats"
 )
-
-// FitOptions adjusts [FitRegressor] and [FitClassifier]. Its zero value works.
-type FitOptions struct {
-	Seed uint64
-
-	// Which columns play which part.
-	Inputs     []string // nil: all the others, but for identifiers, dates and row numbers
-	Ignore     []string // columns that are not inputs, when Inputs is nil
-	Categories []string // inputs that are categories, though they look like numbers or identifiers
-	Weights    string   // the column that says how much each row counts; 0 removes it; "": all equally
-
-	// Validation is rows, counting equally, that decide when training stops and
-	// how wide intervals are. If it is nil they are drawn from the training rows.
-	Validation *Table
-
-	// How numeric inputs are prepared.
-	Scaler        Scaler     // nil: RobustScaler, then a soft limit at ±3 unless a target follows the input beyond it
-	ScaleTogether [][]string // groups of like columns, each sharing one scale
-	Components    int        // replaces the scaled inputs by so many principal components; 0: no
-
-	// The networks. What is not given is chosen from the data.
-	Layers    []Layer   // the hidden layers; the output layer is added
-	Training  *Training // without Weights or Validation rows, which are given above
-	Networks  int       // how many are averaged
-	PerTarget bool      // each of a Regressor's targets gets networks of its own, and all the rows that have it
-
-	// TimeLimit cuts training short, and the result then depends on the machine. 0 means none.
-	TimeLimit time.Duration
-	// Progress is told the share of the work that is done, from 0 to 1, one call at a time.
-	Progress func(done float64)
-}
-
-// maxNetworks bounds FitOptions.Networks.
-const maxNetworks = 1000
-
-func (o *FitOptions) check() error {
-	err := cmp.Or(check.NotNegative("Components", float64(o.Components)), check.NotNegative("Networks", float64(o.Networks)),
-		check.NotNegative("TimeLimit", o.TimeLimit.Seconds()), check.NotNilPointer(o.Scaler))
-	switch t := o.Training; {
-	case err != nil:
-	case o.Networks > maxNetworks:
-		err = fmt.Errorf("there can be at most %d Networks, not %d", maxNetworks, o.Networks)
-	case len(o.Inputs) > 0 && len(o.Ignore) > 0:
-		err = errors.New("both Inputs and Ignore are set; choose one")
-	case t != nil && t.Weights != nil:
-		err = errors.New("the Training has Weights; put them in a column, and name it in FitOptions.Weights")
-	case t != nil && (t.Validation.given() || t.Validation.Weights != nil):
-		err = errors.New("the Training has validation rows; give them as a table in FitOptions.Validation")
-	}
-	if err != nil {
-		return fmt.Errorf("backprop: in the FitOptions, %w", err)
-	}
-	return nil
-}
-
-// columnRoles is the columns that a fit was told of, spelt as in its table.
-type columnRoles struct {
-	targets, inputs []string
-	named, category map[string]bool
-	groups          [][]string
-}
-
-// roles finds the named columns in t, and refuses one that is given two parts.
-func (o *FitOptions) roles(t *Table, targets []string) (r columnRoles, err error) {
-	// find keeps the first error, and refuses a name that is in seen.
-	find := func(part string, names []string, seen map[string]string) (found []string) {
-		for _, name := range names {
-			c, missing := t.column(name)
-			if missing != nil {
-				err = cmp.Or(err, fmt.Errorf("%w (it is named in %s)", missing, part))
-				return nil
-			}
-			if seen[c.Name] != "" {
-				err = cmp.Or(err, fmt.Errorf("backprop: column %q is named in %s and again in %s; name it once", c.Name, seen[c.Name], part))
-			}
-			seen[c.Name], found = part, append(found, c.Name)
-		}
-		return found
-	}
-	taken := map[string]string{}
-	r.targets = find("the targets", targets, taken)
-	if o.Weights != "" {
-		find("Weights", []string{o.Weights}, taken)
-	}
-	find("Ignore", o.Ignore, taken)
-	r.inputs = find("Inputs", o.Inputs, taken)
-	if len(o.Inputs) == 0 {
-		r.inputs = slices.DeleteFunc(t.Names(), func(name string) bool { return taken[name] != "" })
-	}
-	r.named, r.category = map[string]bool{}, map[string]bool{}
-	for _, name := range r.inputs {
-		r.named[name] = len(o.Inputs) > 0
-	}
-	kinds := map[string]string{}
-	findInputs := func(part string, names []string) []string {
-		found := find(part, names, kinds)
-		for _, name := range found {
-			if _, input := r.named[name]; !input {
-				err = cmp.Or(err, fmt.Errorf("backprop: column %q is named in %s, but is not an input; leave it out there", name, part))
-			}
-			r.named[name] = true
-		}
-		return found
-	}
-	for _, name := range findInputs("Categories", o.Categories) {
-		r.category[name] = true
-	}
-	for _, group := range o.ScaleTogether {
-		r.groups = append(r.groups, findInputs("ScaleTogether", group))
-	}
-	for _, name := range slices.Concat(r.groups...) {
-		if c, _ := t.column(name); c.IsText() {
-			err = cmp.Or(err, fmt.Errorf("backprop: column %q is named in ScaleTogether, but holds text; leave it out there", name))
-		}
-	}
-	return r, err
-}
 
 // A fitting is a call of FitRegressor or FitClassifier under way.
 type fitting struct {
@@ -142,40 +21,67 @@ type fitting struct {
 	columnRoles
 	started time.Time
 	table   *Table
-	rows    []int // those of the table that are trained on; nil: all
+	rows    []int            // the table's row behind each of the task's; nil: all, in order
+	answers features.Columns // the targets, for all the table's rows
+	draft   *features.Draft
+	encoded features.Fitted
 	task    recipeTask
 	model   *tableModel
+
+	// The Validation rows, encoded; nil if there are none.
+	validationX, validationY *rowset.Matrix
 }
 
 // fitTableModel learns the preprocessing, and then trains networks behind it.
-func fitTableModel(ctx context.Context, t *Table, targets []string, classify bool, options FitOptions) (*tableModel, error) {
-	f, err := prepareFit(ctx, t, targets, classify, options)
+func fitTableModel(ctx context.Context, t *Table, targets []string, classify bool, o FitOptions) (*tableModel, error) {
+	f, err := newFitting(ctx, t, targets, classify, o)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.prepare(ctx); err != nil {
 		return nil, err
 	}
 	return f.model, f.train(ctx)
 }
 
-// prepareFit does all of a fit but the training: its task is ready, and its model lacks networks.
-func prepareFit(ctx context.Context, t *Table, targets []string, classify bool, options FitOptions) (f *fitting, err error) {
+// newFitting checks the arguments of a fit. To fit some of the table's rows only, set rows next.
+func newFitting(ctx context.Context, t *Table, targets []string, classify bool, o FitOptions) (*fitting, error) {
 	if ctx == nil {
 		return nil, errors.New("backprop: the context is nil; pass context.Background()")
 	}
-	if err := cmp.Or(checkHasRows(t), options.check(), ctx.Err()); err != nil {
+	if err := cmp.Or(checkHasRows(t), o.check(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	f = &fitting{FitOptions: options, started: time.Now(), table: t, model: new(tableModel), task: recipeTask{
-		classify: classify, layers: options.Layers, training: options.Training, size: options.Networks, seed: options.Seed,
-	}}
-	if f.columnRoles, err = options.roles(t, targets); err != nil {
+	if classify && len(o.Bounds) > 0 {
+		return nil, errors.New("backprop: a Classifier predicts labels, so Bounds cannot apply; leave it nil")
+	}
+	roles, err := o.roles(t, targets, classify)
+	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{f.chooseRows, f.encodeTargets, f.encodeInputs, f.encodeValidation} {
+	f := &fitting{FitOptions: o, columnRoles: roles, started: time.Now(), table: t, model: new(tableModel)}
+	f.task = recipeTask{classify: classify, layers: o.Layers, training: o.Training, size: o.Networks, seed: o.Seed}
+	return f, nil
+}
+
+// prepare does all of a fit but the training: the task is then ready, and the model lacks only networks.
+func (f *fitting) prepare(ctx context.Context) error {
+	for _, step := range []func() error{
+		f.chooseRows,
+		f.sortRows,
+		f.encodeTargets,
+		f.surveyInputs,
+		f.findGroups,
+		f.mergeCopies,
+		func() error { return f.encodeInputs(ctx) },
+		f.encodeValidation,
+	} {
 		if err := cmp.Or(step(), ctx.Err()); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return f, nil
+	f.describeColumns()
+	return nil
 }
 
 func (f *fitting) note(format string, args ...any) {
@@ -184,17 +90,111 @@ func (f *fitting) note(format string, args ...any) {
 
 func (f *fitting) noteCase(name string, levels []string) {
 	if groups := series.DifferingInCase(levels); groups != nil {
-		f.note("Kept apart in %.60q, though they differ only in case or form: %s", name, report.Names(slices.Concat(groups...)))
+		f.note("Kept apart in %.60q, though they differ only in case or form: %s",
+			name, report.Names(slices.Concat(groups...)))
 	}
 }
 
-// roundForTraining rounds a number of about unit size to 7 decimals or so. A
-// change of units alters the last bits of scaled values, and training would
-// amplify that; rounded, they almost always give the very same networks.
-func roundForTraining(z float64) float64 {
-	const shift = 0x1.8p28 // float64s near it are 2⁻²⁴ apart
-	return z + shift - shift
+func (f *fitting) surveyInputs() (err error) {
+	if len(f.inputs) == 0 {
+		return errors.New("backprop: the table has no column to predict from; it needs inputs besides the targets")
+	}
+	var sources []features.Source
+	for _, name := range f.inputs {
+		c, _ := f.table.column(name) // found with its role
+		sources = append(sources, features.Source{
+			Column:     c,
+			Named:      f.named[name],
+			AsCategory: f.category[name],
+			Unnamed:    name == "column1" && f.table.byName["column2"] == nil,
+		})
+	}
+	f.draft, err = features.Survey(sources, f.rows, features.Targets{Matrix: f.task.y, Classes: f.task.classify})
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(f.draft.LeftOut(), "") {
+		return fmt.Errorf("backprop: no column is left to predict from, after leaving out %s; "+
+			"to use one that varies, name it in FitOptions.Inputs", f.leftOutColumns())
+	}
+	return nil
 }
+
+// leftOutColumns lists the columns that are no inputs, by reason.
+func (f *fitting) leftOutColumns() string {
+	var parts []string
+	for _, reason := range features.LeftOutReasons {
+		var names []string
+		for j, why := range f.draft.LeftOut() {
+			if why == reason {
+				names = append(names, fmt.Sprintf("%.60q", f.inputs[j]))
+			}
+		}
+		if names != nil {
+			parts = append(parts, fmt.Sprintf("%s (%s)", strings.Join(names, ", "), reason))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (f *fitting) encodeInputs(ctx context.Context) (err error) {
+	options := features.Options{
+		Scaler:     RobustScaler{},
+		Together:   f.together,
+		Components: f.Components,
+		Structure:  f.task.structure,
+	}
+	if f.Scaler != nil {
+		options.Scaler, options.OwnScaler = f.Scaler, true
+	}
+	if f.TimeLimit > 0 {
+		options.Hurry = f.started.Add(f.TimeLimit / 4)
+	}
+	if f.encoded, err = f.draft.Fit(ctx, options); err != nil {
+		return err
+	}
+	f.task.x, f.task.smooth, f.task.trend = f.encoded.X, f.encoded.Smooth, f.encoded.Later
+	f.model.encoding, f.model.constants = f.encoded.Encoding, f.draft.Constants()
+	for _, input := range f.model.encoding.Inputs {
+		f.noteCase(input.About().Name, input.About().Levels)
+	}
+	return nil
+}
+
+// describeColumns records what became of each of the table's columns that is no input.
+func (f *fitting) describeColumns() {
+	if leftOut := f.leftOutColumns(); leftOut != "" {
+		f.note("Left out: %s", leftOut)
+	}
+	reasons := map[string]string{}
+	for j, reason := range f.draft.LeftOut() {
+		reasons[f.inputs[j]] = reason
+	}
+	for _, name := range f.table.Names() {
+		use := ColumnUse{Name: name}
+		switch reason, surveyed := reasons[name]; {
+		case surveyed && reason == "", slices.Contains(f.targets, name):
+			continue
+		case name == f.weightColumn:
+			use.Role = RoleWeights
+		case name == f.groupColumn:
+			use.Role = RoleGroups
+		case name == f.orderColumn && !surveyed:
+			use.Role = RoleOrder
+		case surveyed:
+			use.Role, use.Detail = RoleLeftOut, reason
+		default:
+			use.Role, use.Detail = RoleLeftOut, leftOutAsAsked
+		}
+		f.model.Others = append(f.model.Others, use)
+	}
+	f.model.Order = f.orderColumn
+	f.draft = nil
+}
+
+// enoughToStopOn is how many Validation rows can decide when training stops, and
+// how networks are blended, and yet give honest errors. Fewer would be learnt by heart.
+const enoughToStopOn = 500
 
 func (f *fitting) encodeValidation() (err error) {
 	if f.Validation == nil {
@@ -205,25 +205,27 @@ func (f *fitting) encodeValidation() (err error) {
 			err = fmt.Errorf("backprop: in the Validation table: %s", strings.TrimPrefix(err.Error(), "backprop: "))
 		}
 	}()
-	rows, err := f.labelledRows(f.Validation)
+	targets, err := f.model.readTargets(f.Validation)
 	if err != nil {
 		return err
 	}
-	if len(rows) == 0 {
-		return fmt.Errorf("no row has a value for %s; give it some that do", report.Names(f.targets))
-	}
-	values, err := f.model.Encoding.read(f.Validation)
-	if err != nil {
+	if err := f.model.checkKnownClasses(f.Validation, targets); err != nil {
 		return err
 	}
-	f.task.validationX = f.trainingMatrix(values.pickRows(rows))
-	if f.task.validationY, err = f.model.encodeTargets(f.Validation.Rows(rows)); err != nil {
-		return err
-	}
+	rows := labelledRows(targets, rowset.All(f.Validation.Len()), f.PerTarget)
 	for j, name := range f.targets {
-		if len(stats.Present(mat.Col(nil, j, f.task.validationY))) == 0 {
+		if len(labelledRows(targets[j:j+1], rows, false)) == 0 {
 			return fmt.Errorf("no row has a value for %q; give it some that do", name)
 		}
+	}
+	values, err := f.model.readInputs(f.Validation)
+	if err != nil {
+		return err
+	}
+	f.validationX = f.model.encoding.Matrix(values.Pick(rows), f.task.x.Layout())
+	f.validationY = f.model.targetMatrix(targets.Pick(rows))
+	if len(rows) >= enoughToStopOn {
+		f.task.validationX, f.task.validationY = f.validationX, f.validationY
 	}
 	return nil
 }
@@ -249,84 +251,12 @@ func (f *fitting) train(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		m.ensembles, m.Recipes = append(m.ensembles, result.ensemble), append(m.Recipes, result.description)
-		if err := m.recordHeldOut(task, result); err != nil {
+		m.ensembles = append(m.ensembles, result.ensemble)
+		m.Recipes = append(m.Recipes, result.description)
+		if err := f.recordHeldOut(task, result); err != nil {
 			return err
 		}
 	}
 	m.ready()
-	return nil
-}
-
-func (f *fitting) encodeInputs() error {
-	m, surveys := f.model, make([]columnSurvey, len(f.inputs))
-	if len(surveys) == 0 {
-		return errors.New("backprop: the table has no column to predict from; it needs inputs besides the targets")
-	}
-	err := parallel.EachColumn(len(surveys), m.Rows, func(j int) error {
-		name := f.inputs[j]
-		c, err := f.column(name)
-		if err == nil {
-			surveys[j], err = surveyColumn(c, f.category[name], f.named[name], namedLikeCounter(f.table, name))
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	var used []*columnSurvey
-	for j := range surveys {
-		if s := &surveys[j]; s.leftOut == "" {
-			used = append(used, s)
-			f.noteCase(s.Name, s.Levels)
-		} else if s.leftOut == leftOutConstant {
-			s.index = series.NewLevelIndex(s.Levels)
-			m.Constants = append(m.Constants, s.inputColumn)
-		}
-	}
-	if len(used) == 0 {
-		return fmt.Errorf("backprop: no column is left to predict from, after leaving out %s; to use one that varies, name it in FitOptions.Inputs", leftOutColumns(surveys))
-	}
-	if len(used) < len(surveys) {
-		f.note("Left out: %s", leftOutColumns(surveys))
-	}
-	if err := fitScales(used, byValue(f.Scaler), f.groups); err != nil {
-		return err
-	}
-	var values inputValues
-	if m.Encoding, values, err = layOutSlots(used, f.task.y); err != nil {
-		return err
-	}
-	if f.Components > 0 {
-		if m.Encoding.Projection, err = fitProjection(f.trainingMatrix(values), m.Encoding.Numbers, f.Components, f.Seed); err != nil {
-			return err
-		}
-	} else if f.Scaler == nil && !f.task.classify {
-		f.liftLimits(values)
-	}
-	f.task.x, f.task.numeric = f.trainingMatrix(values), m.Encoding.numericWidth()
-	return nil
-}
-
-// liftLimits asks all the targets at once or, if they have gaps, each on its own rows.
-func (f *fitting) liftLimits(values inputValues) {
-	e, y := &f.model.Encoding, f.task.y
-	if !slices.ContainsFunc(y.RawMatrix().Data, math.IsNaN) {
-		e.liftLimits(values, y)
-		return
-	}
-	for j := range f.targets {
-		target, rows := targetColumn(y, j)
-		e.liftLimits(values.pickRows(rows), target)
-	}
-}
-
-func (f *fitting) trainingMatrix(values inputValues) *mat.Dense {
-	x := f.model.Encoding.matrix(values)
-	if f.Scaler == nil || isBuiltIn(byValue(f.Scaler)) { // another may give numbers of any size
-		for i, z := range x.RawMatrix().Data {
-			x.RawMatrix().Data[i] = roundForTraining(z)
-		}
-	}
-	return x
+	return ctx.Err()
 }

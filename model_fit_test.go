@@ -189,12 +189,12 @@ func TestFitLeavesOutWhatIdentifiesRows(t *testing.T) {
 		text += fmt.Sprintf("%d,n%d,2024-01-0%d,A,,%d,%d,%s,%s\n", i, i, 1+i%5, 900-i, i, []string{"x", "X"}[i%2], y)
 	}
 	reg := regressorOf(tableOfText(text), quickFit(), "y")
-	if !slices.Equal(reg.Inputs(), []string{"dose", "kind"}) {
+	if !slices.Equal(reg.Inputs(), []string{"day", "dose", "kind"}) {
 		t.Errorf("inputs %q", reg.Inputs())
 	}
-	wantInSummary(t, reg, "27 rows", "3 rows without a target", `"name" (identifiers)`, `"day" (dates)`,
+	wantInSummary(t, reg, "27 rows", "3 rows without a target", `"name" (identifiers)`, "day: 2024-01-01 to 2024-01-05",
 		`"column1", "OrderID" (row numbers)`, `"lab" (constant)`, `"blank" (empty)`, "differ only in case")
-	wantNear(t, "from the inputs alone", predictionsOf(reg, tableOfText("KIND,Dose\nx,12\n")), []float64{24}, 1)
+	wantNear(t, "from the inputs alone", predictionsOf(reg, tableOfText("KIND,Dose,day\nx,12,2024-01-03\n")), []float64{24}, 1)
 
 	named := []string{"OrderID", "day", "name"}
 	if got := regressorOf(tableOfText(text), quickFit(named...), "y").Inputs(); !slices.Equal(got, named) {
@@ -254,12 +254,12 @@ func TestFitTakesNumbersAsCategories(t *testing.T) {
 func TestFitWeighsRows(t *testing.T) {
 	text := "x,w,y\n" + strings.Repeat("0,3e30,0\n0,1e30,8\n1,1e30,4\n", 40)
 	options := quickFit()
-	options.Weights, options.Validation = "w", tableOfText("x,y\n0,2\n1,4\n1,\n")
+	options.Weights, options.Validation = "w", tableOfText("x,y\n"+strings.Repeat("0,2\n1,4\n1,\n", 250))
 	reg, at := regressorOf(tableOfText(text), options, "y"), tableOfText("x\n0\n1\n")
 	wantNear(t, "weighted means", predictionsOf(reg, at), []float64{2, 4}, 0.1)
 	withRemoved := regressorOf(tableOfText(text+"500,0,9000\n"), options, "y")
 	wantNear(t, "with a row of weight 0", predictionsOf(withRemoved, at), predictionsOf(reg, at), 0)
-	wantInSummary(t, withRemoved, "1 row of weight 0", "on 2 rows")
+	wantInSummary(t, withRemoved, "1 row of weight 0", "on 500 rows")
 }
 
 // A watchingScaler notes how many values each call gets.
@@ -385,7 +385,7 @@ func TestEmptyModelsRefuse(t *testing.T) {
 	}
 }
 
-func TestSummaryFitsAScreen(t *testing.T) {
+func TestSummaryShowsEveryInput(t *testing.T) {
 	names := make([]string, 200)
 	for j := range names {
 		names[j] = fmt.Sprint("c", j)
@@ -393,8 +393,10 @@ func TestSummaryFitsAScreen(t *testing.T) {
 	options := quickFit()
 	options.Training, options.PerTarget = &Training{Epochs: 1}, true
 	summary := regressorOf(surely(TableFromMatrix(normalMatrix(10, 200, 1), names)), options, names[:8]...).String()
-	if strings.Count(summary, "\n") > 30 || !strings.Contains(summary, "and 180 more") {
-		t.Error(summary)
+	for _, name := range names[8:] {
+		if !strings.Contains(summary, "\n  "+name+": ") {
+			t.Fatalf("%s is not in\n%s", name, summary)
+		}
 	}
 }
 

@@ -4,17 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
-	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/kernel"
-	"github.com/backprop/backprop/internal/series"
-	"github.com/backprop/backprop/internal/stats"
 )
 
 // A savedModel is a Regressor or a Classifier as it stands in a file.
 type savedModel struct {
 	Model     modelDescription
+	Encoding  features.Saved
+	Constants []features.SavedInput
 	Ensembles []savedEnsemble
 }
 
@@ -67,22 +68,18 @@ func (m *tableModel) save(w io.Writer) (err error) {
 	if err := m.check(); err != nil { // write nothing that would not load
 		return m.kind().saveError(err)
 	}
-	s := savedModel{m.modelDescription, make([]savedEnsemble, len(m.ensembles))}
-	s.Model.Encoding.Columns, s.Model.Constants = withoutIndexes(m.Encoding.Columns), withoutIndexes(m.Constants)
+	s := savedModel{
+		Model:     m.modelDescription,
+		Encoding:  m.encoding.Saved(),
+		Constants: features.SaveInputs(m.constants),
+		Ensembles: make([]savedEnsemble, len(m.ensembles)),
+	}
 	for i, e := range m.ensembles {
 		if s.Ensembles[i], err = e.saved(); err != nil {
 			return err
 		}
 	}
 	return m.kind().save(w, s)
-}
-
-func withoutIndexes(columns []inputColumn) []inputColumn {
-	columns = slices.Clone(columns)
-	for j := range columns {
-		columns[j].index = series.LevelIndex{}
-	}
-	return columns
 }
 
 func loadTableModel(r io.Reader, kind fileKind, custom []any) (*tableModel, error) {
@@ -93,84 +90,136 @@ func loadTableModel(r io.Reader, kind fileKind, custom []any) (*tableModel, erro
 	return file.tableModel()
 }
 
+// tableModel decodes the file of a Regressor or a Classifier.
 func (file savedFile) tableModel() (m *tableModel, err error) {
-	kind := fileKind(file.Kind)
-	var s savedModel
-	if err := file.decode(&s); err != nil {
+	var contents interface{ model() (*tableModel, error) } = new(savedModel)
+	if file.Version == 1 {
+		contents = new(savedModel1)
+	}
+	if err := file.decode(contents); err != nil {
 		return nil, err
 	}
+	kind := fileKind(file.Kind)
+	m, err = contents.model()
+	if err == nil {
+		err = m.check()
+	}
+	if err == nil && m.kind() != kind {
+		err = errors.New("its classes do not suit its kind")
+	}
+	if err != nil {
+		return nil, kind.loadError(fmt.Errorf("%w; the file has been altered, so use the original", err))
+	}
+	m.ready()
+	return m, nil
+}
+
+// model returns the model, with its parts checked one by one.
+func (s *savedModel) model() (m *tableModel, err error) {
 	m = &tableModel{modelDescription: s.Model, ensembles: make([]Ensemble, len(s.Ensembles))}
 	for i, e := range s.Ensembles {
 		if m.ensembles[i], err = e.ensemble(); err != nil {
 			return nil, err
 		}
 	}
-	if err = m.check(); err == nil && m.kind() != kind {
-		err = errors.New("its classes do not suit its kind")
+	if m.encoding, err = s.Encoding.Open(); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, kind.loadError(fmt.Errorf("%w; the file has been altered, so use the original", err))
-	}
-	for _, columns := range [][]inputColumn{m.Encoding.Columns, m.Constants} {
-		for j := range columns {
-			if c := &columns[j]; c.isCategory() {
-				c.index = series.NewLevelIndex(c.Levels)
-			}
-		}
-	}
-	m.ready()
-	return m, nil
+	m.constants, err = features.OpenInputs(s.Constants)
+	return m, err
 }
 
-// check refuses a model that no fit could have made. Its ensembles have been checked.
+// check refuses a model whose parts do not fit together.
 func (m *tableModel) check() error {
-	if err := m.Encoding.check(); err != nil {
-		return err
-	}
-	targets, scaled, parts := len(m.Targets), len(m.Targets), len(m.ensembles)
-	if m.classifies() {
-		scaled = 0
-	}
+	targets, parts := len(m.Targets), len(m.ensembles)
 	switch {
 	case targets == 0, m.classifies() && (targets > 1 || len(m.Classes) < 2):
 		return errors.New("its targets or classes are impossible")
-	case len(m.Center) != scaled, len(m.Scale) != scaled, !kernel.Finite(m.Center), !kernel.Finite(m.Scale),
-		slices.ContainsFunc(m.Scale, func(scale float64) bool { return scale < 0 }):
+	case !m.hasScales():
 		return errors.New("its targets' scales are impossible")
 	case parts != 1 && parts != targets, len(m.Recipes) != parts, len(m.HeldOut) != targets:
 		return errors.New("its ensembles or records do not match its targets")
 	}
 	for _, e := range m.ensembles {
-		if n := e.Networks[0]; n.Inputs() != m.Encoding.width() || n.Outputs() != m.outputs()/parts {
+		if n := e.Networks[0]; n.Inputs() != m.encoding.Width() || n.Outputs() != m.outputs()/parts {
 			return errors.New("its networks do not match its columns")
 		}
 	}
 	for _, r := range m.HeldOut {
-		if !kernel.Finite(r.Misses) || !slices.IsSorted(r.Misses) || len(r.Misses) > 0 && r.Misses[0] < 0 {
-			return errors.New("its held-out errors are impossible")
+		if err := r.Intervals.Check(m.encoding.Layout()); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (e *inputEncoding) check() error {
-	if len(e.Columns) == 0 || e.Slots < 1 || e.Slots > maxWidth || e.Numbers < 0 || e.Numbers > e.Slots {
-		return errors.New("its encoding has an impossible size")
+// hasScales reports whether each of a regressor's targets has a sound scale and bounds, and a classifier none.
+func (m *modelDescription) hasScales() bool {
+	n := len(m.Targets)
+	if m.classifies() {
+		n = 0
 	}
-	if p := e.Projection; p != nil && (len(p.Offset) < 1 || len(p.Offset) > e.Numbers ||
-		int64(len(p.Matrix)) != int64(e.Numbers)*int64(len(p.Offset)) || !kernel.Finite(p.Matrix) || !kernel.Finite(p.Offset)) {
-		return errors.New("its principal components do not match its columns")
+	if len(m.Center) != n || len(m.Scale) != n || len(m.Low) != n || len(m.High) != n {
+		return false
 	}
-	noIndicator := func(slot int) bool { return slot != noSlot && (slot < e.Numbers || slot >= e.Slots) }
-	for j := range e.Columns {
-		c := &e.Columns[j]
-		bad := noIndicator(c.MissingSlot) || noIndicator(c.UnseenSlot) || len(c.LevelSlots) != len(c.Levels) || slices.ContainsFunc(c.LevelSlots, noIndicator)
-		if !c.isCategory() {
-			bad = bad || c.Slot < 0 || c.Slot >= e.Numbers || !stats.InvertibleScale(c.Center, c.Scale) || !check.IsFinite(c.Fill) || !(c.Min <= c.Max)
-		}
-		if bad {
-			return fmt.Errorf("its encoding of column %.60q is impossible", c.Name)
+	for j, scale := range m.Scale {
+		if !(scale >= 0 && m.Low[j] <= m.High[j]) {
+			return false
 		}
 	}
-	return nil
+	return kernel.Finite(m.Center) && kernel.Finite(m.Scale)
+}
+
+// A savedModel1 is a savedModel of format version 1.
+type savedModel1 struct {
+	Model struct {
+		Encoding         features.Version1
+		Constants        []features.Version1Column
+		Targets, Classes []string
+		Center, Scale    []float64
+		HeldOut          []struct {
+			Rows                        int
+			RMSE, R2, Accuracy, LogLoss float64
+			Misses                      []float64 // the errors' sizes, ascending
+		}
+		Rows           int
+		Recipes, Notes []string
+	}
+	Ensembles []savedEnsemble
+}
+
+// model returns a model that gives the answers and intervals that this one gave.
+func (s *savedModel1) model() (m *tableModel, err error) {
+	old := &s.Model
+	upgraded := savedModel{Ensembles: s.Ensembles, Model: modelDescription{
+		Targets: old.Targets, Classes: old.Classes, Center: old.Center, Scale: old.Scale,
+		Low:  slices.Repeat([]float64{math.Inf(-1)}, len(old.Scale)),
+		High: slices.Repeat([]float64{math.Inf(1)}, len(old.Scale)),
+		Rows: old.Rows, Recipes: old.Recipes, Notes: old.Notes,
+	}}
+	for _, r := range old.HeldOut {
+		record := heldOutRecord{Rows: r.Rows, RMSE: r.RMSE, R2: r.R2, Accuracy: r.Accuracy, LogLoss: r.LogLoss}
+		record.Intervals.SetSizes(r.Misses)
+		upgraded.Model.HeldOut = append(upgraded.Model.HeldOut, record)
+	}
+	for _, c := range old.Constants {
+		upgraded.Constants = append(upgraded.Constants, c.UpgradeConstant())
+	}
+	if upgraded.Encoding, err = old.Encoding.Upgrade(); err != nil {
+		return nil, err
+	}
+	if m, err = upgraded.model(); err != nil {
+		return nil, err
+	}
+	for _, e := range m.ensembles {
+		for k, n := range e.Networks {
+			if n.Inputs() != m.encoding.Layout().ExpandedWidth() {
+				return nil, errors.New("its networks do not match its columns")
+			}
+			if e.Networks[k], err = withExpansion(m.encoding.Layout(), n); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return m, nil
 }

@@ -7,30 +7,48 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/series"
 	"github.com/backprop/backprop/internal/stats"
 )
 
-const minFitRows = 2
+const maxClasses = 1000
 
-// rowsWithTargets lists the rows of t that have every target.
-func rowsWithTargets(t *Table, targets []string, classify bool) ([]int, error) {
+// readTrainingTargets returns the targets for all the table's rows, before the model knows
+// them. A classifier's labels are noted as its Classes, until learnClasses narrows them.
+func (f *fitting) readTrainingTargets() (features.Columns, error) {
+	m := f.model
+	m.Targets = f.targets
+	if !f.task.classify {
+		return m.readTargets(f.table)
+	}
+	c, _ := f.table.column(f.targets[0]) // found with its role
+	words, err := features.ClassesLikeGaps(c, f.category[c.Name])
+	if err != nil {
+		return nil, err
+	}
+	labels, classes, err := features.Labels(c.WithWords(words))
+	m.Classes = classes
+	return features.Columns{labels}, err
+}
+
+// readTargets returns the targets in t: numbers, or indices into the Classes. NaN is missing.
+func (m *tableModel) readTargets(t *Table) (targets features.Columns, err error) {
 	if err := checkHasRows(t); err != nil {
 		return nil, err
 	}
-	rows := rowset.All(t.Len())
-	for _, name := range targets {
+	for _, name := range m.Targets {
 		c, err := t.column(name)
 		if err != nil {
 			return nil, err
 		}
-		if classify && c.IsText() {
-			rows = slices.DeleteFunc(rows, func(i int) bool { return c.Codes[i] < 0 })
-			continue
+		if m.classifies() {
+			return features.Columns{features.Lookup(c.WithWords(m.Classes), series.NewLevelIndex(m.Classes))}, nil
 		}
 		numbers, err := c.Floats()
 		if err != nil && c.IsText() {
@@ -38,181 +56,158 @@ func rowsWithTargets(t *Table, targets []string, classify bool) ([]int, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		rows = slices.DeleteFunc(rows, func(i int) bool { return math.IsNaN(numbers[i]) })
+		if sentinels := m.Sentinels[name]; sentinels != nil {
+			numbers = withoutValues(numbers, sentinels)
+		}
+		targets = append(targets, features.ValuesOf(numbers))
 	}
-	return rows, nil
+	return targets, nil
 }
 
-// labelledRows lists the rows of t that have every target or, with PerTarget, any.
-func (f *fitting) labelledRows(t *Table) ([]int, error) {
-	if !f.PerTarget {
-		return rowsWithTargets(t, f.targets, f.task.classify)
-	}
-	labelled := make([]bool, t.Len())
-	for j := range f.targets {
-		rows, err := rowsWithTargets(t, f.targets[j:j+1], f.task.classify)
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range rows {
-			labelled[i] = true
+// withoutValues returns a copy of numbers in which some values are missing.
+func withoutValues(numbers, values []float64) []float64 {
+	numbers = slices.Clone(numbers)
+	for i, v := range numbers {
+		if slices.Contains(values, v) {
+			numbers[i] = math.NaN()
 		}
 	}
-	return slices.DeleteFunc(rowset.All(t.Len()), func(i int) bool { return !labelled[i] }), nil
+	return numbers
 }
 
-// chooseRows passes over the rows without a target or without weight.
-func (f *fitting) chooseRows() error {
-	rows, err := f.labelledRows(f.table)
-	if err != nil {
-		return err
+// setAsideFalseTargets makes values such as -999 missing, unless the caller's
+// Bounds say that they are possible. It reports whether the rows had any.
+func (f *fitting) setAsideFalseTargets(rows []int) (found bool) {
+	for j, name := range f.targets {
+		b, bounded := f.bounds[name]
+		values := slices.DeleteFunc(features.FalseTargets(f.answers[j].Pick(rows)), func(v float64) bool {
+			return bounded && b[0] <= v && v <= b[1]
+		})
+		for _, v := range values {
+			at := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return f.answers[j].At(row) != v })
+			f.note("Set aside: %.60q is %v in %s, from row %d (counting from 0). That is far from all its "+
+				"other values; if it is real, give Bounds that include it", name, v, report.Count(len(at), "row"), at[0])
+		}
+		if len(values) > 0 {
+			if !found {
+				f.model.Sentinels = map[string][]float64{}
+			}
+			f.model.Sentinels[name] = values
+			f.answers[j] = features.ValuesOf(withoutValues(f.answers[j].Floats(), values))
+			found = true
+		}
 	}
-	labelled := len(rows)
-	if f.Weights != "" {
-		weights, err := f.table.Floats(f.Weights)
-		if err != nil {
+	return found
+}
+
+func (f *fitting) encodeTargets() error {
+	if f.task.classify {
+		if err := f.learnClasses(); err != nil {
 			return err
 		}
-		if bad := slices.IndexFunc(rows, func(i int) bool { return !(weights[i] >= 0) }); bad >= 0 {
-			return fmt.Errorf("backprop: row %d (counting from 0) has the weight %v in column %q; weights must be present and not negative",
-				rows[bad], weights[rows[bad]], f.Weights)
+	} else {
+		for j := range f.targets {
+			if err := f.learnTargetScale(j); err != nil {
+				return err
+			}
 		}
-		rows = slices.DeleteFunc(rows, func(i int) bool { return weights[i] == 0 })
-		f.task.weights = relativeWeights(rowset.Pick(weights, rows))
 	}
-	var advice string
-	if len(f.targets) > 1 && !f.PerTarget {
-		advice = "; with PerTarget, a row needs only one of the targets"
-	}
-	if len(rows) < minFitRows {
-		return fmt.Errorf("backprop: fitting needs at least %d rows, but of the table's %d only %d have a value for %s and a weight above 0%s",
-			minFitRows, f.table.Len(), len(rows), report.Names(f.targets), advice)
-	}
-	if f.model.Rows = len(rows); len(rows) < f.table.Len() {
-		f.rows = rows
-	}
-	if labelled < f.table.Len() {
-		f.note("Skipped: %s without a target%s", report.Count(f.table.Len()-labelled, "row"), advice)
-	}
-	if len(rows) < labelled {
-		f.note("Skipped: %s of weight 0", report.Count(labelled-len(rows), "row"))
-	}
+	f.task.y = f.model.targetMatrix(f.answers.Pick(f.rows))
 	return nil
 }
 
-// relativeWeights scales positive weights, in place, to a mean of 1.
-func relativeWeights(weights []float64) []float64 {
-	if len(weights) == 0 {
-		return nil
+// learnClasses keeps the classes that the training rows have.
+func (f *fitting) learnClasses() (err error) {
+	m, name := f.model, f.targets[0]
+	labels := f.answers[0].Pick(f.rows)
+	met := make([]bool, len(m.Classes))
+	for i := range labels.Len() {
+		met[int(labels.At(i))] = true
 	}
-	largest := floats.Max(weights)
-	for i, w := range weights {
-		weights[i] = max(float64(float32(w/largest)), math.SmallestNonzeroFloat32) // rounded as roundForTraining explains
+	kept := slices.DeleteFunc(rowset.All(len(met)), func(class int) bool { return !met[class] })
+	m.Classes = rowset.Pick(m.Classes, kept)
+	switch most := min(maxClasses, check.MaxCells/labels.Len()); {
+	case len(m.Classes) < 2:
+		return fmt.Errorf("backprop: column %q holds only the class %q; a classifier needs rows of two or more",
+			name, m.Classes[0])
+	case len(m.Classes) > most:
+		return fmt.Errorf("backprop: column %q has %d classes, and the limit for %d rows is %d; "+
+			"if it is a measurement, use FitRegressor", name, len(m.Classes), labels.Len(), most)
 	}
-	floats.Scale(float64(len(weights))/floats.Sum(weights), weights)
-	return weights
-}
-
-// column returns the training rows of a column that exists.
-func (f *fitting) column(name string) (*series.Column, error) {
-	c, err := f.table.column(name)
-	if err != nil || f.rows == nil {
-		return c, err
+	f.noteCase(name, m.Classes)
+	if len(kept) < len(met) {
+		f.answers, err = m.readTargets(f.table)
 	}
-	if !c.IsText() {
-		_, err = c.Floats() // while its rows have the caller's numbers
-	}
-	return new(c.Rows(f.rows)), err
-}
-
-const maxClasses = 1000
-
-func (f *fitting) encodeTargets() (err error) {
-	m, columns := f.model, make([]series.Column, len(f.targets))
-	m.Targets = f.targets
-	for j, name := range f.targets {
-		c, err := f.column(name)
-		if err != nil {
-			return err
-		}
-		if columns[j] = *c; f.task.classify {
-			err = f.learnClasses(c)
-		} else {
-			err = f.learnTargetScale(c)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	f.task.y, err = m.encodeTargets(indexedTable(columns))
 	return err
 }
 
-func (f *fitting) learnClasses(c *series.Column) error {
-	_, classes, err := c.Categories()
-	switch {
-	case err != nil:
-		return err
-	case len(classes) < 2:
-		return fmt.Errorf("backprop: column %q holds only the class %q; a classifier needs rows of two or more", c.Name, classes[0])
-	case len(classes) > min(maxClasses, check.MaxCells/c.Len()):
-		return fmt.Errorf("backprop: column %q has %d classes, and the limit for %d rows is %d; if it is a measurement, use FitRegressor",
-			c.Name, len(classes), c.Len(), min(maxClasses, check.MaxCells/c.Len()))
-	}
-	f.model.Classes = classes
-	f.noteCase(c.Name, classes)
-	return nil
-}
-
-func (f *fitting) learnTargetScale(c *series.Column) error {
-	numbers, err := c.Floats()
-	if err != nil {
-		return err
-	}
-	if numbers = stats.Present(numbers); len(numbers) < minFitRows {
-		return fmt.Errorf("backprop: fitting needs at least %d rows with a value for %q, not %d; leave that target out", minFitRows, c.Name, len(numbers))
+func (f *fitting) learnTargetScale(j int) error {
+	m, name := f.model, f.targets[j]
+	numbers := slices.DeleteFunc(f.answers[j].Pick(f.rows).Floats(), math.IsNaN)
+	if len(numbers) < minFitRows {
+		return fmt.Errorf("backprop: fitting needs at least %d rows with a value for %q, not %d; leave that target out",
+			minFitRows, name, len(numbers))
 	}
 	lo, hi, err := stats.Range(numbers)
 	if err != nil {
-		return fmt.Errorf("%w (column %q)", err, c.Name)
+		return fmt.Errorf("%w (column %q)", err, name)
 	}
 	center, scale := lo, 0.0
 	if !stats.EqualButForRounding(lo, hi) {
 		center, scale = stats.MeanAndDeviation(numbers, lo, hi)
 	}
-	f.model.Center, f.model.Scale = append(f.model.Center, center), append(f.model.Scale, scale)
+	m.Center, m.Scale = append(m.Center, center), append(m.Scale, scale)
+
+	b, bounded := f.bounds[name]
+	if !bounded {
+		b = [2]float64{math.Inf(-1), math.Inf(1)}
+	}
+	m.Low, m.High = append(m.Low, b[0]), append(m.High, b[1])
+	zero := math.NaN()
+	if lo >= 0 && scale > 0 && !(bounded && b[0] < 0 && check.IsFinite(b[0])) {
+		zero = features.Round(-center / scale)
+	}
+	f.task.zero = append(f.task.zero, zero)
 	return nil
 }
 
-// encodeTargets returns what the networks should give for the rows of t:
-// NaN where a number is missing, which only PerTarget allows.
-func (m *tableModel) encodeTargets(t *Table) (*mat.Dense, error) {
-	y := mat.NewDense(t.Len(), m.outputs(), nil)
-	for j, name := range m.Targets {
-		c, err := t.column(name)
-		if err != nil {
-			return nil, err
-		}
-		if m.classifies() {
-			for i, class := range series.NewLevelIndex(m.Classes).Column(c) {
-				if class < 0 {
-					return nil, fmt.Errorf("backprop: column %q has the class %q, which no training row has; the classes are %s", name, c.Label(i), report.Names(m.Classes))
-				}
-				y.Set(i, int(class), 1)
-			}
-			continue
-		}
-		numbers, err := c.Floats()
-		if err != nil {
-			return nil, err
-		}
-		for i, v := range numbers {
-			if m.Scale[j] != 0 || math.IsNaN(v) {
-				y.Set(i, j, roundForTraining((v-m.Center[j])/m.Scale[j]))
+// targetMatrix returns what the networks should give for the targets, whose classes
+// must be known ones. It has NaN where a number is missing, which only PerTarget allows.
+func (m *tableModel) targetMatrix(targets features.Columns) *rowset.Matrix {
+	y := rowset.NewMatrix(targets.Len(), rowset.Layout{Soft: make([]bool, m.outputs())})
+	for i := range y.Len() {
+		row, _ := y.Stored(i)
+		for j := range targets {
+			switch v := targets[j].At(i); {
+			case m.classifies():
+				row[int(v)] = 1
+			case m.Scale[j] != 0 || math.IsNaN(v):
+				row[j] = rowset.Narrow(features.Round((v - m.Center[j]) / m.Scale[j]))
 			}
 		}
 	}
-	return y, nil
+	return y
+}
+
+// checkKnownClasses refuses a class that no training row has.
+func (m *tableModel) checkKnownClasses(t *Table, targets features.Columns) error {
+	for i := 0; m.classifies() && i < targets.Len(); i++ {
+		if targets[0].At(i) < 0 {
+			c, _ := t.column(m.Targets[0]) // read already
+			return fmt.Errorf("backprop: column %q has the class %q, which no training row has; the classes are %s",
+				c.Name, c.Spelling(i), report.Names(m.Classes))
+		}
+	}
+	return nil
+}
+
+// staysAboveZero reports whether a target that was never negative cannot be: like a price or
+// a count, it leans against 0. One that follows a straight line closely may go on below it.
+func staysAboveZero(y []float64, zero, lineError, modelError float64) bool {
+	const skewed, closely = 0.3, 0.2
+	zeros := floats.Count(func(v float64) bool { return v-zero < 1e-6 }, y)
+	straight := lineError < min(closely, 1.1*modelError+1e-3)
+	return !math.IsNaN(zero) && (zeros > max(1, len(y)/100) || stat.Skew(y, nil) > skewed && !straight)
 }
 
 // forTarget returns the task of learning one of the targets, from the rows that have it.
@@ -222,6 +217,8 @@ func (t recipeTask) forTarget(j int) recipeTask {
 	if len(rows) < len(t.weights) {
 		t.weights = relativeWeights(rowset.Pick(t.weights, rows))
 	}
+	t.structure = t.structure.Pick(rows)
+	t.zero = t.zero[j : j+1]
 	if t.validationX != nil {
 		t.validationX, t.validationY, _ = withTarget(t.validationX, t.validationY, j)
 	}
@@ -229,17 +226,8 @@ func (t recipeTask) forTarget(j int) recipeTask {
 }
 
 // withTarget returns the rows of x and of y's column j where that is not missing, and their indices.
-func withTarget(x, y *mat.Dense, j int) (_, _ *mat.Dense, rows []int) {
-	target, rows := targetColumn(y, j)
-	if len(rows) < x.RawMatrix().Rows {
-		x, _ = TakeRows(x, rows) // the rows exist
-	}
-	return x, target, rows
-}
-
-// targetColumn returns the numbers in column j of y, which must have some, and their rows.
-func targetColumn(y *mat.Dense, j int) (*mat.Dense, []int) {
+func withTarget(x, y *rowset.Matrix, j int) (_, _ *rowset.Matrix, rows []int) {
 	column := mat.Col(nil, j, y)
-	rows := slices.DeleteFunc(rowset.All(len(column)), func(i int) bool { return math.IsNaN(column[i]) })
-	return mat.NewDense(len(rows), 1, stats.Present(column)), rows
+	rows = slices.DeleteFunc(rowset.All(len(column)), func(i int) bool { return math.IsNaN(column[i]) })
+	return x.Pick(rows), rowset.MatrixOf(mat.NewDense(len(rows), 1, stats.Present(column))), rows
 }

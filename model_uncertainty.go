@@ -5,264 +5,229 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/features"
+	"github.com/backprop/backprop/internal/interval"
+	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
-	"github.com/backprop/backprop/internal/series"
-	"github.com/backprop/backprop/internal/stats"
 )
 
 // Intervals returns bounds around what Predict gives, such that about the given
 // share of new rows, 0.9 for example, have their true value between them.
 //
-// The bounds are conformal: a target's half-width is the ⌈level·(n + 1)⌉-th
-// smallest of its n errors on the rows held out while fitting. That assumes no
-// distribution of the errors, but only holds on average over rows like those of
-// training; [Regressor.Outside] finds rows that are not. It takes 9 held-out
-// rows for a level of 0.9, 19 for 0.95 and 99 for 0.99. The highest is 0.9999.
-// With FitOptions.Weights, the share is one of weight.
+// Each row has its own: wider where errors were larger on the rows held out while
+// fitting, uneven where those were, and wider still away from the training data.
+// The bounds are conformal, so they assume no distribution of the errors. It takes
+// 9 held-out rows for a level of 0.9, 19 for 0.95 and 99 for 0.99. The highest is
+// 0.9999. With FitOptions.Weights, the share is one of weight.
 func (r *Regressor) Intervals(t *Table, level float64) (lo, hi *mat.Dense, err error) {
 	m, err := r.fitted()
 	if err != nil {
 		return nil, nil, err
 	}
-	widths, err := m.halfWidths(level)
+	if err := m.checkLevel(level); err != nil {
+		return nil, nil, err
+	}
+	return m.bounds(t, level, true)
+}
+
+// Quantile returns, for each row of t and each target, the value that the true one
+// is below with probability p: 0.5 gives the median, and 0.95 a safe upper estimate.
+// It comes from the same held-out errors as [Regressor.Intervals].
+func (r *Regressor) Quantile(t *Table, p float64) (*mat.Dense, error) {
+	m, err := r.fitted()
+	if err != nil {
+		return nil, err
+	}
+	level := math.Abs(2*p - 1)
+	if !(level <= interval.HighestLevel) {
+		return nil, fmt.Errorf("backprop: the probability is %v; it must be from 0.00005 to 0.99995, such as 0.95", p)
+	}
+	if err := m.checkEnoughRows(level); err != nil {
+		return nil, fmt.Errorf("%w (the quantile %v is one end of such an interval)", err, p)
+	}
+	lo, hi, err := m.bounds(t, level, false)
+	if p < 0.5 {
+		return lo, err
+	}
+	return hi, err
+}
+
+func (m *tableModel) checkLevel(level float64) error {
+	if !(level > 0 && level <= interval.HighestLevel) {
+		return fmt.Errorf("backprop: the level is %v; it must be above 0 and at most %v, such as 0.9 for 90%%",
+			level, interval.HighestLevel)
+	}
+	return m.checkEnoughRows(level)
+}
+
+func (m *tableModel) checkEnoughRows(level float64) error {
+	needed := max(1, interval.RowsNeeded(level))
+	for j := range m.HeldOut {
+		record := &m.HeldOut[j]
+		if record.Intervals.Rows >= needed {
+			continue
+		}
+		had := fmt.Sprint(record.Rows)
+		if record.Intervals.Rows < record.Rows {
+			had += fmt.Sprintf(", worth %d as their weights are uneven", record.Intervals.Rows)
+		}
+		return fmt.Errorf("backprop: intervals at level %.6g need %s, but the fit had %s; "+
+			"lower the level, or fit on more rows", level, report.Count(needed, "held-out row"), had)
+	}
+	return nil
+}
+
+// bounds returns the quantiles (1 ± level)/2. If around, they are made to include the prediction.
+func (m *tableModel) bounds(t *Table, level float64, around bool) (lo, hi *mat.Dense, err error) {
+	values, err := m.readInputs(t)
 	if err != nil {
 		return nil, nil, err
 	}
-	if lo, err = m.predict(t); err != nil {
-		return nil, nil, err
-	}
-	hi = mat.DenseCopyOf(lo)
-	for i := range t.Len() {
-		floats.Sub(lo.RawRowView(i), widths)
-		floats.Add(hi.RawRowView(i), widths)
-	}
-	if err := cmp.Or(check.Finite("the lower bound", lo), check.Finite("the upper bound", hi)); err != nil {
+	lo, hi = mat.NewDense(t.Len(), m.outputs(), nil), mat.NewDense(t.Len(), m.outputs(), nil)
+	err = m.inBlocks(t.Len(), func(s *modelScratch, from, to int) error {
+		rowsOf := func(d *mat.Dense) kernel.Matrix { return kernel.Of(d).View(from, 0, to-from, m.outputs()) }
+		return s.bounds(rowsOf(lo), rowsOf(hi), values, from, level, around)
+	})
+	if err != nil {
 		return nil, nil, err
 	}
 	return lo, hi, nil
 }
 
-// halfWidths returns how far each target's interval reaches on either side.
-func (m *tableModel) halfWidths(level float64) ([]float64, error) {
-	const highest = maxKeptMisses / (maxKeptMisses + 1.0)
-	if !(level > 0 && level <= highest) {
-		return nil, fmt.Errorf("backprop: the level is %v; it must be above 0 and at most %v, such as 0.9 for 90%%", level, highest)
-	}
-	roundUp := func(v float64) int { return int(math.Ceil(v * (1 - 1e-10))) } // 0.9/(1 − 0.9) is a hair above 9
-	widths := make([]float64, len(m.Targets))
-	for j, record := range m.HeldOut {
-		rank := roundUp(level * float64(len(record.Misses)+1))
-		if rank > len(record.Misses) {
-			had := fmt.Sprint(record.Rows)
-			if len(record.Misses) < record.Rows {
-				had += fmt.Sprintf(", worth %d as their weights are uneven", len(record.Misses))
+// bounds is tableModel.bounds for the rows of values that begin at from.
+func (s *modelScratch) bounds(lo, hi kernel.Matrix, values features.Columns, from int, level float64, around bool) error {
+	x := s.encoder.Encode(values, from, from+lo.Rows)
+	far := s.farEncoder.Encode(values, from, from+lo.Rows)
+	s.blend(lo, x)
+	for i := range lo.Rows {
+		for j, output := range lo.Row(i) {
+			s.point = append(s.point[:0], far.Row(i)...)
+			below, above := s.HeldOut[j].Intervals.Reach(level, x.Row(i), s.point, output)
+			if around {
+				below, above = min(below, 0), max(above, 0)
 			}
-			return nil, fmt.Errorf("backprop: intervals at level %v need %s, but the fit had %s; lower the level, or fit on more rows",
-				level, report.Count(roundUp(level/(1-level)), "held-out row"), had)
+			prediction := output*s.Scale[j] + s.Center[j]
+			lo.Row(i)[j] = s.bounded(j, prediction+below*s.Scale[j])
+			hi.Row(i)[j] = s.bounded(j, prediction+above*s.Scale[j])
 		}
-		widths[j] = record.Misses[rank-1] * m.Scale[j]
 	}
-	return widths, nil
+	return cmp.Or(check.FiniteRows("the lower bound", lo, from), check.FiniteRows("the upper bound", hi, from))
 }
 
-// maxKeptMisses bounds the held-out errors that a model keeps for each target.
-const maxKeptMisses = 9999
-
 // A heldOutRecord is how a model did on one target, on rows that were not trained on.
+// The names of its fields are in users' files.
 type heldOutRecord struct {
 	Rows int // 0: there were none, as after pruning
 
 	// For a regressor, on the networks' scale.
-	RMSE, R2 float64
-	Misses   []float64 // the errors' sizes, ascending: all, or maxKeptMisses evenly spaced by rank
+	RMSE, R2  float64
+	Intervals interval.Model
 
 	// For a classifier.
 	Accuracy, LogLoss float64
 }
 
+// heldOutRows are rows that were not trained on, and the predictions for them.
+type heldOutRows struct {
+	x, y      *rowset.Matrix
+	predicted *mat.Dense
+	weights   []float64 // nil: equal
+	structure rowset.Structure
+}
+
 // recordHeldOut adds the records of the targets that a task was for.
-func (m *tableModel) recordHeldOut(task recipeTask, result recipeResult) (err error) {
-	actual, predicted := task.validationY, result.heldOut
-	var weights []float64
-	if actual == nil {
-		if actual, err = TakeRows(task.y, result.heldOutRows); err != nil {
+func (f *fitting) recordHeldOut(task recipeTask, result recipeResult) (err error) {
+	m, first := f.model, len(f.model.HeldOut)
+	own := heldOutRows{x: task.validationX, y: task.validationY, predicted: result.heldOut}
+	if rows := result.heldOutRows; own.x == nil {
+		own.x, own.y = task.x.Pick(rows), task.y.Pick(rows)
+		own.weights, own.structure = rowset.Pick(task.weights, rows), task.structure.Pick(rows)
+	}
+	judge := own
+	apart := f.validationX != nil && task.validationX == nil // the caller's rows have had no say yet
+	if apart {
+		judge = heldOutRows{x: f.validationX, y: f.validationY}
+		if f.PerTarget {
+			judge.x, judge.y, _ = withTarget(judge.x, judge.y, first)
+		}
+		if judge.predicted, err = result.ensemble.Predict(judge.x); err != nil {
 			return err
 		}
-		weights = rowset.Pick(task.weights, result.heldOutRows)
 	}
 	if m.classifies() {
-		m.HeldOut = append(m.HeldOut, classRecord(actual, predicted, weights))
+		m.HeldOut = append(m.HeldOut, judge.classRecord())
 		return nil
 	}
-	scores, err := ScoreRegression(actual, predicted)
+	distances, err := interval.FitDistances(task.x, result.ensemble.Predict, task.outputs(), f.calibratedAhead())
 	if err != nil {
 		return err
 	}
-	for j, s := range scores.Outputs {
-		misses := mat.Col(nil, j, predicted)
-		for i, v := range misses {
-			misses[i] = math.Abs(v - actual.At(i, j))
+	for k, distance := range distances {
+		record := judge.regressionRecord(k)
+		record.Intervals = interval.Fit(own.target(k))
+		if apart {
+			record.Intervals.Calibrate(judge.target(k))
 		}
-		if weights == nil {
-			stats.SortFinite(misses, stats.PivotRounds(misses))
-		} else {
-			s.RMSE = math.Sqrt(stat.MomentAbout(2, misses, 0, weights))
-			s.R2 = 1 - s.RMSE*s.RMSE/stat.PopVariance(mat.Col(nil, j, actual), weights)
-			misses = stats.UnweightedRanks(misses, weights)
+		record.Intervals.Distance = distance
+		m.HeldOut = append(m.HeldOut, record)
+
+		j := first + k
+		lineError := cmp.Or(f.encoded.LineErrors[j], math.Inf(1))
+		sample := mat.Col(nil, k, task.y.Pick(rowset.Sample(task.rows(), rowset.MostHeldOut)))
+		if staysAboveZero(sample, task.zero[k], lineError, record.RMSE) {
+			m.Low[j] = max(m.Low[j], min(0, m.High[j]))
 		}
-		if !check.IsFinite(s.R2) {
-			s.R2 = 0
-		}
-		m.HeldOut = append(m.HeldOut, heldOutRecord{Rows: s.Rows, RMSE: s.RMSE, R2: s.R2, Misses: stats.ThinRanks(misses, maxKeptMisses)})
 	}
 	return nil
 }
 
-func classRecord(actual, predicted *mat.Dense, weights []float64) heldOutRecord {
-	rows, _ := actual.Dims()
-	right, losses := make([]float64, rows), make([]float64, rows)
-	for i := range rows {
-		class, p := floats.MaxIdx(actual.RawRowView(i)), predicted.RawRowView(i)
-		if losses[i] = -math.Log(max(p[class], stats.Epsilon)); floats.MaxIdx(p) == class {
+// calibratedAhead marks the encoded numbers whose later values need no wider
+// intervals, since the held-out rows were later ones too.
+func (f *fitting) calibratedAhead() []bool {
+	e := f.model.encoding
+	marked := make([]bool, e.Numbers())
+	if f.orderColumn == "" || e.Projection != nil {
+		return marked
+	}
+	for column, source := range e.Sources()[:e.Numbers()] {
+		marked[column] = f.encoded.Later[column] || e.Inputs[source].About().Name == f.orderColumn
+	}
+	return marked
+}
+
+func (h heldOutRows) target(k int) interval.HeldOut {
+	predictions := mat.Col(nil, k, h.predicted)
+	errors := mat.Col(nil, k, h.y)
+	floats.Sub(errors, predictions)
+	return interval.HeldOut{X: h.x, Predictions: predictions, Errors: errors, Weights: h.weights, Structure: h.structure}
+}
+
+func (h heldOutRows) regressionRecord(k int) heldOutRecord {
+	squared := stat.MomentAbout(2, h.target(k).Errors, 0, h.weights)
+	record := heldOutRecord{Rows: h.y.Len(), RMSE: math.Sqrt(squared)}
+	if r2 := 1 - squared/stat.PopVariance(mat.Col(nil, k, h.y), h.weights); check.IsFinite(r2) {
+		record.R2 = r2
+	}
+	return record
+}
+
+func (h heldOutRows) classRecord() heldOutRecord {
+	right, losses := make([]float64, h.y.Len()), make([]float64, h.y.Len())
+	for i := range right {
+		oneHot, _ := h.y.Stored(i)
+		class, p := slices.Index(oneHot, 1), h.predicted.RawRowView(i)
+		losses[i] = metric.LogLoss(p[class])
+		if floats.MaxIdx(p) == class {
 			right[i] = 1
 		}
 	}
-	return heldOutRecord{Rows: rows, Accuracy: stat.Mean(right, weights), LogLoss: stat.Mean(losses, weights)}
+	return heldOutRecord{Rows: len(right), Accuracy: stat.Mean(right, h.weights), LogLoss: stat.Mean(losses, h.weights)}
 }
-
-// A Novelty is an input value unlike any that training met: a number beyond the
-// range, a new category, or a gap in a column that had none. A prediction for
-// its row is a guess. Columns are judged one at a time, so a new combination of
-// familiar values is not found.
-type Novelty struct {
-	Row      int     // counting from 0
-	Column   string  // its name or, in a matrix, its number counting from 0
-	Category string  // the new category, or ""
-	Value    float64 // the number; NaN for a category or a missing value
-	Min, Max float64 // the numbers' range in training
-}
-
-// String says in a line what is new.
-func (n Novelty) String() string {
-	what := fmt.Sprintf("%v is outside the training range, %v to %v", n.Value, n.Min, n.Max)
-	if n.Category != "" {
-		what = fmt.Sprintf("%.60q was not seen in training", n.Category)
-	} else if math.IsNaN(n.Value) {
-		what = "the value is missing, which it never was in training"
-	}
-	return fmt.Sprintf("row %d, column %s: %s", n.Row, n.Column, what)
-}
-
-// Outside returns the values in t that lie outside the training data, by row.
-// It also checks the columns that were left out as constant, if t has them.
-func (r *Regressor) Outside(t *Table) ([]Novelty, error) {
-	m, err := r.fitted()
-	if err != nil {
-		return nil, err
-	}
-	return m.outside(t)
-}
-
-// Outside returns the values in t that lie outside the training data, as [Regressor.Outside] does.
-func (c *Classifier) Outside(t *Table) ([]Novelty, error) {
-	m, err := c.fitted()
-	if err != nil {
-		return nil, err
-	}
-	return m.outside(t)
-}
-
-func (m *tableModel) outside(t *Table) (found []Novelty, err error) {
-	if err := checkHasRows(t); err != nil {
-		return nil, err
-	}
-	for j, c := range slices.Concat(m.Encoding.Columns, m.Constants) {
-		source, err := t.column(c.Name)
-		if err != nil && j >= len(m.Encoding.Columns) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		values, err := c.read(source)
-		if err != nil {
-			return nil, err
-		}
-		found = c.appendNovelNumbers(found, values.numbers)
-		for i, code := range values.codes {
-			if code == series.Unseen {
-				found = append(found, Novelty{Row: i, Column: c.Name, Category: source.Spelling(i), Value: math.NaN()})
-			} else if code == series.Missing && !c.HadMissing {
-				found = append(found, Novelty{Row: i, Column: c.Name, Value: math.NaN()})
-			}
-		}
-	}
-	return sortedByRow(found), nil
-}
-
-func (c *inputColumn) appendNovelNumbers(found []Novelty, numbers []float64) []Novelty {
-	for i, v := range numbers {
-		if v < c.Min || v > c.Max || math.IsNaN(v) && !c.HadMissing {
-			found = append(found, Novelty{Row: i, Column: c.Name, Value: v, Min: c.Min, Max: c.Max})
-		}
-	}
-	return found
-}
-
-func sortedByRow(found []Novelty) []Novelty {
-	slices.SortStableFunc(found, func(a, b Novelty) int { return cmp.Compare(a.Row, b.Row) })
-	return found
-}
-
-// Ranges holds the least and greatest value in each column of a matrix. Like a
-// [Scaling] it is plain data, to be kept beside a [Network].
-type Ranges struct {
-	Min, Max []float64
-}
-
-// FitRanges returns the ranges of the training inputs x.
-func FitRanges(x mat.Matrix) (Ranges, error) {
-	d, err := check.FiniteDense("x", x)
-	if err != nil {
-		return Ranges{}, err
-	}
-	r := Ranges{slices.Clone(d.RawRowView(0)), slices.Clone(d.RawRowView(0))}
-	for i := range d.RawMatrix().Rows {
-		for j, v := range d.RawRowView(i) {
-			r.Min[j], r.Max[j] = min(r.Min[j], v), max(r.Max[j], v)
-		}
-	}
-	return r, nil
-}
-
-// Outside returns the values in x that lie outside the ranges, by row.
-func (r Ranges) Outside(x mat.Matrix) ([]Novelty, error) {
-	d, err := check.FiniteDense("x", x)
-	if err != nil {
-		return nil, err
-	}
-	rows, cols := d.Dims()
-	if len(r.Min) != cols || len(r.Max) != cols {
-		return nil, fmt.Errorf("backprop: x is %d×%d, but the Ranges have %d minima and %d maxima; get them from FitRanges, for the same columns", rows, cols, len(r.Min), len(r.Max))
-	}
-	var found []Novelty
-	nextColumn := stats.ColumnReader(d, rowset.All(cols))
-	for j := range cols {
-		c := inputColumn{Name: strconv.Itoa(j), Min: r.Min[j], Max: r.Max[j]}
-		if !(c.Min <= c.Max) {
-			return nil, fmt.Errorf("backprop: the range of column %d is %v to %v; get the Ranges from FitRanges", j, c.Min, c.Max)
-		}
-		found = c.appendNovelNumbers(found, nextColumn())
-	}
-	return sortedByRow(found), nil
-}
-
-// MarshalJSON is as [Scores.MarshalJSON].
-func (n Novelty) MarshalJSON() ([]byte, error) { return report.JSON(n) }

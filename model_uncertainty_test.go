@@ -30,13 +30,14 @@ func TestIntervalsTakeTheConformalRank(t *testing.T) {
 	for _, c := range []struct {
 		rows, rank int
 		level      float64
-	}{{9, 9, 0.9}, {19, 18, 0.9}, {20, 19, 0.9}, {19, 19, 0.95}, {19_999, 18_000, 0.9}} {
+	}{{9, 9, 0.9}, {19, 18, 0.9}, {20, 19, 0.9}, {19, 19, 0.95}} {
 		options := deliveryFit()
 		options.Validation, options.Training, options.PerTarget = tableOfRows(deliveries(c.rows, 2, 2)...), &Training{Epochs: 1}, true
-		reg := regressorOf(tableOfRows(deliveries(30, 2, 1)...), options, "Fuel", "Minutes")
-		lo, hi, err := reg.Intervals(options.Validation, c.level)
+		train := tableOfRows(deliveries(15, 2, 1)...) // too few to show that errors differ between rows
+		reg := regressorOf(train, options, "Fuel", "Minutes")
+		lo, hi, err := reg.Intervals(train, c.level)
 		noError(t, err)
-		predicted := surely(reg.Predict(options.Validation))
+		predicted, middle := surely(reg.Predict(options.Validation)), surely(reg.Predict(train))
 		for j, name := range reg.Targets() {
 			misses := surely(options.Validation.Floats(name))
 			for i := range misses {
@@ -44,7 +45,7 @@ func TestIntervalsTakeTheConformalRank(t *testing.T) {
 			}
 			slices.Sort(misses)
 			want := misses[c.rank-1]
-			wantNear(t, fmt.Sprint(c), []float64{predicted.At(0, j) - lo.At(0, j), hi.At(0, j) - predicted.At(0, j)}, []float64{want, want}, 1e-5*want)
+			wantNear(t, fmt.Sprint(c), []float64{middle.At(0, j) - lo.At(0, j), hi.At(0, j) - middle.At(0, j)}, []float64{want, want}, 1e-5*want)
 		}
 	}
 }

@@ -5,15 +5,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // This file is the default recipe of FitRegressor and FitClassifier. No one kind
@@ -22,17 +21,23 @@ import (
 
 // A recipeTask is an encoded table, and what the caller has said about fitting it.
 type recipeTask struct {
-	x, y                     *mat.Dense // y is z-scored targets, or one-hot with two or more classes
-	weights                  []float64  // nil, or one for each row, all positive
-	validationX, validationY *mat.Dense // the caller's, or nil
+	x, y                     *rowset.Matrix // y is z-scored targets, or one-hot with two or more classes
+	weights                  []float64      // nil, or one for each row, all positive
+	structure                rowset.Structure
+	validationX, validationY *rowset.Matrix // the caller's, or nil
 	classify                 bool
-	numeric                  int       // the first so many columns of x are scaled numbers; the rest are 0 or 1
-	layers                   []Layer   // the caller's hidden layers, or nil
-	training                 *Training // the caller's settings, or nil
-	size                     int       // networks in the ensemble; 0: the recipe's choice
-	seed                     uint64
-	timeLimit                time.Duration
-	progress                 func(done float64) // from 0 to 1; never called concurrently
+
+	zero   []float64 // for each target: where 0 lies on y's scale; NaN if the target may be negative
+	smooth []bool    // for each number: it is a trend or a wave, to be followed only in broad lines
+	trend  []bool    // for each number: it is a date, of which new rows will have later values
+	copies float64   // the share of the table's rows that were merged into others as exact copies
+
+	layers    []Layer   // the caller's hidden layers, or nil
+	training  *Training // the caller's settings, or nil
+	size      int       // networks in the ensemble; 0: the recipe's choice
+	seed      uint64
+	timeLimit time.Duration
+	progress  func(done float64) // from 0 to 1; never called concurrently
 }
 
 // A recipeResult is the fitted networks, and the evidence of how good they are.
@@ -48,8 +53,7 @@ type recipeResult struct {
 }
 
 const (
-	recipeFolds = 5
-	mostHeldOut = 20_000 // rows in a fold: more would tell no more
+	recipeFolds = rowset.Round
 
 	// With fewer rows than this, none can be spared and a fold is too small to
 	// stop on. Folds then only judge the families, and the final networks see every row.
@@ -63,14 +67,11 @@ func fitRecipe(ctx context.Context, task recipeTask) (recipeResult, error) {
 	if err != nil {
 		return recipeResult{}, err
 	}
-	folds, err := task.folds(task.affordableFolds(families))
-	if err != nil {
-		return recipeResult{}, err
-	}
+	folds, round := task.folds(task.affordableFolds(families))
 	var trials []*member
-	for i, fold := range folds[:min(recipeFolds, len(folds))] {
+	for i, fold := range folds[:min(round, len(folds))] {
 		for _, f := range families {
-			trials = append(trials, &member{family: f, heldOut: fold, number: i})
+			trials = append(trials, &member{family: f, fold: fold, number: i})
 		}
 	}
 	crew := newRecipeCrew(&task, trials, task.laterCost(families))
@@ -85,7 +86,9 @@ func fitRecipe(ctx context.Context, task recipeTask) (recipeResult, error) {
 		m.family.members = append(m.family.members, m)
 	}
 	var result recipeResult
-	result.heldOutRows = slices.Concat(folds[:len(families[0].members)]...)
+	for _, m := range families[0].members {
+		result.heldOutRows = append(result.heldOutRows, m.fold.HeldOut...)
+	}
 	if result.heldOut, err = task.blend(families, result.heldOutRows); err != nil {
 		return recipeResult{}, err
 	}
@@ -101,18 +104,27 @@ func fitRecipe(ctx context.Context, task recipeTask) (recipeResult, error) {
 	return result, err
 }
 
-func (t *recipeTask) rows() int    { return t.x.RawMatrix().Rows }
-func (t *recipeTask) inputs() int  { return t.x.RawMatrix().Cols }
-func (t *recipeTask) outputs() int { return t.y.RawMatrix().Cols }
+func (t *recipeTask) rows() int    { return t.x.Len() }
+func (t *recipeTask) inputs() int  { return t.x.Layout().ExpandedWidth() }
+func (t *recipeTask) outputs() int { return t.y.Layout().Width() }
+
+func (t *recipeTask) class(row int) int {
+	oneHot, _ := t.y.Stored(row)
+	return slices.Index(oneHot, 1)
+}
 
 func (t *recipeTask) classCounts() []float64 {
 	counts := make([]float64, t.outputs())
-	kernel.ColumnSums(counts, kernel.Of(t.y))
+	for row := range t.rows() {
+		counts[t.class(row)]++
+	}
 	return counts
 }
 
 // refits reports whether the final networks are trained anew on all rows; see fewRows.
-func (t *recipeTask) refits() bool { return t.rows() < fewRows && t.validationX == nil }
+func (t *recipeTask) refits() bool {
+	return (t.rows() < fewRows || t.structure.Times != nil) && t.validationX == nil
+}
 
 // affordableFolds is how many networks of each family to train: fewer on a
 // large table, where they differ little, and when time is short.
@@ -127,33 +139,20 @@ func (t *recipeTask) affordableFolds(families []*family) int {
 	return cmp.Or(t.size, int(min(max(budget/cost, 1), recipeFolds)))
 }
 
-// folds returns the rows that each of so many networks holds out: none, if the
-// caller gave validation rows. Any five in a row, from the first, have no row in common.
-func (t *recipeTask) folds(count int) ([][]int, error) {
+// folds returns the rows that each of so many networks holds out: none, if the caller
+// gave validation rows. The first round of them have no held-out row in common.
+func (t *recipeTask) folds(count int) (folds []rowset.Fold, round int) {
 	if t.validationX != nil {
-		return make([][]int, count), nil
+		return slices.Repeat([]rowset.Fold{rowset.Whole(t.rows())}, count), recipeFolds
 	}
-	splitter := Splitter{Seed: t.seed}
+	var class func(row int) int
 	if t.classify {
-		splitter.Strata = make([]string, t.rows())
-		for i := range splitter.Strata {
-			splitter.Strata[i] = strconv.Itoa(floats.MaxIdx(t.y.RawRowView(i)))
-		}
+		class = t.class
 	}
 	if t.refits() {
-		count = min(recipeFolds, t.rows())
+		count = recipeFolds
 	}
-	var heldOut [][]int
-	for ; len(heldOut) < count; splitter.Seed++ {
-		folds, err := splitter.Folds(t.rows(), min(t.rows(), max(recipeFolds, t.rows()/mostHeldOut)))
-		if err != nil {
-			return nil, err
-		}
-		for _, fold := range folds[:min(len(folds), count-len(heldOut))] {
-			heldOut = append(heldOut, fold.Test())
-		}
-	}
-	return heldOut, nil
+	return t.structure.Folds(t.rows(), count, t.seed, class)
 }
 
 // laterNetworks is how many networks complete trains for each family that is kept.
@@ -177,13 +176,13 @@ func (t *recipeTask) laterCost(families []*family) (cost float64) {
 
 // complete trains what cross-validation has not: the networks that see all of
 // a few rows, or the rest of those that the caller asked for.
-func (t *recipeTask) complete(ctx context.Context, crew *recipeCrew, families []*family, folds [][]int) error {
+func (t *recipeTask) complete(ctx context.Context, crew *recipeCrew, families []*family, folds []rowset.Fold) error {
 	var later []*member
 	for i := range t.laterNetworks() {
 		for _, f := range families {
-			m := &member{family: f, number: recipeFolds + i}
+			m := &member{family: f, fold: rowset.Whole(t.rows()), number: recipeFolds + i}
 			if !t.refits() {
-				m.heldOut = folds[m.number]
+				m.fold = folds[m.number]
 			}
 			later = append(later, m)
 		}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // A jury is the held-out rows that families are judged on.
@@ -43,11 +44,11 @@ func (t *recipeTask) blend(families []*family, rows []int) (*mat.Dense, error) {
 }
 
 func (t *recipeTask) jury(rows []int) (j jury, err error) {
-	j = jury{y: t.validationY, classify: t.classify}
-	if j.y == nil {
-		if _, j.y, j.weights, err = t.take(rows); err != nil {
-			return j, err
-		}
+	j = jury{classify: t.classify}
+	if t.validationY != nil {
+		j.y = t.validationY.Dense()
+	} else {
+		j.y, j.weights = t.y.Pick(rows).Dense(), rowset.Pick(t.weights, rows)
 	}
 	if j.weights == nil {
 		j.weights = slices.Repeat([]float64{1}, j.y.RawMatrix().Rows)
@@ -78,11 +79,7 @@ func (t *recipeTask) predictHeldOut(f *family, j jury) (*mat.Dense, error) {
 	}
 	var stacked []float64
 	for _, m := range f.members {
-		x, err := TakeRows(t.x, m.heldOut)
-		if err != nil {
-			return nil, err
-		}
-		out, err := m.net.Predict(x)
+		out, err := m.net.Predict(t.x.Pick(m.fold.HeldOut))
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // A family is one kind of network, and the way to train it.
@@ -110,11 +112,12 @@ func (t *recipeTask) chanceStep() float64 {
 // steps cuts the numbers more finely the more rows there are, unless the table is too wide for that.
 func (t *recipeTask) steps(most int) (inputScale, bool) {
 	const mostSteps, mostInputs = 256, 256
-	each := min(most, int(math.Sqrt(float64(t.rows()))*0.75)+1, mostSteps/max(t.numeric, 1))
-	if t.numeric == 0 || each < 2 || t.inputs() > mostInputs {
+	numeric := t.x.Layout().Numbers()
+	each := min(most, int(math.Sqrt(float64(t.rows()))*0.75)+1, mostSteps/max(numeric, 1))
+	if numeric == 0 || each < 2 || t.inputs() > mostInputs {
 		return inputScale{}, false
 	}
-	return newSteps(t.x, t.numeric, each), true
+	return newSteps(t.x.Expanded(t.x.Layout()).Pick(rowset.Sample(t.rows(), 20_000)).Dense(), numeric, each), true
 }
 
 func descentFamily(name string, optimizer layerwiseAdam, hidden ...Layer) *family {
@@ -233,7 +236,7 @@ func (t *recipeTask) epochs(epochCost float64) int {
 func (t *recipeTask) batchSize() int {
 	rows := t.rows()
 	if t.validationX == nil {
-		rows -= min(rows/recipeFolds, mostHeldOut)
+		rows -= min(rows/recipeFolds, rowset.MostHeldOut)
 	}
 	most := min(max(rows/4, 16), max(128, min(rows/64, 256)))
 	batches := (rows + most - 1) / most

@@ -16,11 +16,11 @@ import (
 
 // A member is one network of a family.
 type member struct {
-	family  *family
-	number  int   // in its family
-	heldOut []int // the rows that it does not train on, ascending
-	net     *Network
-	trail   []*mat.Dense // if kept, its predictions for those rows after each epoch
+	family *family
+	number int // in its family
+	fold   rowset.Fold
+	net    *Network
+	trail  []*mat.Dense // if kept, its predictions for those rows after each epoch
 }
 
 // skipped reports, after training, whether time ran out before the member's turn.
@@ -77,10 +77,7 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 	net := f.design.Clone()
 	net.Init(seeds.Uint64())
 	t.Seed = seeds.Uint64()
-	x, y, err := c.divide(&t, m.heldOut, c.affordableRows(f, allowed))
-	if err != nil {
-		return nil, err
-	}
+	x, y := c.divide(&t, m.fold, c.affordableRows(f, allowed))
 	if !t.Validation.given() || !f.stopsEarly || c.refits() {
 		t.Validation = Validation{}
 	}
@@ -90,7 +87,7 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 	if f.anneals {
 		t.Schedule = riseAndFall(t.Epochs, t.TimeLimit)
 	}
-	trails := m.heldOut != nil && t.Validation.given() && c.keepsTrails(t.Epochs)
+	trails := m.fold.HeldOut != nil && t.Validation.given() && c.keepsTrails(t.Epochs)
 	t.Progress = func(e Epoch) {
 		if trails {
 			if p, err := net.Predict(t.Validation.X); err == nil { // else Train tells of the divergence
@@ -102,7 +99,11 @@ func (c *recipeCrew) trainMember(ctx context.Context, m *member, allowed time.Du
 	if _, err := net.Train(ctx, x, y, t); err != nil {
 		return nil, err
 	}
-	return withPlainLayers(net)
+	plain, err := withPlainLayers(net)
+	if err != nil {
+		return nil, err
+	}
+	return withExpansion(c.x.Layout(), plain)
 }
 
 // affordableRows is how many rows a network can pass over a few times in the time allowed.
@@ -130,33 +131,22 @@ func (c *recipeCrew) endEpoch(f *family, e Epoch) {
 }
 
 // divide returns at most so many rows to train on, and puts their weights and the rows to stop on in t.
-func (c *recipeCrew) divide(t *Training, heldOut []int, most int) (x, y *mat.Dense, err error) {
+func (c *recipeCrew) divide(t *Training, fold rowset.Fold, most int) (x, y *rowset.Matrix) {
+	expanded := c.x.Expanded(c.x.Layout())
 	if c.validationX != nil {
-		t.Validation.X, t.Validation.Y = c.validationX, c.validationY
+		t.Validation.X, t.Validation.Y = c.validationX.Expanded(c.x.Layout()), c.validationY
 	}
-	if heldOut != nil {
-		if t.Validation.X, t.Validation.Y, t.Validation.Weights, err = c.take(heldOut); err != nil {
-			return nil, nil, err
-		}
-	} else if most >= c.rows() {
-		t.Weights = c.weights
-		return c.x, c.y, nil
+	if fold.HeldOut != nil {
+		t.Validation.X, t.Validation.Y = expanded.Pick(fold.HeldOut), c.y.Pick(fold.HeldOut)
+		t.Validation.Weights = rowset.Pick(c.weights, fold.HeldOut)
 	}
-	rows := Fold{test: heldOut, end: c.rows()}.Train()
+	rows := fold.Train()
 	if most < len(rows) {
-		rowset.Shuffle(Splitter{Seed: t.Seed}.rand(), rows)
+		rowset.Shuffle(rowset.Rand(t.Seed), rows)
 		rows = rows[:most]
 	}
-	x, y, t.Weights, err = c.take(rows)
-	return x, y, err
-}
-
-// take returns copies of the listed rows.
-func (t *recipeTask) take(rows []int) (x, y *mat.Dense, weights []float64, err error) {
-	if x, err = TakeRows(t.x, rows); err == nil {
-		y, err = TakeRows(t.y, rows)
-	}
-	return x, y, rowset.Pick(t.weights, rows), err
+	t.Weights = rowset.Pick(c.weights, rows)
+	return expanded.Pick(rows), c.y.Pick(rows)
 }
 
 func (c *recipeCrew) report(done float64) {

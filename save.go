@@ -68,7 +68,7 @@ func (file savedFile) model() (Model, error) {
 // builtInTypes are those that a loader knows without an example. Their names,
 // and those of their fields, are in users' files and must stay.
 var builtInTypes = []any{
-	Dense{}, Dropout{}, BatchNorm{}, Rescale{},
+	Dense{}, Dropout{}, BatchNorm{}, Rescale{}, expand{},
 	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{}, Sign{},
 	Uniform{}, Normal{}, Glorot{}, LeCun{}, He{}, NguyenWidrow{},
 	MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{},

@@ -116,7 +116,7 @@ func reworded(t *testing.T, file []byte, from, to string) []byte {
 		t.Fatalf("%s is not in %s", from, description)
 	}
 	description = bytes.Replace(description, []byte(from), []byte(to), 1)
-	return sealedFile(1, uint32(len(description)), description, numbers)
+	return sealedFile(binary.LittleEndian.Uint32(file[8:]), uint32(len(description)), description, numbers)
 }
 
 // everyBuiltInLayer uses each built-in layer, activation and initializer of format 1, and each of their fields.

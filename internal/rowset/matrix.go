@@ -6,8 +6,12 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// MaxLevels is the most levels that a code in a Matrix can have.
-const MaxLevels = math.MaxInt16
+const (
+	// MaxLevels is the most levels that a code in a Matrix can have.
+	MaxLevels = math.MaxInt16
+	// Largest is the size of the largest number in a Matrix.
+	Largest = 1e18
+)
 
 // A Matrix holds encoded rows once, in half the memory of the table that they
 // came from. Its views share that memory, so that many networks can each train
@@ -46,12 +50,15 @@ func MatrixOf(d *mat.Dense) *Matrix {
 func (m *Matrix) SetRow(i int, row []float64) {
 	numbers, codes := m.Stored(i)
 	for j := range numbers {
-		numbers[j] = float32(row[j])
+		numbers[j] = Narrow(row[j])
 	}
 	for j := range codes {
 		codes[j] = int16(row[len(numbers)+j])
 	}
 }
+
+// Narrow rounds v to a float32 whose square is finite.
+func Narrow(v float64) float32 { return float32(min(max(v, -Largest), Largest)) }
 
 // Layout returns the layout of the stored rows.
 func (m *Matrix) Layout() Layout { return m.layout }

@@ -39,3 +39,18 @@ func Spaced(rows, most int) []int {
 	}
 	return picked
 }
+
+// Sample lists at most so many of the rows, ascending. It draws one from each of
+// so many even stretches, so that it cannot fall into step with a cycle in the table.
+func Sample(rows, most int) []int {
+	picked := make([]int, min(rows, most))
+	random := rand.New(rand.NewPCG(0, 0))
+	for i := range picked {
+		from, to := parallel.Part(i, len(picked), rows)
+		picked[i] = from + random.IntN(to-from)
+	}
+	return picked
+}
+
+// Rand returns a stream of its own, unrelated to training's from the same seed.
+func Rand(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0x73706c6974)) }

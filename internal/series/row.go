@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"github.com/backprop/backprop/internal/cell"
@@ -216,4 +217,18 @@ func (r *BoundRow[T]) refuse(j int, rest string) error {
 		what = v.time.String()
 	}
 	return fmt.Errorf("backprop: %s is %s%s", where, what, rest)
+}
+
+// Spelling returns the j-th value as a category's label.
+func (r *BoundRow[T]) Spelling(j int) string {
+	switch v := &r.values[j]; v.kind {
+	case timeValue:
+		return v.time.Format(layoutFor([]time.Time{v.time}))
+	case integerValue:
+		return string(v.appendDigits(nil))
+	case floatValue:
+		return cell.Padding(0).Format(v.number)
+	default:
+		return cell.Clean(v.text)
+	}
 }

@@ -1,0 +1,115 @@
+package features
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/backprop/backprop/internal/rowset"
+)
+
+// This file finds the columns that just count the rows. In a sorted table such
+// a column gives the answer away, and on new rows it means nothing.
+
+var (
+	identifierName = regexp.MustCompile(`(?i:^((.*[ _.-])?id|index|row|rownames|unnamed: 0)$)|[a-z]I[dD]$`)
+	counterName    = regexp.MustCompile(`(?i)^(#|№|n[oº°r]|num|number|s[ ._]*(l|r)?[ ._]*no|serial([ ._]*no)?|` +
+		`(row|record|case|sample|run|line|lfd)[ ._]*(no|nr|num|number)|obs|序号|序號|编号|編號|番号|번호)\.?$`)
+	// Values alone cannot tell a counter from a step in time, or from a setting that was raised in steps.
+	stepName = regexp.MustCompile(`(?i)^[tx]\d?$|time|step|year|month|week|day|hour|minute|second|period|cycle|` +
+		`epoch|quarter|(^|[ _.-])age|dose|zeit|jahr|monat|woche|^tag|année|mois|jour|temps|año|^mes$|día|tiempo|` +
+		`год|день|время|[年月周日天时時秒期步]`)
+)
+
+// leaveOutCounters leaves out the row counters, unless that would leave no input.
+func (d *Draft) leaveOutCounters() {
+	for _, s := range d.used() {
+		n, ok := s.input.(*Number)
+		if ok && !s.Named && len(d.used()) > 1 && !n.HadMissing && s.countsRows(d.y) {
+			s.leftOut = rowNumbers
+		}
+	}
+}
+
+func (s *surveyed) countsRows(y Targets) bool {
+	facts := s.input.About()
+	if !distinctWholeNumbers(s.sample) || !distinctWholeNumbers(s.values.Floats()) {
+		return false
+	}
+	if s.Unnamed || identifierName.MatchString(facts.Name) || counterName.MatchString(facts.Name) {
+		return true
+	}
+	const fewestRows, firstYear, lastYear = 16, 1700, 2200
+	rows := s.values.Len()
+	years := facts.Min >= firstYear && facts.Max <= lastYear
+	// Some of the rows may have been set aside for testing.
+	dense := facts.Max-facts.Min < 2.5*float64(rows)
+	fromTheStart := facts.Min >= 0 && facts.Min <= 8
+	if rows < fewestRows || years || !dense || stepName.MatchString(facts.Name) {
+		return false
+	}
+	if !fromTheStart && !slices.IsSorted(s.values.Floats()) {
+		return false
+	}
+	return y.Classes || !s.leadsTarget(y)
+}
+
+func distinctWholeNumbers(numbers []float64) bool {
+	if slices.ContainsFunc(numbers, func(v float64) bool { return v != math.Trunc(v) }) {
+		return false
+	}
+	sorted := slices.Sorted(slices.Values(numbers))
+	return len(slices.Compact(sorted)) == len(numbers)
+}
+
+// leadsTarget reports whether some target follows the column, other than by the table being sorted by it.
+func (s *surveyed) leadsTarget(y Targets) bool {
+	rows := rowset.Sample(y.Len(), sampleSize)
+	slices.SortFunc(rows, func(a, b int) int { return cmp.Compare(s.values.At(a), s.values.At(b)) })
+	_, targets := y.Dims()
+	for k := range targets {
+		var counts, target []float64
+		for _, row := range rows {
+			if v := y.At(row, k); !math.IsNaN(v) {
+				counts = append(counts, s.values.At(row))
+				target = append(target, v)
+			}
+		}
+		if len(target) > 3 && follows(target, counts) && !merelySorted(target, counts) {
+			return true
+		}
+	}
+	return false
+}
+
+// follows reports whether y has a trend in x, or is alike in neighbouring rows, beyond chance.
+func follows(y, x []float64) bool {
+	const deviations = 3.5
+	n := float64(len(y))
+	trend := stat.Correlation(x, y, nil)
+	neighbours := stat.Correlation(y[1:], y[:len(y)-1], nil)
+	return trend*trend*(n-2) > deviations*deviations*(1-trend*trend) || neighbours*math.Sqrt(n) > deviations
+}
+
+// merelySorted reports whether y only ever rises, or only falls, by steps as
+// irregular as those between sorted random numbers. A smooth curve has like steps.
+func merelySorted(y, x []float64) bool {
+	steps := make([]float64, len(y)-1)
+	for i := range steps {
+		steps[i] = (y[i+1] - y[i]) / (x[i+1] - x[i])
+	}
+	if slices.Min(steps) < 0 && slices.Max(steps) > 0 {
+		return false
+	}
+	irregular := 0
+	for i, step := range steps[1:] {
+		a, b := math.Abs(step), math.Abs(steps[i])
+		if max(a, b) >= 2*min(a, b) { // as two thirds of random steps are, and all ties
+			irregular++
+		}
+	}
+	return 5*irregular > 2*len(steps)
+}

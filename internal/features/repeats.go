@@ -1,0 +1,105 @@
+package features
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/backprop/backprop/internal/rowset"
+)
+
+// Repeats are the rows whose inputs are equal.
+type Repeats struct {
+	Groups []int32 // for each row, numbered from 0; rows with equal inputs share one
+	// Original is, for each row, the first row that also has equal targets: often the row itself.
+	Original []int32
+}
+
+// Repeats finds the rows whose inputs are equal, and their groups and times, if they
+// have any. It returns nil where they are too few to matter, and
+// where new rows will repeat these too, since the inputs can take only few values.
+func (d *Draft) Repeats(within rowset.Structure) *Repeats {
+	const fewestDistinct, fewestRepeated, fewCopies = 10, 0.01, 5
+	hashes := d.hashRows(within)
+	rows := len(hashes)
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(hashes))))
+	if distinct < fewestDistinct || float64(rows-distinct) <= fewestRepeated*float64(rows) {
+		return nil
+	}
+	possible, ordered := d.possibleRows()
+	if possible < 2*float64(distinct) && !(ordered && rows <= fewCopies*distinct) {
+		return nil
+	}
+
+	sizes := make(map[uint64]int, distinct)
+	for _, hash := range hashes {
+		sizes[hash]++
+	}
+	// Inputs that come far more often than others are common cases, not copies.
+	common := max(10, 3*rows/distinct)
+	r := &Repeats{Groups: make([]int32, rows), Original: make([]int32, rows)}
+	groups, originals := map[uint64]int32{}, map[uint64]int32{}
+	for row, hash := range hashes {
+		if sizes[hash] > common {
+			hash = mix(hash, float64(row))
+		}
+		r.Groups[row] = remember(groups, hash, int32(len(groups)))
+		targets, _ := d.y.Stored(row)
+		for _, v := range targets {
+			hash = mix(hash, float64(v))
+		}
+		r.Original[row] = remember(originals, hash, int32(row))
+	}
+	return r
+}
+
+// remember returns the value that known has for a key, after giving it v if it had none.
+func remember(known map[uint64]int32, key uint64, v int32) int32 {
+	if old, ok := known[key]; ok {
+		return old
+	}
+	known[key] = v
+	return v
+}
+
+func (d *Draft) hashRows(within rowset.Structure) []uint64 {
+	hashes := make([]uint64, d.y.Len())
+	for _, ids := range [][]int32{within.Groups, within.Times} {
+		for row, id := range ids {
+			hashes[row] = mix(hashes[row], float64(id))
+		}
+	}
+	for _, s := range d.used() {
+		for row, hash := range hashes {
+			hashes[row] = mix(hash, s.values.At(row))
+		}
+	}
+	return hashes
+}
+
+// mix adds v to a hash. Two of a million rows share one by chance in one table of 30 million.
+func mix(hash uint64, v float64) uint64 {
+	const odd1, odd2 = 0x9e3779b97f4a7c15, 0xd1b54a32d192ed03
+	word := math.Float64bits(v + 0) // -0 + 0 is 0
+	if math.IsNaN(v) {
+		word = odd2
+	}
+	high, low := bits.Mul64((hash+odd1)^word, odd2)
+	high, low = bits.Mul64(high^low, odd1)
+	return high ^ low
+}
+
+// possibleRows returns how many rows the inputs' values could make, and whether some
+// input is a number with values between others, so that a row can be told from its neighbours.
+func (d *Draft) possibleRows() (possible float64, ordered bool) {
+	possible = 1
+	for _, s := range d.used() {
+		values := len(s.counts)
+		if s.counts == nil {
+			values = len(slices.Compact(slices.Clone(s.sample)))
+			ordered = ordered || values > 2
+		}
+		possible *= float64(values)
+	}
+	return possible, ordered
+}
