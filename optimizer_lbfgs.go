@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/optimize"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/linesearch"
 )
 
 // LBFGS infers the curvature from how the gradient changed over its latest
@@ -30,8 +30,14 @@ func (l LBFGS) Start(o *Objective) (Step, error) {
 	o.RequireSteady()
 	n, memory := o.Len(), cmp.Or(l.Memory, 10)
 	r := &lbfgsRun{
-		o: o, count: o.State(1), products: o.State(memory), pairs: o.State(2 * n * memory),
-		shares: make([]float64, memory), grad: make([]float64, n), direction: make([]float64, n), trial: make([]float64, n),
+		o:         o,
+		count:     o.State(1),
+		products:  o.State(memory),
+		pairs:     o.State(2 * n * memory),
+		shares:    make([]float64, memory),
+		grad:      make([]float64, n),
+		direction: make([]float64, n),
+		trial:     make([]float64, n),
 	}
 	return r.step, nil
 }
@@ -39,11 +45,11 @@ func (l LBFGS) Start(o *Objective) (Step, error) {
 type lbfgsRun struct {
 	o *Objective
 
-	// A ring of the latest steps s and changes of gradient y, their products s·y, and how many there have been.
-	pairs, products, count []float64
+	pairs    []float64 // a ring of the latest steps s and changes of gradient y
+	products []float64 // s·y for each
+	count    []float64 // how many there have been
 
 	shares, grad, direction, trial []float64
-	searcher                       optimize.MoreThuente
 }
 
 func (r *lbfgsRun) pair(k int) (s, y []float64, product *float64) {
@@ -79,9 +85,11 @@ func (r *lbfgsRun) step(w []float64) (Stop, error) {
 	return StopNone, nil
 }
 
-// aim sets the direction to −H⁻¹·gradient by the two-loop recursion (Nocedal and Wright, 2006, algorithm 7.4).
+// aim sets the direction to −H⁻¹·gradient by the two-loop recursion
+// (Nocedal and Wright, 2006, algorithm 7.4).
 func (r *lbfgsRun) aim() {
-	d, end := floats.ScaleTo(r.direction, -1, r.grad), int(r.count[0])
+	d := floats.ScaleTo(r.direction, -1, r.grad)
+	end := int(r.count[0])
 	if end <= 0 {
 		floats.Scale(1/floats.Norm(d, 2), d)
 		return
@@ -100,15 +108,15 @@ func (r *lbfgsRun) aim() {
 	}
 }
 
-// search returns how far along the direction the lowest loss was found, or 0 if none is below that at w.
+// search returns how far along the direction the lowest loss was found,
+// or 0 if none is below that at w.
 func (r *lbfgsRun) search(w []float64, loss float64) (best float64, err error) {
 	slope := floats.Dot(r.grad, r.direction)
 	if !(slope < 0) {
 		return 0, nil
 	}
 	distance, lowest := 1.0, loss
-	r.searcher.DecreaseFactor = 1e-4
-	r.searcher.Init(loss, slope, distance)
+	search := linesearch.New(loss, slope)
 	for range 30 {
 		if err := r.o.Err(); err != nil {
 			return 0, err
@@ -119,13 +127,15 @@ func (r *lbfgsRun) search(w []float64, loss float64) (best float64, err error) {
 		}
 		if !check.IsFinite(there) { // nothing to interpolate
 			distance /= 10
-			r.searcher.Init(loss, slope, distance)
+			search = linesearch.New(loss, slope)
 			continue
 		}
-		op, next, failure := r.searcher.Iterate(there, floats.Dot(grad, r.direction))
-		if distance = next; failure != nil || op == optimize.MajorIteration || !(next > 1e-250) {
+		trial := linesearch.Point{Step: distance, Value: there, Slope: floats.Dot(grad, r.direction)}
+		next, more := search.Next(trial)
+		if !more || !(next > 1e-250) {
 			break
 		}
+		distance = next
 	}
 	return best, nil
 }

@@ -17,13 +17,14 @@ import (
 // another optimizer: that is the method known as GA-BP.
 type Genetic struct {
 	Population int     // 0: 50
-	Spread     float64 // the deviation of the first generation around the network's weights, and of mutations; 0: 1
-	Mutation   float64 // the chance for each weight of a child; 0: one weight in each child, on average
+	Spread     float64 // the deviation of the first generation from the weights, and of mutations; 0: 1
+	Mutation   float64 // the chance for each weight of a child; 0: one weight a child, on average
 }
 
 // Start implements [Optimizer].
 func (g Genetic) Start(o *Objective) (Step, error) {
-	if err := cmp.Or(o.check(), check.NotNegative("Spread", g.Spread), check.Fraction("Mutation", g.Mutation)); err != nil {
+	err := cmp.Or(o.check(), check.NotNegative("Spread", g.Spread), check.Fraction("Mutation", g.Mutation))
+	if err != nil {
 		return nil, err
 	}
 	n, size := o.Len(), cmp.Or(g.Population, 50)
@@ -40,7 +41,8 @@ func (g Genetic) Start(o *Objective) (Step, error) {
 		winner := func() []float64 {
 			best := r.IntN(size)
 			for range 2 {
-				if rival := r.IntN(size); losses[rival] < losses[best] {
+				rival := r.IntN(size)
+				if losses[rival] < losses[best] {
 					best = rival
 				}
 			}
@@ -58,7 +60,8 @@ func (g Genetic) Start(o *Objective) (Step, error) {
 			if err := o.Err(); err != nil {
 				return StopNone, err
 			}
-			if losses[i] = o.Loss(member(i)); math.IsNaN(losses[i]) {
+			losses[i] = o.Loss(member(i))
+			if math.IsNaN(losses[i]) {
 				losses[i] = math.Inf(1)
 			}
 			if losses[i] < losses[best] {
@@ -67,7 +70,8 @@ func (g Genetic) Start(o *Objective) (Step, error) {
 		}
 		copy(w, member(best))
 		for i := range size {
-			mother, father, child := winner(), winner(), children[i*n:][:n]
+			mother, father := winner(), winner()
+			child := children[i*n:][:n]
 			for j := range child {
 				// Reaching half the gap beyond either parent keeps the population from shrinking to a point.
 				child[j] = mother[j] + (2*r.Float64()-0.5)*(father[j]-mother[j])
@@ -95,8 +99,11 @@ type Annealing struct {
 
 // Start implements [Optimizer].
 func (a Annealing) Start(o *Objective) (Step, error) {
-	err := cmp.Or(o.check(), check.NotNegative("Temperature", a.Temperature), check.Fraction("Cooling", a.Cooling),
-		check.NotNegative("Moves", float64(a.Moves)), check.NotNegative("Spread", a.Spread))
+	err := cmp.Or(o.check(),
+		check.NotNegative("Temperature", a.Temperature),
+		check.Fraction("Cooling", a.Cooling),
+		check.NotNegative("Moves", float64(a.Moves)),
+		check.NotNegative("Spread", a.Spread))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +115,8 @@ func (a Annealing) Start(o *Objective) (Step, error) {
 		r, lowest := o.Rand(), o.Loss(w)
 		if *spread == 0 {
 			copy(walker, w)
-			*temperature, *spread = cmp.Or(a.Temperature, max(lowest, -lowest)/100), widest
+			*temperature = cmp.Or(a.Temperature, math.Abs(lowest)/100)
+			*spread = widest
 		}
 		loss, accepted := o.Loss(walker), 0.0
 		for range moves {
@@ -118,8 +126,10 @@ func (a Annealing) Start(o *Objective) (Step, error) {
 			i := r.IntN(len(walker))
 			old := walker[i]
 			walker[i] += *spread * r.NormFloat64()
-			if there := o.Loss(walker); there-loss <= *temperature*r.ExpFloat64() {
-				loss, accepted = there, accepted+1
+			there := o.Loss(walker)
+			if there-loss <= *temperature*r.ExpFloat64() {
+				loss = there
+				accepted++
 			} else {
 				walker[i] = old
 			}
