@@ -113,6 +113,11 @@ func operationExports() (cases []exportCase) {
 	add("times", filled(join(a, day.By(formula.Sub, 19782), second.By(formula.Sub, 86399), leapDay)),
 		1, 0, 0.5, 3, -2.5, -9, -9, 2, 2, -19783, -64799, -1)
 
+	add("weighted classes", ab, 1, 4, -2.5, 0.25, 2, 2)
+	model.Targets, model.Classes, model.ClassWeights = nil, []string{"rare", "usual"}, []float64{5, 1}
+	cases[len(cases)-1].model = bareFormula{model}
+	cases[len(cases)-1].labels = []string{"rare", "usual", "rare"}
+
 	add("with intervals", ab, 1, 4, -2.5, 0.25, 2, 2)
 	halfWidth := formula.NewLevel().Interpolate(2, [][]float64{{0, 1}}, [][]float64{{0, 0, 10, 20}})
 	model.Lower, model.Upper = ab.With(formula.Sub, halfWidth), halfWidth

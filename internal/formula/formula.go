@@ -17,6 +17,9 @@ type Model struct {
 	Targets []string  // a regressor's
 	Classes []string  // a classifier's, whose Output is their probabilities
 
+	// The label is the class with the greatest probability times its weight. Nil: all are 1.
+	ClassWeights []float64
+
 	MissingTexts []string // the ways to say that a text column has no value
 }
 

@@ -1,6 +1,9 @@
 package formula
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Join is its arguments end to end.
 type Join struct{}
@@ -66,6 +69,15 @@ type Code struct {
 // Code returns the code of v, which has a width of 1.
 func (v *Value) Code(codes map[float64]int, missing, unseen int) *Value {
 	return v.derive(Code{Codes: codes, Missing: missing, Unseen: unseen}, 1)
+}
+
+// Sorted returns the levels of a [Code] or a [Category] in rising order, each with its code.
+func Sorted[K string | float64](codesByLevel map[K]int) (levels []K, codes []int) {
+	levels = slices.Sorted(maps.Keys(codesByLevel))
+	for _, level := range levels {
+		codes = append(codes, codesByLevel[level])
+	}
+	return levels, codes
 }
 
 // OneHot is Levels[j] zeros for element j of its argument, with a 1 at that code if it is among them.

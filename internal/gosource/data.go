@@ -2,7 +2,6 @@ package gosource
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -41,13 +40,17 @@ func (o owner) variable(role string) (name string, isNew bool) {
 func (o owner) table(role, literal string) string {
 	name, isNew := o.variable(role)
 	if isNew {
-		fmt.Fprintf(&o.tables, "\nvar %s = %s\n", name, literal)
+		o.data = append(o.data, indent("\nvar "+name+" = "+literal+"\n")...)
 	}
 	return name
 }
 
 func (o owner) ints(role string, values []int) string {
 	return o.table(role, "[]int{"+literals(values)+"}")
+}
+
+func (o owner) texts(role string, values []string) string {
+	return o.table(role, "[]string{"+literals(values)+"}")
 }
 
 func (o owner) vector(role string, values []float64) string {
@@ -66,7 +69,7 @@ func (o owner) matrix(role string, values []float64, width int) string {
 	if width == 1 {
 		width = len(values)
 	}
-	text := fmt.Appendf(o.numbers, "\nvar %s = []float64{\n", name)
+	text := fmt.Appendf(o.data, "\nvar %s = []float64{\n", name)
 	for row := range slices.Chunk(values, width) {
 		for line := range slices.Chunk(row, literalsPerLine) {
 			separator := byte('\t')
@@ -77,7 +80,7 @@ func (o owner) matrix(role string, values []float64, width int) string {
 			text = append(text, '\n')
 		}
 	}
-	o.numbers = append(text, "}\n"...)
+	o.data = append(text, "}\n"...)
 	return name
 }
 
@@ -87,18 +90,6 @@ func (w *writer) appendNumber(text []byte, v float64) []byte {
 		return fmt.Appendf(text, "math.Inf(%v)", math.Copysign(1, v))
 	}
 	return strconv.AppendFloat(text, v, 'g', -1, 64)
-}
-
-func (w *writer) missingTexts() string {
-	return owner{writer: w, scope: "missing"}.table("Texts", "[]string{"+literals(w.MissingTexts)+"}")
-}
-
-func mapLiteral[K string | float64](m map[K]int) string {
-	var literal strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		fmt.Fprintf(&literal, "%#v: %d,\n", key, m[key])
-	}
-	return fmt.Sprintf("%T{\n%s}", m, &literal)
 }
 
 // literals lists values, on lines of their own if they are many.

@@ -3,6 +3,7 @@ package gosource
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/backprop/backprop/internal/formula"
@@ -92,8 +93,10 @@ func (b *body) operation(v *formula.Value, args []string) string {
 		return fresh("seconds", "in."+b.fields[op.Column])
 	case formula.Category:
 		field := b.fields[op.Column]
-		codes := data.table(field+"Codes", mapLiteral(op.Texts))
-		return fresh("textCode", "in."+field, codes, b.missingTexts(), fmt.Sprint(op.Missing), fmt.Sprint(op.Unseen))
+		levels, codes := formula.Sorted(op.Texts)
+		missingTexts := owner{writer: b.writer, scope: "missing"}.texts("Texts", b.MissingTexts)
+		return fresh("textCode", "in."+field, data.texts(field+"Levels", levels), data.ints(field+"Codes", codes),
+			missingTexts, fmt.Sprint(op.Missing), fmt.Sprint(op.Unseen))
 	case formula.Level:
 		return "vector{level}"
 	case formula.Constant:
@@ -125,7 +128,7 @@ func (b *body) operation(v *formula.Value, args []string) string {
 	case formula.Minimum:
 		return fresh("minimum", args[0])
 	case formula.Mean:
-		return fresh("mean", data.vector("Shares", op.Shares), list(args))
+		return fresh("mean", list(slices.Insert(args, 0, data.vector("Shares", op.Shares))))
 	case formula.SquaredDistances:
 		return fresh("squaredDistances", args[0], data.matrix("Centers", op.Centers, v.Args[0].Width))
 	case formula.Join:
@@ -136,8 +139,9 @@ func (b *body) operation(v *formula.Value, args []string) string {
 		}
 		return fresh("pick", args[0], data.ints("Indices", op.Indices))
 	case formula.Code:
-		codes := data.table("Codes", mapLiteral(op.Codes))
-		return inPlace(methodNamed("numberCode"), codes, fmt.Sprint(op.Missing), fmt.Sprint(op.Unseen))
+		levels, codes := formula.Sorted(op.Codes)
+		return inPlace(methodNamed("numberCode"), data.vector("Levels", levels), data.ints("Codes", codes),
+			fmt.Sprint(op.Missing), fmt.Sprint(op.Unseen))
 	case formula.OneHot:
 		return fresh("oneHot", args[0], data.ints("Levels", op.Levels))
 	case formula.Rows:

@@ -64,7 +64,8 @@ var methods = map[string]method{
 		parameters: "x VECTOR, weights, biases []float64",
 		body: `copy(v, biases)
 			n := len(v)
-			for ; len(x) >= 4; x, weights = x[4:], weights[4*n:] { // four inputs at a time, for speed
+			// Four inputs at a time, for speed.
+			for ; len(x) >= 4; x, weights = x[4:], weights[4*n:] {
 				x0, x1, x2, x3 := x[0], x[1], x[2], x[3]
 				w0, w1, w2, w3 := weights[:n], weights[n:][:n], weights[2*n:][:n], weights[3*n:][:n]
 				for unit := range v {
@@ -135,13 +136,13 @@ var methods = map[string]method{
 			}`,
 	},
 	"textCode": {
-		parameters: "text string, codes map[string]int, missingTexts []string, missing, unseen int",
+		parameters: "text string, levels []string, codes []int, missingTexts []string, missing, unseen int",
 		body: `text = strings.TrimFunc(text, func(r rune) bool {
 				return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff'
 			})` + "\n" + setCode("text", "slices.Contains(missingTexts, text)"),
 	},
 	"numberCode": {
-		parameters: "codes map[float64]int, missing, unseen int",
+		parameters: "levels []float64, codes []int, missing, unseen int",
 		body:       setCode("v[0]", "math.IsNaN(v[0])"),
 	},
 	"oneHot": {
@@ -187,12 +188,11 @@ var methods = map[string]method{
 }
 
 func setCode(key, isMissing string) string {
-	return fmt.Sprintf(`code, known := codes[%s]
-		if !known {
-			code = unseen
-			if %s {
-				code = missing
-			}
+	return fmt.Sprintf(`code := unseen
+		if i, known := slices.BinarySearch(levels, %s); known {
+			code = codes[i]
+		} else if %s {
+			code = missing
 		}
 		v[0] = float64(code)`, key, isMissing)
 }

@@ -127,7 +127,11 @@ func (w *writer) outputs() {
 		probabilities := result(w.Output)
 		w.scope = "label"
 		classes := w.constant("classes", message{}.withText(tensorStrings, w.Classes...), stringType, len(w.Classes))
-		best := w.node("ArgMax", []string{probabilities}, intAttribute("axis", 1), intAttribute("keepdims", 0))
+		scores := probabilities
+		if w.ClassWeights != nil {
+			scores = w.apply("Mul", scores, w.vector("weights", w.ClassWeights))
+		}
+		best := w.node("ArgMax", []string{scores}, intAttribute("axis", 1), intAttribute("keepdims", 0))
 		w.output("label", w.apply("Gather", classes, best), stringType)
 		w.output("probabilities", probabilities, w.precision, w.Output.Width)
 		return
