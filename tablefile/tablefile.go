@@ -78,6 +78,9 @@ func Decode(r io.Reader, name string, options ...Options) (*backprop.Table, erro
 func DecodePieces(r io.Reader, name string, options ...Options) iter.Seq2[*backprop.Table, error] {
 	return func(yield func(*backprop.Table, error) bool) {
 		in, err := newInput(r, name, options)
+		if err == nil && in.format.delimited && in.gzipped {
+			err = in.gunzip()
+		}
 		if err != nil {
 			yield(nil, inFile(name, err))
 			return
@@ -97,7 +100,7 @@ func DecodePieces(r io.Reader, name string, options ...Options) iter.Seq2[*backp
 
 // An input is a file being read.
 type input struct {
-	io.Reader // after gzip
+	io.Reader
 	Options
 	format  *format
 	gzipped bool
@@ -124,16 +127,14 @@ func newInput(r io.Reader, name string, options []Options) (*input, error) {
 	}
 	in.Separator = cmp.Or(in.Separator, in.format.separator)
 	in.budget = &limit.Budget{MaxBytes: cmp.Or(in.MaxBytes, defaultMaxBytes)}
-	if in.gzipped {
-		if in.Reader, err = gzip.NewReader(r); err != nil {
-			return nil, fmt.Errorf("the file is not gzipped (%w); take .gz off its name", err)
-		}
-	}
 	return in, nil
 }
 
 func (in *input) read() (*backprop.Table, error) {
 	if in.gzipped {
+		if err := cmp.Or(in.probeGzip(), in.gunzip()); err != nil {
+			return nil, err
+		}
 		in.Reader = in.budget.Reader(in.Reader)
 	}
 	return in.format.read(in)
