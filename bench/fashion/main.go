@@ -35,12 +35,16 @@ var (
 	folder = flag.String("data", "/usr/share/datasets/fashion-mnist", "the folder of the four .gz files")
 	epochs = flag.Int("epochs", 6, "passes over the 60,000 training images")
 	seed   = flag.Uint64("seed", 1, "for the first weights and the shuffling")
+	bits   = flag.Int("precision", 32, "compute in float32 or in float64")
 	torch  = flag.Bool("torch", false, "train with PyTorch, which peers/setup installs")
 )
 
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
+	if *bits != 32 && *bits != 64 {
+		log.Fatal("-precision must be 32 or 64")
+	}
 	net, err := backprop.New(pixels,
 		backprop.Dense{Units: 256, Activation: backprop.ReLU{}},
 		backprop.Dense{Units: 128, Activation: backprop.ReLU{}},
@@ -70,7 +74,7 @@ func withBackprop(net *backprop.Network) error {
 	start := time.Now()
 	_, err = net.Train(context.Background(), x, y, backprop.Training{
 		Optimizer: backprop.Adam{Rate: rate}, Schedule: backprop.CosineSchedule(*epochs),
-		Epochs: *epochs, BatchSize: batchSize, Seed: *seed,
+		Epochs: *epochs, BatchSize: batchSize, Seed: *seed, Float32: *bits == 32,
 	})
 	if err != nil {
 		return err
@@ -94,7 +98,8 @@ func withPyTorch(net *backprop.Network) error {
 		return err
 	}
 	python := exec.Command("peers/python", "fashion/train.py", *folder,
-		fmt.Sprint(*epochs), fmt.Sprint(batchSize), fmt.Sprint(rate), fmt.Sprint(*seed), fmt.Sprint(runtime.GOMAXPROCS(0)))
+		fmt.Sprint(*epochs), fmt.Sprint(batchSize), fmt.Sprint(rate), fmt.Sprint(*seed),
+		fmt.Sprint(*bits), fmt.Sprint(runtime.GOMAXPROCS(0)))
 	python.Stdin, python.Stdout, python.Stderr = bytes.NewReader(weights), os.Stdout, os.Stderr
 	return python.Run()
 }

@@ -12,21 +12,24 @@ import torch
 import torch.nn.functional as F
 
 
-def load(folder: Path, name: str) -> tuple[torch.Tensor, torch.Tensor]:
+def load(folder: Path, name: str, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
     """Give the pixels from 0 to 1, and the classes."""
     images = gzip.decompress((folder / f"{name}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((folder / f"{name}-labels-idx1-ubyte.gz").read_bytes())
     x = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784) / 255
-    return torch.from_numpy(x), torch.from_numpy(np.frombuffer(labels, np.uint8, offset=8).astype(np.int64))
+    classes = np.frombuffer(labels, np.uint8, offset=8).astype(np.int64)
+    return torch.from_numpy(x).to(dtype), torch.from_numpy(classes)
 
 
-def main(folder: Path, epochs: int, batch: int, rate: float, seed: int, threads: int) -> None:
+def main(folder: Path, epochs: int, batch: int, rate: float, seed: int, bits: int, threads: int) -> None:
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     torch.set_num_threads(threads)
-    (x, y), (test_x, test_y) = load(folder, "train"), load(folder, "t10k")
+    dtype = {32: torch.float32, 64: torch.float64}[bits]
+    (x, y), (test_x, test_y) = load(folder, "train", dtype), load(folder, "t10k", dtype)
     shapes = [shape for n, units in pairwise([784, 256, 128, 10]) for shape in ((n, units), (units,))]
-    parts = torch.tensor(np.frombuffer(sys.stdin.buffer.read(), "<f8")).split([math.prod(s) for s in shapes])
+    weights = torch.tensor(np.frombuffer(sys.stdin.buffer.read(), "<f8"), dtype=dtype)
+    parts = weights.split([math.prod(s) for s in shapes])
     parameters = [part.reshape(shape).clone().requires_grad_() for part, shape in zip(parts, shapes, strict=True)]
     w1, b1, w2, b2, w3, b3 = parameters
     optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
@@ -48,5 +51,5 @@ def main(folder: Path, epochs: int, batch: int, rate: float, seed: int, threads:
 
 
 if __name__ == "__main__":
-    folder, epochs, batch, rate, seed, threads = sys.argv[1:]
-    main(Path(folder), int(epochs), int(batch), float(rate), int(seed), int(threads))
+    folder, epochs, batch, rate, seed, bits, threads = sys.argv[1:]
+    main(Path(folder), int(epochs), int(batch), float(rate), int(seed), int(bits), int(threads))

@@ -23,8 +23,8 @@ var (
 	products   = flag.Bool("gemm", false, "time bare matrix products instead, beside OpenBLAS or, under -tags purego, gonum")
 	rounds     = flag.Int("rounds", 3, "take the best of `n` rounds")
 	seconds    = flag.Float64("seconds", 0.3, "how long to sample one contender in one round")
-	peak       = flag.Float64("peak", 0, "one core's FMA peak in `GFLOP/s`, to show our share of two cores'")
-	float32Too = flag.Bool("float32", false, "time the peers in float32 too")
+	peak       = flag.Float64("peak", 0, "one core's float64 FMA peak in `GFLOP/s`, to show our share of two cores'")
+	float32Too = flag.Bool("float32", false, "time training and prediction in float32 too")
 	oursOnly   = flag.Bool("ours", false, "time no peer")
 	timesFile  = flag.String("times", "", "take the peers' times from this `file`, and add those that it lacks")
 	threads    = flag.Int("threads", 0, "time ours with 1 or 2 threads only")
@@ -61,18 +61,33 @@ func run() (err error) {
 	}
 	defer func() { err = errors.Join(err, workers.close()) }()
 
-	var rows []row
+	rows := map[int][]row{} // by precision
 	var errs []error
 	for _, w := range workloads {
 		log.Printf("%s: %v", w.name, w)
-		r, err := contest(newProblem(w), workers, stored)
-		if r.failed = err != nil; r.failed {
-			errs = append(errs, fmt.Errorf("%s: %w", w.name, err))
+		p := newProblem(w)
+		for _, precision := range precisionsFor(w) {
+			r, err := contest(p, precision, workers, stored)
+			if err != nil {
+				r.failed = true
+				errs = append(errs, fmt.Errorf("%s in float%d: %w", w.name, precision, err))
+			}
+			rows[precision] = append(rows[precision], r)
 		}
-		rows = append(rows, r)
 	}
-	fmt.Print(markdown(rows, *peak))
+	fmt.Printf("In float64:\n\n%s", markdown(rows[64], *peak))
+	if len(rows[32]) > 0 {
+		fmt.Printf("\nIn float32:\n\n%s", markdown(rows[32], 2**peak))
+	}
 	return errors.Join(errs...)
+}
+
+// precisionsFor leaves Levenberg-Marquardt in float64, where its users run it.
+func precisionsFor(w workload) []int {
+	if *float32Too && w.Task != "lm" && !portable() {
+		return []int{64, 32}
+	}
+	return []int{64}
 }
 
 func chooseWorkloads() ([]workload, error) {
@@ -91,53 +106,43 @@ func chooseWorkloads() ([]workload, error) {
 			return nil, err
 		}
 	}
-	if all = slices.DeleteFunc(all, func(w workload) bool { return !names.MatchString(w.name) }); len(all) == 0 {
+	all = slices.DeleteFunc(all, func(w workload) bool { return !names.MatchString(w.name) })
+	if len(all) == 0 {
 		return nil, fmt.Errorf("no workload's name matches %q", *only)
 	}
 	return all, nil
 }
 
 // contest times the peers and ours in turn, round after round.
-func contest(p *problem, workers *pool, stored *store) (r row, err error) {
+func contest(p *problem, precision int, workers *pool, stored *store) (r row, err error) {
 	r.workload = p.workload
 	if *profileDir != "" {
-		stop, err := startProfile(filepath.Join(*profileDir, p.name+".prof"))
+		stop, err := startProfile(filepath.Join(*profileDir, fmt.Sprintf("%s-%d.prof", p.name, precision)))
 		if err != nil {
 			return r, err
 		}
 		defer stop()
 	}
-	key := func(precision int) string {
-		return fmt.Sprintf("%v; float%d; avx2 %t", p.workload, precision, heldToAVX2)
-	}
-	peers := func(precision int) field {
-		if f := stored.field(key(precision)); f != nil || *oursOnly {
-			return f
-		}
-		return workers.contenders(p, precision)
-	}
-
 	ourThreads := []int{1, 2}
 	if *threads > 0 {
 		ourThreads = []int{*threads}
 	}
-	ours := goContenders("backprop", p, ourTrial, ourThreads, *seconds)
-	peers64, peers32 := peers(64), field(nil)
-	if *float32Too {
-		peers32 = peers(32)
+	ours := goContenders("backprop", p, precision, ourTrial, ourThreads, *seconds)
+	key := fmt.Sprintf("%v; float%d; avx2 %t", p.workload, precision, heldToAVX2)
+	peers := stored.field(key)
+	switch {
+	case p.Task == "gemm" && portable():
+		peers, stored = goContenders("gonum", p, precision, gonumTrial, ourThreads, *seconds), &store{}
+	case peers == nil && !*oursOnly:
+		peers = workers.contenders(p, precision)
 	}
-	if p.Task == "gemm" && portable() {
-		peers64, stored = goContenders("gonum", p, gonumTrial, ourThreads, *seconds), &store{}
-	}
-
 	for range *rounds {
-		for _, f := range []field{peers64, ours, peers32} {
-			f.round(*verbose)
-		}
+		peers.round(*verbose)
+		ours.round(*verbose)
 	}
-	r.ours, r.peer, r.peer32 = ours.fastest(), peers64.fastest(), peers32.fastest()
-	errs := slices.Concat(ours, peers64, peers32).failures()
-	return r, errors.Join(append(errs, stored.keep(key(64), peers64), stored.keep(key(32), peers32))...)
+	r.ours, r.peer = ours.fastest(), peers.fastest()
+	errs := slices.Concat(ours, peers).failures()
+	return r, errors.Join(append(errs, stored.keep(key, peers))...)
 }
 
 // portable reports whether this program was built without our assembly.

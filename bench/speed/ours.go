@@ -21,14 +21,18 @@ var activations = map[string]backprop.Activation{
 }
 
 // ourTrial does the problem through the public API.
-func ourTrial(p *problem) (trial, error) {
+func ourTrial(p *problem, precision int) (trial, error) {
 	net, err := newNetwork(p)
 	if err != nil {
 		return trial{}, err
 	}
 	x := laidOut(p.x, p.layout)
 	if p.learns() {
-		return trial{trainingStep(p, net, x), func() (*mat.Dense, error) { return net.Predict(x) }}, nil
+		outputs := func() (*mat.Dense, error) { return net.Predict(x) }
+		return trial{step: trainingStep(p, precision, net, x), outputs: outputs}, nil
+	}
+	if precision == 32 {
+		return float32Prediction(p, net)
 	}
 	out := mat.NewDense(p.Rows, p.outputs(), nil)
 	if p.Rows == 1 {
@@ -36,6 +40,29 @@ func ourTrial(p *problem) (trial, error) {
 		return repeated(p, out, func() error { return net.PredictRow(dst, row) }), nil
 	}
 	return repeated(p, out, func() error { return net.PredictTo(out, x) }), nil
+}
+
+// float32Prediction has its rows in a slice, which has no layout.
+func float32Prediction(p *problem, net *backprop.Network) (trial, error) {
+	fast, err := net.Float32()
+	if err != nil {
+		return trial{}, err
+	}
+	rows := converted[float32](p.x.RawMatrix().Data)
+	dst := make([]float32, p.Rows*p.outputs())
+	t := repeated(p, nil, func() error { return fast.Predict(dst, rows) })
+	t.outputs = func() (*mat.Dense, error) {
+		return mat.NewDense(p.Rows, p.outputs(), converted[float64](dst)), nil
+	}
+	return t, nil
+}
+
+func converted[To, From float32 | float64](numbers []From) []To {
+	result := make([]To, len(numbers))
+	for i, v := range numbers {
+		result[i] = To(v)
+	}
+	return result
 }
 
 func newNetwork(p *problem) (*backprop.Network, error) {
@@ -54,9 +81,11 @@ func newNetwork(p *problem) (*backprop.Network, error) {
 	return net, net.SetParams(p.params)
 }
 
-func trainingStep(p *problem, net *backprop.Network, x mat.Matrix) func() (int, error) {
+func trainingStep(p *problem, precision int, net *backprop.Network, x mat.Matrix) func() (int, error) {
 	y := laidOut(p.y, p.layout)
-	training := backprop.Training{Epochs: max(leastEpochs, p.repeats()), BatchSize: p.Batch}
+	training := backprop.Training{
+		Epochs: max(leastEpochs, p.repeats()), BatchSize: p.Batch, Float32: precision == 32,
+	}
 	switch {
 	case p.Task == "lm":
 		// From this much damping ten steps in a row are accepted, so each

@@ -10,7 +10,7 @@ import (
 // are dealt like cards, so that a few dozen workloads cover them all.
 func randomWorkloads(n int, seed uint64) []workload {
 	rng := rand.New(rand.NewPCG(seed, 0))
-	task := deck(rng, "train", "train", "train", "lm", "predict", "predict")
+	task := deck(rng, "train", "train", "train", "lm", "small lm", "predict", "predict")
 	act := deck(rng, "sigmoid", "tanh", "relu", "leaky", "selu", "silu")
 	opt := deck(rng, "sgd", "momentum", "adam")
 	batch := deck(rng, "one", "some", "some", "some", "all")
@@ -19,13 +19,15 @@ func randomWorkloads(n int, seed uint64) []workload {
 
 	all := make([]workload, n)
 	for i := range all {
-		w := workload{name: fmt.Sprintf("r%02d", i+1), Task: task(), Act: act(), layout: layout(), target: 1}
+		w := workload{name: fmt.Sprintf("r%02d", i+1), Task: task(), Act: act(), layout: layout()}
 		size := ""
 		switch w.Task {
 		case "train":
 			w.Opt, size = opt(), batch()
 		case "predict":
 			size = rows()
+		case "small lm":
+			w.Task, size = "lm", "small"
 		}
 		for w.drawSizes(rng, size); !w.affordable(); {
 			w.drawSizes(rng, size)
@@ -53,10 +55,11 @@ func deck(rng *rand.Rand, cards ...string) func() string {
 }
 
 // drawSizes draws the shape, loss, rows and batch. size says whether a batch,
-// or a call that predicts, has one row, some or all.
+// or a call that predicts, has one row, some or all; or that a fit is small, as most in MATLAB are.
 func (w *workload) drawSizes(rng *rand.Rand, size string) {
-	between := func(lo, hi float64) int { return int(lo * math.Pow((hi+1)/lo, rng.Float64())) } // log-uniform
-	w.Shape = []int{between(4, 1003) - 3}                                                       // shifted, or a tenth would have one input
+	// between is log-uniform. The inputs are shifted, or a tenth of the networks would have one.
+	between := func(lo, hi float64) int { return int(lo * math.Pow((hi+1)/lo, rng.Float64())) }
+	w.Shape = []int{between(4, 1003) - 3}
 	for range 1 + rng.IntN(4) {
 		w.Shape = append(w.Shape, between(3, 300)|1)
 	}
@@ -71,6 +74,9 @@ func (w *workload) drawSizes(rng *rand.Rand, size string) {
 		w.Batch = 1
 	case "train some":
 		w.Batch = between(2, float64(min(w.Rows-1, 1024)))
+	case "lm small":
+		w.Shape = []int{between(1, 3), between(5, 30), 1}
+		w.Rows = between(20, 2000)
 	case "predict one":
 		w.Rows = 1
 	case "predict some":

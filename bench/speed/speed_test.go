@@ -14,9 +14,13 @@ func TestOursPassesTheChecks(t *testing.T) {
 		if w.Task == "train" {
 			w.Rate = w.stableRate()
 		}
-		f := goContenders("backprop", newProblem(w), ourTrial, []int{1}, 0)
-		if f.round(false); f.fastest().Seconds <= 0 {
-			t.Errorf("%v: %v", w, f.failures())
+		*float32Too = true
+		for _, precision := range precisionsFor(w) {
+			f := goContenders("backprop", newProblem(w), precision, ourTrial, []int{1}, 0)
+			f.round(false)
+			if f.fastest().Seconds <= 0 {
+				t.Errorf("%v in float%d: %v", w, precision, f.failures())
+			}
 		}
 	}
 }
@@ -43,10 +47,12 @@ func TestRandomWorkloadsCoverEveryKind(t *testing.T) {
 	seen := map[string]bool{}
 	for _, w := range all {
 		seen[w.Task], seen[w.Act], seen[w.Opt], seen[w.layout] = true, true, true, true
+		small := w.Task == "lm" && len(w.Shape) == 3 && w.Shape[0] <= 3 && w.outputs() == 1
+		seen["small lm"] = seen["small lm"] || small
 	}
 	for _, kind := range []string{
 		"train", "lm", "predict", "sigmoid", "tanh", "relu", "leaky", "selu", "silu",
-		"sgd", "momentum", "adam", "strided", "transposed",
+		"sgd", "momentum", "adam", "strided", "transposed", "small lm",
 	} {
 		if !seen[kind] {
 			t.Errorf("no workload has %s", kind)
@@ -77,13 +83,13 @@ func TestLaterRoundsTimeOnlyTheNear(t *testing.T) {
 
 func TestMarkdown(t *testing.T) {
 	// 1,000 rows through 10×10 weights are 200,000 operations: 1 µs on two cores of 100 GFLOP/s.
-	w := workload{name: "w", Task: "gemm", Shape: []int{10, 10}, Rows: 1000, target: 3}
+	w := workload{name: "w", Task: "gemm", Shape: []int{10, 10}, Rows: 1000}
 	took := func(seconds float64) result { return result{"P", 1, timing{Seconds: seconds}} }
 	got := markdown([]row{{workload: w, ours: took(2e-6), peer: took(4e-6)}, {workload: w, ours: took(1e-6), peer: took(8e-6)}}, 100)
-	want := `| Workload | Job | Ours | Threads | Fastest peer | Its time | Ratio | Target | Share of FMA peak |
-| --- | --- | --- | --- | --- | --- | --- | --- | --- |
-| w | gemm 10-10, rows 1000 | 2 µs | 1 | P | 4 µs | 2.00× | 3× (missed) | 50% |
-| w | gemm 10-10, rows 1000 | 1 µs | 1 | P | 8 µs | 8.00× | 3× | 100% |
+	want := `| Workload | Job | Ours | Threads | Fastest peer | Its time | Ratio | Share of FMA peak |
+| --- | --- | --- | --- | --- | --- | --- | --- |
+| w | gemm 10-10, rows 1000 | 2 µs | 1 | P | 4 µs | 2.00× | 50% |
+| w | gemm 10-10, rows 1000 | 1 µs | 1 | P | 8 µs | 8.00× | 100% |
 
 Geometric mean of 2 ratios: 4.00×. Lowest: 2.00×.
 `

@@ -11,8 +11,8 @@ import (
 // A row is the outcome of one workload. A result that is lacking has no Seconds.
 type row struct {
 	workload
-	ours, peer, peer32 result
-	failed             bool // someone crashed or gave a wrong answer
+	ours, peer result
+	failed     bool // someone crashed or gave a wrong answer
 }
 
 // ratio is how many times faster we are, or 0 if that is not known.
@@ -24,7 +24,7 @@ func (r row) ratio() float64 {
 }
 
 var headings = []string{
-	"Workload", "Job", "Ours", "Threads", "Fastest peer", "Its time", "Ratio", "Target", "Share of FMA peak", "Fastest in float32",
+	"Workload", "Job", "Ours", "Threads", "Fastest peer", "Its time", "Ratio", "Share of FMA peak",
 }
 
 // cells follows headings. peak is the GFLOP/s of one core, or 0.
@@ -44,9 +44,7 @@ func (r row) cells(peak float64) []string {
 		r.peer.Name,
 		duration(r.peer.Seconds),
 		when(ratio > 0, "%.2f×", ratio) + when(r.failed, "failed"),
-		when(ratio > 0 && r.target > 0, "%g×", r.target) + when(ratio > 0 && ratio < r.target, " (missed)"),
 		when(timed && peak > 0, "%.0f%%", 100*r.flops()/r.ours.Seconds/(2*peak*1e9)),
-		when(r.peer32.Seconds > 0, "%s, %s", r.peer32.Name, duration(r.peer32.Seconds)),
 	}
 }
 

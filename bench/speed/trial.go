@@ -50,12 +50,15 @@ func (t trial) median(seconds float64) (float64, error) {
 }
 
 // goContenders enters the trials that prepare makes, once for each thread count.
-func goContenders(name string, p *problem, prepare func(*problem) (trial, error), threads []int, seconds float64) field {
+func goContenders(
+	name string, p *problem, precision int, prepare func(*problem, int) (trial, error),
+	threads []int, seconds float64,
+) field {
 	var f field
 	for _, n := range threads {
 		f = append(f, &contender{result: result{Name: name, Threads: n}, measure: func(float64) (timing, error) {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(n))
-			t, err := prepare(p)
+			t, err := prepare(p, precision)
 			if err != nil {
 				return timing{}, err
 			}
@@ -68,7 +71,7 @@ func goContenders(name string, p *problem, prepare func(*problem) (trial, error)
 			if err != nil {
 				return timing{}, err
 			}
-			return timing{Seconds: median}, p.check(out.RawMatrix().Data, 64)
+			return timing{Seconds: median}, p.check(out.RawMatrix().Data, precision)
 		}})
 	}
 	return f
@@ -91,7 +94,7 @@ func repeated(p *problem, out *mat.Dense, call func() error) trial {
 }
 
 // gonumTrial is gonum's own Dgemm, the yardstick of the portable kernels.
-func gonumTrial(p *problem) (trial, error) {
+func gonumTrial(p *problem, _ int) (trial, error) {
 	weights := mat.NewDense(p.Shape[0], p.Shape[1], p.params[:p.Shape[0]*p.Shape[1]])
 	out := mat.NewDense(p.Rows, p.outputs(), nil)
 	return repeated(p, out, func() error { out.Mul(p.x, weights); return nil }), nil

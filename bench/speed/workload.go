@@ -20,8 +20,7 @@ type workload struct {
 	Rate  float64 `json:"rate"`
 
 	name   string
-	layout string  // of our matrices: "", strided or transposed. The peers' are always contiguous
-	target float64 // the ratio to reach; 0: none
+	layout string // of our matrices: "", strided or transposed. The peers' are always contiguous
 }
 
 //go:embed workloads.tsv
@@ -34,7 +33,7 @@ func standardWorkloads() ([]workload, error) {
 	for line := range strings.Lines(rows) {
 		var w workload
 		var shape string
-		_, err := fmt.Sscan(line, &w.name, &w.Task, &shape, &w.Act, &w.Loss, &w.Rows, &w.Batch, &w.Opt, &w.Rate, &w.target)
+		_, err := fmt.Sscan(line, &w.name, &w.Task, &shape, &w.Act, &w.Loss, &w.Rows, &w.Batch, &w.Opt, &w.Rate)
 		if err == nil {
 			err = json.Unmarshal([]byte("["+shape+"]"), &w.Shape)
 		}
