@@ -2,6 +2,7 @@ package backprop
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
@@ -11,8 +12,8 @@ import (
 )
 
 // This file is back-propagation as the textbook has it. It serves for
-// derivatives, for Jacobians and for checking gradients. Training by descent
-// and prediction take the same steps in internal/engine, which is built for speed.
+// derivatives and for checking gradients. Training and prediction
+// take the same steps in internal/engine, which is built for speed.
 
 // A workspace holds one batch: each layer's outputs, which are the next one's
 // inputs, and the gradient of the loss at each of those places.
@@ -25,7 +26,6 @@ type workspace struct {
 	rows          int
 
 	matrices   []*mat.Dense // all of the above
-	unwanted   []float64    // room for a gradient that the caller does not need
 	generator  rand.PCG
 	loader     engine.Loader
 	loss       engine.Loss[float64]
@@ -39,28 +39,12 @@ func (ws *workspace) forward() {
 	}
 }
 
-// backward carries the gradient at the outputs back to the inputs, by the chain rule.
-func (ws *workspace) backward() {
-	for i := len(ws.stages) - 1; i >= 0; i-- {
-		ws.backThrough(i, nil, true)
+// backward carries the gradient at the outputs back to the inputs, by the chain
+// rule. On the way each layer writes its own weights' part of grad.
+func (ws *workspace) backward(grad []float64) {
+	for i, s := range slices.Backward(ws.stages) {
+		s.Backward(ws.deltas[i], grad[s.params:][:s.Params], ws.deltas[i+1], &ws.passes[i])
 	}
-}
-
-// backThrough turns the gradient at layer i's outputs into that at its inputs
-// and at its weights. Only Dense is told when one of them is not wanted.
-func (ws *workspace) backThrough(i int, dparams []float64, wantInputs bool) {
-	s, dx := &ws.stages[i], ws.deltas[i]
-	_, dense := s.Layer.(Dense)
-	if dense && !wantInputs {
-		dx = nil
-	}
-	if !dense && dparams == nil {
-		if len(ws.unwanted) < s.Params {
-			ws.unwanted = make([]float64, s.Params)
-		}
-		dparams = ws.unwanted[:s.Params]
-	}
-	s.Backward(dx, dparams, ws.deltas[i+1], &ws.passes[i])
 }
 
 func (ws *workspace) inputs() *mat.Dense    { return ws.passes[0].X }

@@ -106,13 +106,15 @@ type layerCaller struct {
 	unwanted            []float64 // room for a gradient at the inputs that the engine does not need
 }
 
-func (c *layerCaller) Forward(p *engine.Pass[float64]) {
+func (c *layerCaller) show(p *engine.Pass[float64]) *Pass {
 	c.pass = Pass{
 		X: c.x.of(p.X), Y: c.y.of(p.Y), Cache: c.cache.of(p.Cache), Scratch: p.Scratch,
 		Params: p.Params, State: p.State, Training: p.Training, Rand: p.Rand,
 	}
-	c.layer.Forward(&c.pass)
+	return &c.pass
 }
+
+func (c *layerCaller) Forward(p *engine.Pass[float64]) { c.layer.Forward(c.show(p)) }
 
 func (c *layerCaller) Backward(p *engine.Pass[float64]) {
 	dx := p.DX
@@ -120,7 +122,7 @@ func (c *layerCaller) Backward(p *engine.Pass[float64]) {
 		c.unwanted = slices.Grow(c.unwanted, p.X.Rows*p.X.Cols)
 		dx = kernel.Shaped(c.unwanted, p.X.Rows, p.X.Cols)
 	}
-	c.layer.Backward(c.dx.of(dx), p.Grad, c.dy.of(p.DY), &c.pass)
+	c.layer.Backward(c.dx.of(dx), p.Grad, c.dy.of(p.DY), c.show(p))
 }
 
 // An activationCaller lets the engine call any Activation, as a layer of its own.

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
 )
@@ -105,7 +106,10 @@ func checkLayerGradients(ws *workspace, i int) error {
 	}
 	if !isBuiltIn(s.Layer) && s.Params > 0 && !s.CouplesRows && !s.Random {
 		prepare()
-		if kernel.ColumnSums(dparams, new(newtonScratch).rowByRow(ws, i)); !agrees() {
+		byRow := kernel.Of(mat.NewDense(ws.rows, s.Params, nil))
+		engine.BackwardByRow(&layerCaller{layer: s.Layer}, p.forEngine(ws.deltas[i], nil, ws.deltas[i+1]), byRow)
+		kernel.ColumnSums(dparams, byRow)
+		if !agrees() {
 			return errors.New("its Backward gives other gradients on single rows; keep what a row needs in p.Cache, or set CouplesRows")
 		}
 	}

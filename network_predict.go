@@ -167,10 +167,11 @@ func (n *Network) Derivatives(row []float64) (*mat.Dense, error) {
 	ws.inputs().SetRow(0, row)
 	ws.forward()
 	derivatives := mat.NewDense(n.Outputs(), n.Inputs(), nil)
+	unwanted := make([]float64, len(n.params))
 	for k := range n.Outputs() {
 		ws.lastDelta().Zero()
 		ws.lastDelta().Set(0, k, 1)
-		ws.backward()
+		ws.backward(unwanted)
 		derivatives.SetRow(k, ws.deltas[0].RawRowView(0))
 	}
 	if !kernel.Of(derivatives).Finite() || !kernel.Of(ws.outputs()).Finite() {

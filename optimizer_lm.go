@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/lsq"
 	"github.com/backprop/backprop/internal/report"
@@ -59,7 +59,8 @@ func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
 	mu, decay, trust := &state[0], &state[1], &state[2]
 	if lm.Bayesian {
 		if _, mse := o.eval.loss.(MSE); !mse && !o.eval.isLikelihood() {
-			return nil, fmt.Errorf("it is Bayesian only with MSE or cross-entropy, not %s; use WeightDecay", report.Literal(o.eval.loss))
+			return nil, fmt.Errorf("it is Bayesian only with MSE or cross-entropy, not %s; use WeightDecay",
+				report.Literal(o.eval.loss))
 		}
 		if o.settings.WeightDecay > 0 {
 			return nil, errors.New("it finds its own decay when Bayesian; leave WeightDecay at 0")
@@ -160,10 +161,14 @@ func (o *Objective) Linearize(w []float64) error {
 		return err
 	}
 	_, grad := o.lossGradient(w)
-	g.w, g.gradient = append(g.w[:0], w...), append(g.gradient[:0], grad...)
+	g.w = append(g.w[:0], w...)
 	g.units.Standardize(g.w)
-	g.units.StandardizeGradient(g.gradient)
-	if g.built = g.system.Build(g.source, g.w, g.gradient, sameRows); !g.built {
+	if g.system.NeedsGradient() {
+		g.gradient = append(g.gradient[:0], grad...)
+		g.units.StandardizeGradient(g.gradient)
+	}
+	g.built = g.system.Build(g.source, g.w, g.gradient, sameRows)
+	if !g.built {
 		return o.Err()
 	}
 	return nil
@@ -180,26 +185,21 @@ func (o *Objective) Solve(step []float64, damping float64) bool {
 	return solved && kernel.Finite(step)
 }
 
-// gaussNewton puts any loss in the form of least squares. If a row's loss has
-// the curvature RᵀR and the gradient Rᵀr at the outputs, then r are its
-// residuals, and back-propagating a row of R gives a row of their Jacobian.
+// gaussNewton holds the curvature of an Objective.
 type gaussNewton struct {
 	o        *Objective
 	maxBytes int64
 	trace    bool
 	units    *lsq.Units // nil: those of the network
 
-	system      lsq.System // for this call of Train
-	built       bool
-	source      lsq.Source
-	w, gradient []float64
-	scratch     []*newtonScratch // by worker
-}
+	// For this call of Train.
+	system lsq.System
+	rows   *engine.Batch // with targets in those units
+	built  bool
 
-type newtonScratch struct {
-	ws                   *workspace
-	roots, probabilities []float64 // for each row and output
-	perRow               []float64 // an outside layer's gradient for each row
+	source      lsq.Source
+	w, gradient []float64          // in those units
+	jacobians   []*engine.Jacobian // by worker
 }
 
 func (o *Objective) gaussNewton() *gaussNewton {
@@ -214,7 +214,7 @@ func (o *Objective) gaussNewton() *gaussNewton {
 func (g *gaussNewton) release() {
 	if g != nil && g.system != nil {
 		lsq.Release(g.system)
-		g.system, g.built = nil, false
+		g.system, g.rows, g.built = nil, nil, false
 	}
 }
 
@@ -227,163 +227,53 @@ func (g *gaussNewton) prepare() error {
 	problem := lsq.Problem{Rows: b.Size, Outputs: b.Y.Cols, Trace: g.trace}
 	for _, s := range e.stages {
 		if d, ok := s.Layer.(Dense); ok {
-			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: s.Params / d.Units, Units: d.Units, Bias: !d.NoBias})
+			layer := lsq.Layer{Inputs: s.Params / d.Units, Units: d.Units, Bias: !d.NoBias}
+			problem.Layers = append(problem.Layers, layer)
 		} else if s.Params > 0 {
 			problem.Layers = append(problem.Layers, lsq.Layer{Inputs: 1, Units: s.Params, Bias: true})
 		}
 	}
 	limit, least := float64(cmp.Or(g.maxBytes, 512<<20)), math.Inf(1)
 	for _, form := range lsq.Forms(problem) {
-		if least = min(least, form.Bytes); form.Bytes <= limit {
-			g.system, g.scratch = form.New(&e.team, e.workers), make([]*newtonScratch, e.workers)
+		least = min(least, form.Bytes)
+		if form.Bytes <= limit {
+			g.system, g.rows = form.New(&e.team, e.workers), g.inUnits(b)
+			g.jacobians = append(g.jacobians, make([]*engine.Jacobian, e.workers-len(g.jacobians))...)
 			return nil
 		}
 	}
-	return fmt.Errorf("the curvature of %d weights on %d rows needs %.4g MiB, but the limit is %.4g MiB; use fewer units, LBFGS or Adam, or raise MaxBytes",
-		len(e.params), b.Size, least/(1<<20), limit/(1<<20))
+	return fmt.Errorf("the curvature of %d weights on %d rows needs %.4g MiB, but the limit is %.4g MiB; "+
+		"use fewer units, LBFGS or Adam, or raise MaxBytes", len(e.params), b.Size, least/(1<<20), limit/(1<<20))
 }
 
-// factors is the lsq.Source: one pass forward, and one backward for each output.
-func (g *gaussNewton) factors(worker, from, to int, f lsq.Factors) bool {
+// inUnits returns b with its targets in the units of the fit.
+func (g *gaussNewton) inUnits(b *engine.Batch) *engine.Batch {
+	if g.units == nil {
+		return b
+	}
+	standard, samples := *b, *b.Samples
+	samples.Y.Prepare = g.units.StandardizeTargets
+	standard.Samples = &samples
+	return &standard
+}
+
+// factors is the lsq.Source.
+func (g *gaussNewton) factors(worker, from, to int, f *lsq.Factors) bool {
 	if g.o.ctx.Err() != nil {
 		return false
 	}
-	e, b := g.o.eval, g.o.batch
-	if g.scratch[worker] == nil {
-		rows := min(b.Size, lsq.BlockRows)
-		size := rows * b.Y.Cols
-		g.scratch[worker] = &newtonScratch{ws: newWorkspace(e.stages, e.state, rows), roots: make([]float64, size), probabilities: make([]float64, size)}
-	}
-	scratch := g.scratch[worker]
-	ws := scratch.ws
-	ws.use(g.w, true)
-	ws.load(b, from, to)
-	if g.units != nil {
-		g.units.StandardizeTargets(kernel.Of(ws.target), kernel.Of(ws.target))
-	}
-	ws.forward()
-	scratch.curvatures(&e.criterion, ws)
-
-	grad, residuals := kernel.Of(ws.lastDelta()), f.Residuals()
-	for i := range grad.Rows {
-		share := b.Share(from + i)
-		for k, slope := range grad.Row(i) {
-			root := &scratch.roots[i*grad.Cols+k]
-			*root = math.Sqrt(max(share**root, 1e-300))
-			residuals.Data[k*residuals.Stride+i] = share * slope / *root
+	if g.jacobians[worker] == nil {
+		e := g.o.eval
+		stages := slices.Clone(e.stages)
+		for i, s := range stages {
+			if _, dense := s.Layer.(Dense); !dense {
+				stages[i].Layer = struct{ Layer }{s.Layer} // its own Backward is the one that takes single rows
+			}
 		}
+		g.jacobians[worker] = engine.NewJacobian(newStack(stages, e.state, lossFor[float64](&e.criterion)))
 	}
-	for k := range grad.Cols {
-		scratch.seed(grad, k, e.form == onSoftmaxLogits)
-		scratch.slopes(ws, &f, k)
-	}
+	g.jacobians[worker].Fill(f, g.w, g.rows, from, to)
 	return true
-}
-
-// curvatures leaves the loss's gradient at the outputs, and in s.roots its curvature for each.
-func (s *newtonScratch) curvatures(c *criterion, ws *workspace) {
-	const least = 1e-12 // keeps the residuals finite
-	grad, target := kernel.Of(ws.lastDelta()).Data, kernel.Of(ws.target)
-	outputs := float64(target.Cols)
-	_, mse := c.loss.(MSE)
-	if c.form == onOutputs && !mse {
-		s.secants(c, ws)
-	}
-	c.eval(ws)
-	for i, t := range target.Data {
-		switch {
-		case mse:
-			s.roots[i] = 2 / outputs
-		case c.form == onSoftmaxLogits:
-			s.probabilities[i] = grad[i] + t
-			s.roots[i] = max(s.probabilities[i], least)
-		case c.form == onSigmoidLogits:
-			p := grad[i]*outputs/c.steepness + t
-			s.roots[i] = c.steepness * c.steepness / outputs * max(p*(1-p), least)
-		case !(s.roots[i] > least && check.IsFinite(s.roots[i])):
-			s.roots[i] = least
-		}
-	}
-}
-
-// secants takes the curvature of the parabola that has the loss's slope at the
-// output and its lowest point at the target. Outputs too near it are moved off.
-func (s *newtonScratch) secants(c *criterion, ws *workspace) {
-	out, grad, target := kernel.Of(ws.outputs()).Data, kernel.Of(ws.lastDelta()).Data, kernel.Of(ws.target).Data
-	saved := s.probabilities
-	copy(saved, out)
-	for i, t := range target {
-		if near := 1e-9 * max(1, math.Abs(t)); math.Abs(out[i]-t) < near {
-			out[i] = t + math.Copysign(near, out[i]-t)
-		}
-	}
-	c.eval(ws)
-	for i, t := range target {
-		s.roots[i] = math.Abs(grad[i] / (out[i] - t))
-	}
-	copy(out, saved)
-}
-
-// seed sets each row of dst to row k of that sample's R. For softmax, whose
-// curvature is diag(p) − ppᵀ, that is √pₖ·(eₖ − p); otherwise R is diagonal.
-func (s *newtonScratch) seed(dst kernel.Matrix, k int, softmax bool) {
-	clear(dst.Data)
-	for at := 0; at < len(dst.Data); at += dst.Cols {
-		root := s.roots[at+k]
-		if softmax {
-			for j, p := range s.probabilities[at:][:dst.Cols] {
-				dst.Data[at+j] = -root * p
-			}
-		}
-		dst.Data[at+k] += root
-	}
-}
-
-// slopes back-propagates the seeds of output k, and records them at each layer that has weights.
-func (s *newtonScratch) slopes(ws *workspace, f *lsq.Factors, k int) {
-	layer := f.Layers()
-	for i := len(ws.stages) - 1; layer > 0; i-- {
-		stage := &ws.stages[i]
-		if stage.Params == 0 {
-			ws.backThrough(i, nil, true)
-			continue
-		}
-		layer--
-		if _, dense := stage.Layer.(Dense); !dense {
-			kernel.Transpose(f.Slopes(layer, k), s.rowByRow(ws, i))
-			continue
-		}
-		ws.backThrough(i, nil, layer > 0)
-		kernel.Transpose(f.Slopes(layer, k), kernel.Of(ws.deltas[i+1]))
-		if k == 0 && (i > 0 || !f.HasFirstInputs) {
-			kernel.Transpose(f.Inputs(layer).View(0, 0, stage.inputs, ws.rows), kernel.Of(ws.passes[i].X))
-		}
-	}
-}
-
-// rowByRow is backThrough for an outside layer, and returns each row's gradient for its weights.
-func (s *newtonScratch) rowByRow(ws *workspace, i int) kernel.Matrix {
-	stage, whole := &ws.stages[i], &ws.passes[i]
-	if size := ws.rows * stage.Params; len(s.perRow) < size {
-		s.perRow = make([]float64, size)
-	}
-	gradients := kernel.Shaped(s.perRow, ws.rows, stage.Params)
-	var views [5]mat.Dense
-	p := *whole
-	for r := range ws.rows {
-		row := func(view int, m *mat.Dense) *mat.Dense {
-			if m == nil {
-				return nil
-			}
-			raw := m.RawMatrix()
-			raw.Rows, raw.Data = 1, m.RawRowView(r)
-			views[view].SetRawMatrix(raw)
-			return &views[view]
-		}
-		p.X, p.Y, p.Cache = row(0, whole.X), row(1, whole.Y), row(2, whole.Cache)
-		stage.Backward(row(3, ws.deltas[i]), gradients.Row(r), row(4, ws.deltas[i+1]), &p)
-	}
-	return gradients
 }
 
 // A rowSurvey is what one pass over the training rows shows.

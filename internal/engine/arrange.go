@@ -123,7 +123,7 @@ func (s *Stack[T]) arrangeLoss(lines kernel.Lines, grad kernel.Mat[T]) {
 		c.Target = a.matrix(lines, rows, outputs)
 	}
 	if lines == kernel.Columns && outputs == 1 { // a row is laid out as a column is
-		s.target.Data = c.Target.Data
+		s.target.Data = c.Target.Data[:min(rows, len(c.Target.Data))]
 	}
 	c.Losses, c.Spare = a.take(rows), a.take(rows)
 	s.comparison, s.shares, s.factor, s.total = c, a.take(rows), a.take(1), a.take(1)
@@ -136,14 +136,11 @@ func (s *Stack[T]) arrangeLoss(lines kernel.Lines, grad kernel.Mat[T]) {
 // len(s.stages) for the loss alone, or -1 for none. It estimates the cycles that one row takes.
 func (s *Stack[T]) whereToTurn() int {
 	rows, lanes := s.job.rows, kernel.Lanes[T]()
-	if s.job.options&allColumns != 0 {
-		return s.firstOwn()
-	}
 	if rows < 8 || lanes == 1 || s.loss != nil && !isOwn(s.loss) {
 		return -1
 	}
 	// Not by whether this job goes backward, so that a loss has the same bits with its gradient as without.
-	c := costs{rows: rows, lanes: lanes, backward: s.loss != nil}
+	c := costs{rows: rows, lanes: lanes, backward: s.loss != nil, jacobian: s.job.options&forJacobian != 0}
 	last := len(s.stages)
 	outputs := s.stages[last-1].Outputs
 	gain := -c.turn(outputs) // of the targets, or of the outputs on their way back
@@ -186,8 +183,8 @@ func (s *Stack[T]) firstOwn() int {
 
 // costs estimates cycles for each row of a block. BenchmarkTurning shows how well.
 type costs struct {
-	rows, lanes int
-	backward    bool
+	rows, lanes        int
+	backward, jacobian bool
 }
 
 const (
@@ -237,7 +234,11 @@ func (c costs) denseGain(inputs, units int, isFirst bool) float64 {
 		return gain
 	}
 	weights := float64((inputs + 1) * units)
-	gain += asRows(inputs+1, units) - asColumns(inputs+1, units) - perTotal*weights/float64(c.rows)
+	if c.jacobian {
+		gain += c.turn(inputs) + c.turn(units)
+	} else {
+		gain += asRows(inputs+1, units) - asColumns(inputs+1, units) - perTotal*weights/float64(c.rows)
+	}
 	if !isFirst {
 		gain += asRows(units, inputs) + perTransposed*weights/float64(c.rows) - asColumns(units, inputs)
 	}

@@ -73,7 +73,7 @@ func NewPredictor[T kernel.Float](newStack func() *Stack[T], params []T) *Predic
 	p.rows.New = func() any {
 		s := newStack()
 		s.prepare(1, params, nil, 0)
-		s.current.seen = true // so that only the first call allocates
+		s.current.parts[0].seen = true // so that only the first call allocates
 		return s
 	}
 	p.jobs.New = func() any {

@@ -64,14 +64,16 @@ const (
 	scaled               // the gradient has a factor
 	shown                // the input is the caller's memory
 	shownColumns         // and has a column for each row of data
-	allColumns           // turn as early as can be
+	forJacobian          // the layers' inputs and slopes are wanted as columns
 )
 
 // A recording is the kernel calls of a job that has come up before.
 type recording[T kernel.Float] struct {
-	job     job[T]
-	program *kernel.Program[T] // nil until the job's second run
-	seen    bool
+	job   job[T]
+	parts [2]struct { // a Jacobian's job has two
+		program *kernel.Program[T] // nil until the second run
+		seen    bool
+	}
 }
 
 const (
@@ -152,20 +154,31 @@ func (s *Stack[T]) canShow(x *kernel.Mat[T]) bool {
 
 // run does the present job.
 func (s *Stack[T]) run() {
-	r := s.current
-	switch {
-	case r == nil:
-		s.pass(nil)
-	case r.program != nil:
-		r.program.Run()
-	case r.seen:
-		r.program = new(kernel.Program[T])
-		s.pass(r.program)
-		r.program.Run()
-	default:
-		r.seen = true
-		s.pass(nil)
+	if r := s.current; r != nil && r.parts[0].program != nil {
+		r.parts[0].program.Run()
+		return
 	}
+	s.replay(0, s.pass)
+}
+
+// replay makes the calls of one part of the present job. The second time, it records them.
+func (s *Stack[T]) replay(part int, calls func(*kernel.Program[T])) {
+	if s.current == nil {
+		calls(nil)
+		return
+	}
+	r := &s.current.parts[part]
+	if !r.seen {
+		r.seen = true
+		calls(nil)
+		return
+	}
+	if r.program == nil {
+		program := new(kernel.Program[T])
+		calls(program)
+		r.program = program
+	}
+	r.program.Run()
 }
 
 // runOn is run for a job whose input is shown.
@@ -177,15 +190,19 @@ func (s *Stack[T]) runOn(x kernel.Mat[T]) {
 
 // pass makes the job's calls, or records them in program.
 func (s *Stack[T]) pass(program *kernel.Program[T]) {
-	for i := range s.steps {
-		s.steps[i].forward(program)
-	}
+	s.passForward(program)
 	if s.loss == nil {
 		return
 	}
 	s.compare(program)
 	if s.job.options&backward != 0 {
 		s.passBack(program)
+	}
+}
+
+func (s *Stack[T]) passForward(program *kernel.Program[T]) {
+	for i := range s.steps {
+		s.steps[i].forward(program)
 	}
 }
 

@@ -106,6 +106,7 @@ func elementwiseCalls[T Float]() map[string]call[T] {
 		},
 		"Standardize": func(_ *Program[T], m [4]Mat[T]) { Standardize(m[0], m[1], m[2].Data, m[3].Data) },
 		"Finite":      func(_ *Program[T], m [4]Mat[T]) { m[0].Data[0] = map[bool]T{true: 1}[m[1].Finite()] },
+		"Pivot":       func(p *Program[T], m [4]Mat[T]) { p.Pivot(m[0].Data, m[2].Row(0), m[3].Data, m[3].Cols/2) },
 		"MultiplyAdd": func(p *Program[T], m [4]Mat[T]) { p.MultiplyAdd(m[0], m[1], m[2], m[0]) },
 	}
 	for name, f := range map[string]Function{

@@ -26,6 +26,12 @@ func plain[T Float](routine int, o *operands) {
 		for i := range o.rows {
 			plainRow[T](routine, o, i)
 		}
+	case routine == doPivot:
+		factor, row := -1 / *(*T)(o.data[3]), rowOf[T](o, 1, 0)
+		*(*T)(o.data[0]) = factor
+		for j, v := range rowOf[T](o, 2, 0) {
+			row[j] = v * factor
+		}
 	case routine == doGather:
 		plainConvert[T, T](o)
 	case routine == doScatterAdd:

@@ -26,41 +26,42 @@ const (
 	doMultiply      = 19
 	doMultiplyAdd   = 20
 	doStandardize   = 21
-	doGather        = 22
-	doScatterAdd    = 23
-	doNarrowSoftmax = 24
-	doScaledSum     = 25
-	doLineDots      = 27
-	doScaleLines    = 29
-	doShiftLines    = 31
-	doSquaredError  = 33
-	doSubtractMax   = 35
-	doNormalize     = 37
-	doSoftmaxError  = 39
-	doNarrow        = 41
-	doWiden         = 42
-	doGatherNarrow  = 43
-	doGatherWiden   = 44
-	doTranspose     = 45
-	doTransposeThin = 46
-	doDots          = 47
-	doTile          = 63
+	doPivot         = 22
+	doGather        = 23
+	doScatterAdd    = 24
+	doNarrowSoftmax = 25
+	doScaledSum     = 26
+	doLineDots      = 28
+	doScaleLines    = 30
+	doShiftLines    = 32
+	doSquaredError  = 34
+	doSubtractMax   = 36
+	doNormalize     = 38
+	doSoftmaxError  = 40
+	doNarrow        = 42
+	doWiden         = 43
+	doGatherNarrow  = 44
+	doGatherWiden   = 45
+	doTranspose     = 46
+	doTransposeThin = 47
+	doDots          = 48
+	doTile          = 64
 )
 
 // instructionSets lists each architecture's from the widest down.
 var instructionSets = [...]instructionSet{
 	{
-		name: "AVX512", first: 0, routines: 191, vectorBytes: 64,
+		name: "AVX512", first: 0, routines: 192, vectorBytes: 64,
 		panel: 4, thinPanel: 8, dotRows: 4, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2},
 		blocks: [2][2]int{[2]int{4, 4}, [2]int{4, 8}},
 	},
 	{
-		name: "AVX2", first: 382, routines: 127, vectorBytes: 32,
+		name: "AVX2", first: 384, routines: 128, vectorBytes: 32,
 		panel: 2, thinPanel: 4, dotRows: 2, tileRows: [8]int{8, 6, 2, 2},
 		blocks: [2][2]int{[2]int{4, 4}, [2]int{4, 8}},
 	},
 	{
-		name: "NEON", first: 0, routines: 191, vectorBytes: 16,
+		name: "NEON", first: 0, routines: 192, vectorBytes: 16,
 		panel: 4, thinPanel: 8, dotRows: 4, tileRows: [8]int{8, 8, 8, 6, 2, 2, 2, 2},
 		blocks: [2][2]int{[2]int{2, 2}, [2]int{4, 4}},
 	},

@@ -107,6 +107,13 @@ func Standardize[T Float](dst, src Mat[T], center, scale []T) {
 	doNow[T](doStandardize, &o)
 }
 
+// Pivot is a step of elimination. It sets factor[0] = −1/row[at], and dst = factor[0]·row.
+func (p *Program[T]) Pivot(factor, dst, row []T, at int) {
+	o := operands{rows: 1, cols: len(dst)}
+	o.data = [4]unsafe.Pointer{first(factor, 1), first(dst, o.cols), first(row, o.cols), first(row[at:], 1)}
+	p.do(doPivot, &o)
+}
+
 // Transpose sets dst = srcᵀ. They must not overlap.
 func (p *Program[T]) Transpose(dst, src Mat[T]) {
 	o := operands{rows: dst.Rows, cols: dst.Cols}

@@ -16,8 +16,10 @@ const band = 32
 type cholesky struct {
 	n           int
 	h           kernel.Matrix
-	multipliers kernel.Matrix // −L, for the present band of rows
-	minusRecip  []float64     // −1/D
+	multipliers kernel.Matrix                // −L, for the present band of rows
+	scaled      kernel.Matrix                // −Lᵀ, within that band
+	programs    [2][]kernel.Program[float64] // of each band's rows: to solve, and to invert
+	minusRecip  []float64                    // −1/D
 	team        *parallel.Team
 
 	top, bottom, end int // the present band and its last column
@@ -41,6 +43,7 @@ func choleskyCost(n int) float64 { return math.Pow(float64(n), 3) / 4 } // n³/6
 func newCholesky(n int, trace bool) *cholesky {
 	c := &cholesky{n: n, minusRecip: make([]float64, n)}
 	c.h, c.multipliers = kernel.NewMatrix(n, choleskyColumns(n, trace)), kernel.NewMatrix(min(band, n), n)
+	c.scaled = kernel.NewMatrix(min(band, n), band)
 	c.update = c.updateColumns
 	return c
 }
@@ -56,11 +59,31 @@ func (c *cholesky) solve(x []float64, shift float64) bool {
 	if !c.eliminate(shift, false) {
 		return false
 	}
-	for i := c.n - 1; i >= 0; i-- {
-		row := c.h.Data[i*c.h.Stride:]
-		x[i] = (kernel.Dot(row[i+1:c.n], x[i+1:]) - row[c.n]) * c.minusRecip[i]
-	}
+	c.substitute(x)
 	return true
+}
+
+// substitute solves D·Lᵀ·x = the column to the right of H, from the bottom up.
+func (c *cholesky) substitute(x []float64) {
+	const height = 8 // rows that take the part below them out together
+	for bottom := c.n; bottom > 0; bottom -= height {
+		top := max(0, bottom-height)
+		part := x[top:bottom]
+		if bottom < c.n {
+			below := x[bottom:c.n]
+			kernel.RowDots(part, c.h.View(top, bottom, len(part), len(below)), kernel.Repeated(below, len(part)))
+		} else {
+			clear(part)
+		}
+		for i := len(part) - 1; i >= 0; i-- {
+			row := c.h.Data[(top+i)*c.h.Stride:]
+			sum := part[i] - row[c.n]
+			for j := len(part) - 1; j > i; j-- {
+				sum += row[top+j] * part[j]
+			}
+			part[i] = sum * c.minusRecip[top+i]
+		}
+	}
 }
 
 // determined is n − shift·trace (H + shift·I)⁻¹. Row i of L⁻¹ adds its squares, over D[i], to the trace.
@@ -85,6 +108,9 @@ func (c *cholesky) determined(shift float64) (float64, bool) {
 // out of the band, and holds nearly all the work; its own rows follow one by one.
 func (c *cholesky) eliminate(shift float64, inverting bool) bool {
 	c.inverting = inverting
+	for i := range c.n {
+		c.h.Data[i*c.h.Stride+i] += shift
+	}
 	for c.top = 0; c.top < c.n; c.top = c.bottom {
 		c.bottom, c.end = min(c.top+band, c.n), c.n+1
 		if inverting {
@@ -93,7 +119,7 @@ func (c *cholesky) eliminate(shift float64, inverting bool) bool {
 		if c.top > 0 {
 			c.updateBand()
 		}
-		if !c.updateRows(shift) {
+		if !c.updateRows() {
 			return false
 		}
 	}
@@ -116,36 +142,50 @@ func (c *cholesky) updateColumns(_, i int) {
 	}
 	if height, width, depth := c.bottom-c.top, min(band, c.end-left), c.top-from; depth > 0 {
 		block := c.h.View(c.top, left, height, width)
-		p := kernel.Product{C: block, D: block, A: c.multipliers.View(0, from, height, depth), B: c.h.View(from, left, depth, width)}
+		p := kernel.Product{
+			C: block, D: block, A: c.multipliers.View(0, from, height, depth), B: c.h.View(from, left, depth, width),
+		}
 		p.Run()
 	}
 }
 
 // updateRows takes the band's earlier rows out of each of its rows, and finds their pivots.
-func (c *cholesky) updateRows(shift float64) bool {
-	h, stride, recips := c.h.Data[c.top*c.h.Stride:], c.h.Stride, c.minusRecip[c.top:c.bottom]
-	p := kernel.Product{A: c.multipliers, B: c.h, C: c.h, D: c.h} // changed in place, which is quicker than views
-	p.A.Rows, p.C.Rows, p.D.Rows = 1, 1, 1
-	for depth := range recips {
-		i := c.top + depth
-		if depth > 0 {
-			multipliers := c.multipliers.Data[:depth]
-			for k := range multipliers {
-				multipliers[k] = h[k*stride+i] * recips[k]
-			}
-			left := i &^ 7 // starting on a cache line is worth a few unused results
-			row, width := h[depth*stride+left:], c.end-left
-			p.A.Cols, p.B.Rows, p.B.Cols, p.C.Cols, p.D.Cols = depth, depth, width, width, width
-			p.B.Data, p.C.Data, p.D.Data = h[left:], row, row
-			p.Run()
-		}
-		pivot := h[depth*stride+i] + shift
-		if !(pivot > 0 && pivot <= math.MaxFloat64) {
+// It reports whether those are positive.
+func (c *cholesky) updateRows() bool {
+	programs := &c.programs[0]
+	if c.inverting {
+		programs = &c.programs[1]
+	}
+	if len(*programs) == c.top/band {
+		*programs = append(*programs, c.recordRows())
+	}
+	(*programs)[c.top/band].Run()
+	for _, r := range c.minusRecip[c.top:c.bottom] {
+		if !(r < 0 && r >= -math.MaxFloat64) {
 			return false
 		}
-		recips[depth] = -1 / pivot
 	}
 	return true
+}
+
+// recordRows records the calls of updateRows. Each waits for the last, so their overhead counts in full.
+func (c *cholesky) recordRows() (program kernel.Program[float64]) {
+	// Whole cache lines are worth a few unused results.
+	end := kernel.WholeLines[float64](c.end)
+	bandEnd := kernel.WholeLines[float64](c.bottom)
+	for i := c.top; i < c.bottom; i++ {
+		depth, left := i-c.top, i&^7
+		row := c.h.View(i, left, 1, end-left)
+		if depth > 0 {
+			program.Product(&kernel.Product{
+				C: row, D: row, A: c.scaled.View(0, depth, depth, 1), TransA: true,
+				B: c.h.View(c.top, left, depth, row.Cols),
+			})
+		}
+		scaled := c.scaled.Row(depth)[left-c.top : bandEnd-c.top]
+		program.Pivot(c.minusRecip[i:], scaled, row.Data, i-left)
+	}
+	return program
 }
 
 // spread runs n independent tasks, on the team if their multiplications repay it.

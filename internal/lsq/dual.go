@@ -14,7 +14,8 @@ type dual struct {
 	gram    kernel.Matrix // JJᵀ, output by output and within each row by row
 	first   kernel.Matrix // the dot products of the first layer's inputs, which seldom change
 	scratch []kernel.Matrix
-	blocks  int // of rows, for the Source
+	windows []Factors // by worker
+	blocks  int       // of rows, for the Source
 	cost    float64
 	replay  kernel.Program[float64] // of multiply, for so few residuals that its calls cost more than its sums
 	noted   bool
@@ -38,15 +39,18 @@ func dualForm(p Problem) Form {
 		cost += (float64(n)*float64(n)*float64(l.Units+4) + float64(p.Rows)*float64(p.Rows)*float64(l.Inputs)) / 2
 		units = max(units, l.Units)
 	}
+	numbers := float64(n)*float64(n+2*gramRows) + float64(p.Rows)*float64(p.factorSize()+units+p.Rows)
 	return Form{
 		design: design{Problem: p, dual: true},
-		Bytes:  8*(float64(n)*float64(n+2*gramRows)+float64(p.Rows)*float64(p.factorSize()+units+p.Rows)) + choleskyBytes(n, p.Trace),
+		Bytes:  8*numbers + choleskyBytes(n, p.Trace),
 		cost:   cost + choleskyCost(n),
 		make: func(c *common) System {
 			s := &dual{common: c, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, c.workers)}
 			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace)
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
-			s.blocks = max((p.Rows+BlockRows-1)/BlockRows, parallel.Parts(float64(p.Rows)*float64(p.weights())/4, min(2, p.Rows/16)))
+			tasks := parallel.Parts(float64(p.Rows)*float64(p.weights())/4, min(2, p.Rows/16))
+			s.blocks = max((p.Rows+BlockRows-1)/BlockRows, tasks)
+			s.windows = make([]Factors, c.workers)
 			s.productTask = s.multiplyPart
 			s.fillTask, s.gramTask = s.fill, func(worker, i int) { s.multiply(nil, worker, i) }
 			return s
@@ -75,7 +79,8 @@ func (s *dual) Build(source Source, w, _ []float64, sameRows bool) bool {
 
 func (s *dual) fill(worker, i int) {
 	from, to := parallel.Part(i, s.blocks, s.Rows)
-	if !s.source(worker, from, to, s.factors.window(from, to)) {
+	s.windows[worker] = s.factors.window(from, to)
+	if !s.source(worker, from, to, &s.windows[worker]) {
 		s.abandoned.Store(true)
 	}
 }
@@ -110,7 +115,8 @@ func (s *dual) multiply(program *kernel.Program[float64], worker, i int) {
 			dots(slopes, s.factors.slopes[l], first, first)
 			for col, row := first, top; col < s.gram.Cols; col, row = col+s.Rows-row, 0 {
 				width := s.Rows - row
-				sum, a, b := s.gram.View(first, col, height, width), inputs.View(0, row, height, width), slopes.View(0, col, height, width)
+				sum := s.gram.View(first, col, height, width)
+				a, b := inputs.View(0, row, height, width), slopes.View(0, col, height, width)
 				program.Accumulate(&sum, &a, &b, l > 0)
 			}
 		}
@@ -135,10 +141,12 @@ func (s *dual) Solve(d []float64, decay, damping float64) bool {
 		clear(s.u)
 	}
 	kernel.Combine(s.u, c, s.u, -1, s.factors.residuals.Data)
-	if s.assemble(); !s.chol.solve(s.u, decay+damping) {
+	s.assemble()
+	if !s.chol.solve(s.u, decay+damping) {
 		return false
 	}
-	if s.applyTransposed(d, s.u); decay > 0 {
+	s.applyTransposed(d, s.u)
+	if decay > 0 {
 		kernel.Combine(d, 1, d, -c, s.w)
 	}
 	return true
@@ -169,8 +177,10 @@ func (s *dual) applyTransposed(d, u []float64) {
 		for k := 1; k < s.Outputs; k++ {
 			kernel.MultiplyAdd(delta, s.factors.Slopes(l, k), kernel.Repeated(u[k*s.Rows:][:s.Rows], layer.Units), delta)
 		}
-		s.product = kernel.Product{C: kernel.Shaped(d, layer.Inputs, layer.Units), A: s.factors.inputs[l], B: delta, TransB: true}
-		s.parts = parallel.Parts(float64(layer.Inputs*layer.Units)*float64(s.Rows)/4, min(8, max(layer.Inputs/128, min(2, layer.Inputs/32))))
+		step := kernel.Shaped(d, layer.Inputs, layer.Units)
+		s.product = kernel.Product{C: step, A: s.factors.inputs[l], B: delta, TransB: true}
+		mostParts := min(8, max(layer.Inputs/128, min(2, layer.Inputs/32)))
+		s.parts = parallel.Parts(float64(len(step.Data))*float64(s.Rows)/4, mostParts)
 		s.team().Do(s.parts, s.productTask)
 		d = d[layer.Inputs*layer.Units:]
 	}

@@ -1,5 +1,5 @@
 // Package lsq solves the damped least-squares systems of Levenberg-Marquardt
-// for layered networks, without ever forming the Jacobian J.
+// for layered networks, without ever holding the whole Jacobian J.
 //
 // The derivative of a residual by a layer's weight (i, u) is the product of
 // the layer's input i and the residual's slope at its unit u. JᵀJ and JJᵀ are
@@ -82,8 +82,8 @@ func (f *Factors) Residuals() kernel.Matrix {
 }
 
 // BlockRows is the most rows that a Source is asked for at once.
-const BlockRows = 128
+const BlockRows = 256
 
 // A Source fills f for the rows from..to-1, or returns false to abandon the work.
 // Calls with different workers may overlap.
-type Source func(worker, from, to int, f Factors) bool
+type Source func(worker, from, to int, f *Factors) bool

@@ -30,7 +30,7 @@ func randomJacobian(p Problem, r *rand.Rand) (Source, *mat.Dense, *mat.VecDense)
 			}
 		}
 	}
-	source := func(_, from, to int, f Factors) bool {
+	source := func(_, from, to int, f *Factors) bool {
 		part := all.window(from, to)
 		kernel.Copy(f.Residuals(), part.Residuals())
 		for l := range p.Layers {
@@ -44,7 +44,7 @@ func randomJacobian(p Problem, r *rand.Rand) (Source, *mat.Dense, *mat.VecDense)
 	return source, j, mat.NewVecDense(p.Rows*p.Outputs, all.residuals.Data)
 }
 
-func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
+func TestAllFormsMatchTheExplicitJacobian(t *testing.T) {
 	const decay, damping = 0.7, 0.4
 	r := rand.New(rand.NewPCG(1, 1))
 	var team parallel.Team
@@ -80,7 +80,9 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 		}
 		want.ScaleVec(-1, &want)
 
-		for name, form := range map[string]Form{"primal": primalForm(p), "dual": dualForm(p)} {
+		for name, form := range map[string]Form{
+			"pairs": primalForm(p, false), "explicit": primalForm(p, true), "dual": dualForm(p),
+		} {
 			system, d := form.New(&team, workers), make([]float64, n)
 			for round := range 2 { // the second round finds the first one's leavings
 				built := system.Build(source, w.RawVector().Data, gradient.RawVector().Data, round > 0)
@@ -94,7 +96,7 @@ func TestBothFormsMatchTheExplicitJacobian(t *testing.T) {
 			if system.Solve(d, 0, -1e9) {
 				t.Errorf("%s %v: solved an indefinite system", name, p)
 			}
-			if system.Build(func(int, int, int, Factors) bool { return false }, nil, nil, false) {
+			if system.Build(func(int, int, int, *Factors) bool { return false }, nil, nil, false) {
 				t.Errorf("%s %v: went on after being abandoned", name, p)
 			}
 			Release(system)

@@ -43,6 +43,7 @@ func (p *pairs) gather(dst []float64, u int, values []float64, step int) {
 
 // Pairs are made a few at a time, so that they are still in the cache when multiplied.
 const (
+	pairRows    = 128 // in a block
 	downPairs   = 3 * panelPairs
 	panelPairs  = 32
 	acrossPairs = 16 * panelPairs
@@ -51,17 +52,29 @@ const (
 // pairScratch is one worker's space for a block of rows.
 type pairScratch struct {
 	Factors
+	blocks []block
 	down   kernel.Matrix // a row for each pair
 	across []float64     // panels with a column for each pair
 }
 
 func newPairScratch(p Problem, blocks []block) *pairScratch {
-	rows, widest := min(p.Rows, BlockRows), 0
+	rows, widest := min(p.Rows, pairRows), 0
 	for i := range blocks {
 		_, across := blocks[i].sides()
 		widest = max(widest, min(across.count(), acrossPairs))
 	}
-	return &pairScratch{newFactors(p, rows), kernel.NewMatrix(downPairs, rows), kernel.Aligned((widest + panelPairs) * rows)}
+	return &pairScratch{
+		Factors: newFactors(p, rows), blocks: blocks,
+		down: kernel.NewMatrix(downPairs, rows), across: kernel.Aligned((widest + panelPairs) * rows),
+	}
+}
+
+func (s *pairScratch) factors() *Factors { return &s.Factors }
+
+func (s *pairScratch) accumulate(sums []float64, add bool) {
+	for i := range s.blocks {
+		s.multiply(&s.blocks[i], sums, add)
+	}
 }
 
 // multiply sets the block's product, or adds to it, from the rows in s.
@@ -72,7 +85,8 @@ func (s *pairScratch) multiply(b *block, sums []float64, add bool) {
 		right := min(left+acrossPairs, product.Cols)
 		panel := func(j int) kernel.Matrix {
 			m := kernel.Shaped(s.across[(j-left)*s.rows:], s.rows, panelPairs)
-			if m.Cols = min(panelPairs, right-j); m.Cols == 1 {
+			m.Cols = min(panelPairs, right-j)
+			if m.Cols == 1 {
 				m.Stride = 1
 			}
 			return m
@@ -84,7 +98,8 @@ func (s *pairScratch) multiply(b *block, sums []float64, add bool) {
 			p := kernel.Product{A: s.products(b, down, i, min(downPairs, product.Rows-i))}
 			for j := left; j < right; j += panelPairs {
 				p.B = panel(j)
-				if p.C = product.View(i, j, p.A.Rows, p.B.Cols); add {
+				p.C = product.View(i, j, p.A.Rows, p.B.Cols)
+				if add {
 					p.D = p.C
 				}
 				p.Run()

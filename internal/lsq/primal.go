@@ -12,10 +12,18 @@ import (
 type primal struct {
 	*common
 	blocks  []block
-	sums    [][]float64 // every block's product, for each shard of the rows
-	scratch []*pairScratch
+	sums    [][]float64   // every block's product, for each shard of the rows
+	scratch []accumulator // by worker
 
 	sumTask, mergeTask, scatterTask func(worker, i int)
+}
+
+// An accumulator sums its part of JᵀJ over blocks of rows.
+type accumulator interface {
+	// factors is where a Source puts the next block.
+	factors() *Factors
+	// accumulate sets sums from that block, or adds to them.
+	accumulate(sums []float64, add bool)
 }
 
 // A block is the part of JᵀJ that joins layer l to itself or to a later one, m.
@@ -57,17 +65,38 @@ func layBlocks(p Problem) (blocks []block, size int) {
 	return blocks, size
 }
 
-func primalForm(p Problem) Form {
+// pairsCost is the multiplications for JᵀJ by way of the blocks.
+func pairsCost(p Problem, blocks []block) float64 {
+	const perPair, perTransposed, perEntry, perBlock = 3, 6, 20, 5000
+	lanes, perRow := kernel.Lanes[float64](), 0.0
+	for i := range blocks {
+		b := &blocks[i]
+		down, across := b.sides()
+		width := across.count()
+		if width > 1 {
+			width = (width + lanes - 1) / lanes * lanes
+		}
+		perRow += float64(down.count())*float64(width) + perTransposed*float64(across.count())
+		perRow += perPair * (float64(b.inputs.count()) + float64(p.Outputs)*float64(b.units.count()))
+	}
+	n, calls := float64(p.weights()), len(blocks)*(1+p.Rows/pairRows)
+	return float64(p.Rows)*perRow + perEntry*n*n + perBlock*float64(calls)
+}
+
+func primalForm(p Problem, explicit bool) Form {
 	blocks, size := layBlocks(p)
-	cost, n := float64(p.Rows)*float64(size), p.weights()
+	n, cost, perRow := p.weights(), pairsCost(p, blocks), p.factorSize()
+	if explicit {
+		size, cost, perRow = n*n, explicitCost(p), perRow+n
+	}
 	const sharedSums = 1 << 20 // numbers in all shards; beyond it merging them costs more than it gains
-	shards := parallel.Parts(cost, min(16, p.Rows/BlockRows, max(2, min(p.Rows/(8*BlockRows), sharedSums/size))))
+	shards := parallel.Parts(cost, min(16, p.Rows/pairRows, max(2, min(p.Rows/(8*pairRows), sharedSums/size))))
 	return Form{
-		design: design{Problem: p},
-		Bytes:  8*float64(shards)*(float64(size)+float64(p.factorSize()*BlockRows)) + choleskyBytes(n, p.Trace),
+		design: design{Problem: p, explicit: explicit},
+		Bytes:  8*float64(shards)*(float64(size)+float64(perRow*pairRows)) + choleskyBytes(n, p.Trace),
 		cost:   cost + choleskyCost(n),
 		make: func(c *common) System {
-			s := &primal{common: c, blocks: blocks, scratch: make([]*pairScratch, c.workers)}
+			s := &primal{common: c, blocks: blocks, scratch: make([]accumulator, c.workers)}
 			s.chol = newCholesky(n, p.Trace)
 			for range shards {
 				s.sums = append(s.sums, kernel.Aligned(size))
@@ -84,27 +113,29 @@ func (s *primal) Build(source Source, w, gradient []float64, _ bool) bool {
 	s.begin(source, w, gradient)
 	s.team().Do(len(s.sums), s.sumTask)
 	if len(s.sums) > 1 {
-		s.team().Do(shares, s.mergeTask)
+		spread(s.team(), shares, 10*float64(len(s.sums)*len(s.sums[0])), s.mergeTask)
 	}
 	return !s.abandoned.Load()
 }
 
 func (s *primal) sumShard(worker, shard int) {
-	if s.scratch[worker] == nil {
+	switch {
+	case s.scratch[worker] != nil:
+	case s.explicit:
+		s.scratch[worker] = newExplicitScratch(s.Problem, len(s.sums) == 1)
+	default:
 		s.scratch[worker] = newPairScratch(s.Problem, s.blocks)
 	}
 	scratch := s.scratch[worker]
+	f := scratch.factors()
 	first, last := parallel.Part(shard, len(s.sums), s.Rows)
-	for from := first; from < last; from += BlockRows {
-		to := min(from+BlockRows, last)
-		scratch.rows = to - from
-		if !s.source(worker, from, to, scratch.Factors) {
+	for from := first; from < last; from += f.rows {
+		f.rows = min(f.residuals.Cols, last-from)
+		if !s.source(worker, from, from+f.rows, f) {
 			s.abandoned.Store(true)
 			return
 		}
-		for i := range s.blocks {
-			scratch.multiply(&s.blocks[i], s.sums[shard], from > first)
-		}
+		scratch.accumulate(s.sums[shard], from > first)
 	}
 }
 
@@ -141,6 +172,10 @@ func (s *primal) scatter(_, share int) {
 }
 
 func (s *primal) assemble() {
+	if s.explicit {
+		kernel.Copy(s.chol.upper(), kernel.Shaped(s.sums[0], s.chol.n, s.chol.n))
+		return
+	}
 	const perEntry = 5 // multiplications take as long, once the trip to the factorising core is paid
 	spread(s.team(), shares, perEntry*float64(s.chol.n)*float64(s.chol.n), s.scatterTask)
 }

@@ -1,6 +1,7 @@
 package lsq
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,8 @@ type System interface {
 	// The gradient is Jᵀr, for residuals r. Both slices must stay as they are until the next Build.
 	// With sameRows, the first layer's inputs are those of the last Build, which was seen through.
 	Build(source Source, w, gradient []float64, sameRows bool) bool
+	// NeedsGradient reports whether Build reads its gradient.
+	NeedsGradient() bool
 	// Solve sets d so that (JᵀJ + (decay + damping)·I)·d = −(Jᵀr + decay·w).
 	// It reports false if rounding has left the matrix without a factorisation.
 	Solve(d []float64, decay, damping float64) bool
@@ -33,14 +36,12 @@ type Form struct {
 
 // Forms returns the ways to solve p, the fastest first.
 func Forms(p Problem) []Form {
-	if p.Rows >= p.weights()/p.Outputs+1 { // more residuals than weights: JJᵀ is singular
-		return []Form{primalForm(p)}
+	forms := []Form{primalForm(p, false), primalForm(p, true)}
+	if p.Rows <= p.weights()/p.Outputs { // with more residuals than weights, JJᵀ is singular
+		forms = append(forms, dualForm(p))
 	}
-	primal, dual := primalForm(p), dualForm(p)
-	if primal.cost < dual.cost {
-		return []Form{primal, dual}
-	}
-	return []Form{dual, primal}
+	slices.SortStableFunc(forms, func(a, b Form) int { return cmp.Compare(a.cost, b.cost) })
+	return forms
 }
 
 // released holds Systems for reuse. Searches run thousands of short trainings
@@ -61,12 +62,13 @@ func (f Form) New(team *parallel.Team, workers int) System {
 // A design is all that decides a System's memory.
 type design struct {
 	Problem
-	dual    bool
-	workers int
+	dual, explicit bool
+	workers        int
 }
 
 func (d design) equals(e design) bool {
-	return d.dual == e.dual && d.workers == e.workers && d.Rows == e.Rows && d.Outputs == e.Outputs && d.Trace == e.Trace && slices.Equal(d.Layers, e.Layers)
+	return d.dual == e.dual && d.explicit == e.explicit && d.workers == e.workers &&
+		d.Rows == e.Rows && d.Outputs == e.Outputs && d.Trace == e.Trace && slices.Equal(d.Layers, e.Layers)
 }
 
 // common is what both forms have.
@@ -79,6 +81,8 @@ type common struct {
 }
 
 func (c *common) shared() *common { return c }
+
+func (c *common) NeedsGradient() bool { return !c.dual }
 
 func (c *common) team() *parallel.Team { return c.chol.team }
 

@@ -81,11 +81,11 @@ func (u *Units) Standardize(w []float64) {
 	}
 }
 
-// StandardizeTargets sets dst, which may be targets, to those that suit the standard weights.
-func (u *Units) StandardizeTargets(dst, targets kernel.Matrix) {
+// StandardizeTargets turns targets into those that suit the standard weights.
+func (u *Units) StandardizeTargets(targets kernel.Matrix) {
 	for i := range targets.Rows {
 		for k, v := range targets.Row(i) {
-			dst.Row(i)[k] = (v - u.means()[k]) / u.scale()
+			targets.Row(i)[k] = (v - u.means()[k]) / u.scale()
 		}
 	}
 }

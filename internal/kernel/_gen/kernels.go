@@ -122,6 +122,14 @@ func rowKernels() []routine {
 		elementwise("Standardize", 4, func(f *formula) *value {
 			return f.div(f.sub(f.load(1), f.load(2)), f.load(3))
 		}),
+		byRow("Pivot", 4, func(s *sweeper) {
+			factor := s.loadOne(3)
+			minusOne := s.take()
+			s.loadConstant(minusOne, bitsOf(s.size(), -1))
+			s.apply(opDiv, factor.regs[0], minusOne, factor.regs[0])
+			s.storeOne(0, factor)
+			s.sweep(func(f *formula) { f.store(1, f.mul(f.load(2), factor)) })
+		}),
 		byListedRow("Gather", 1, func(f *formula) { f.store(0, f.load(1)) }),
 		byListedRow("ScatterAdd", 0, func(f *formula) { f.store(0, f.add(f.load(0), f.load(1))) }),
 		// Rows shorter than a vector stay in a register from first to last.
