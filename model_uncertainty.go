@@ -140,7 +140,7 @@ type heldOutRows struct {
 	x, y      *rowset.Matrix
 	predicted *mat.Dense
 	weights   []float64 // nil: equal
-	structure rowset.Structure
+	clusters  []int32
 }
 
 // recordHeldOut adds the records of the targets that a task was for.
@@ -149,7 +149,7 @@ func (f *fitting) recordHeldOut(task recipeTask, result recipeResult) (err error
 	own := heldOutRows{x: task.validationX, y: task.validationY, predicted: result.heldOut}
 	if rows := result.heldOutRows; own.x == nil {
 		own.x, own.y = task.x.Pick(rows), task.y.Pick(rows)
-		own.weights, own.structure = rowset.Pick(task.weights, rows), task.structure.Pick(rows)
+		own.weights, own.clusters = rowset.Pick(task.weights, rows), task.structure.Clusters(rows)
 	}
 	judge := own
 	apart := f.validationX != nil && task.validationX == nil // the caller's rows have had no say yet
@@ -207,7 +207,7 @@ func (h heldOutRows) target(k int) interval.HeldOut {
 	predictions := mat.Col(nil, k, h.predicted)
 	errors := mat.Col(nil, k, h.y)
 	floats.Sub(errors, predictions)
-	return interval.HeldOut{X: h.x, Predictions: predictions, Errors: errors, Weights: h.weights, Structure: h.structure}
+	return interval.HeldOut{X: h.x, Predictions: predictions, Errors: errors, Weights: h.weights, Clusters: h.clusters}
 }
 
 func (h heldOutRows) regressionRecord(k int) heldOutRecord {

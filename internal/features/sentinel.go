@@ -1,13 +1,10 @@
 package features
 
 import (
-	"fmt"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/backprop/backprop/internal/rowset"
-	"github.com/backprop/backprop/internal/series"
 	"github.com/backprop/backprop/internal/stats"
 )
 
@@ -80,7 +77,8 @@ func findSentinels(values Values) (sentinels []float64) {
 		case v >= 9999:
 			apart = apart || gap > hi-lo && count >= 3
 		case v <= -99 && v < lo:
-			apart = apart || gap > 3*lowTail && (lo >= 0 || gap > hi-lo || count >= 3)
+			onlyNegative, repeated := lo >= 0, count >= 3
+			apart = apart || onlyNegative && repeated || gap > 3*lowTail && (onlyNegative || repeated || gap > hi-lo)
 		}
 		if apart {
 			sentinels = append(sentinels, v)
@@ -141,37 +139,3 @@ func FalseTargets(values Values) []float64 {
 	}
 	return append(found, strays...)
 }
-
-// ClassesLikeGaps returns the words, such as NA, that a file of labels may use for a missing
-// value but that here are classes. If asked, all are. Where nothing shows it, the error asks.
-func ClassesLikeGaps(c *series.Column, asked bool) (classes []string, err error) {
-	const rare = 0.05
-	words := c.GapWords()
-	if asked || words == nil {
-		return words, nil
-	}
-	if !c.IsText() { // no class among numbers is a word
-		return nil, nil
-	}
-	labels, levels, _ := Labels(c.WithWords(words)) // text has no error
-	counts, present := countLevels(labels, len(levels))
-	for level, word := range levels {
-		switch {
-		case !slices.Contains(words, word) || !possibleClass.MatchString(word):
-		case present < c.Len(): // gaps are left empty here
-			classes = append(classes, word)
-		case !slices.ContainsFunc(levels, func(s string) bool { return !abbreviation.MatchString(s) }): // EU, NA, SA
-			classes = append(classes, word)
-		case float64(counts[level]) >= rare*float64(present):
-			return nil, fmt.Errorf("backprop: column %q has %q in %d of its %d rows, which may be a class or mean "+
-				"no value; if it is a class, name the column in FitOptions.Categories, and otherwise add the word "+
-				"to CSVOptions.Missing", c.Name, word, counts[level], c.Len())
-		}
-	}
-	return classes, nil
-}
-
-var (
-	possibleClass = regexp.MustCompile(`(?i)^(n/?a|none|null|nil)$`)
-	abbreviation  = regexp.MustCompile(`^([A-Z]{2}|[A-Z][a-z]?|[A-Z]{3,5})$`)
-)

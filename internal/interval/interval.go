@@ -43,7 +43,22 @@ type HeldOut struct {
 	X                   *rowset.Matrix
 	Predictions, Errors []float64 // an error is the actual value less the prediction
 	Weights             []float64 // nil: equal
-	Structure           rowset.Structure
+	Clusters            []int32   // numbers, from 0, the sets of rows whose errors may be alike; nil: none
+}
+
+// designEffect is how many of the rows tell as much as one independent row would (Kish, 1965).
+func (h HeldOut) designEffect() float64 {
+	if h.Clusters == nil {
+		return 1
+	}
+	sums := make([]float64, slices.Max(h.Clusters)+1)
+	for i, e := range h.Errors {
+		sums[h.Clusters[i]] += e
+	}
+	if effect := kernel.Dot(sums, sums) / kernel.Dot(h.Errors, h.Errors); effect > 1 {
+		return effect
+	}
+	return 1
 }
 
 // Fit returns the Model of some held-out rows, without its Distance.
@@ -67,14 +82,17 @@ func (m *Model) Calibrate(h HeldOut) {
 }
 
 func (m *Model) setScores(h HeldOut, spreads []float64) {
+	// A few independent errors span less than new ones will, by about as much as Student's t allows for.
+	effect := h.designEffect()
+	allowance := 1 + 2*(effect-1)/float64(len(spreads))
 	scores, sizes := make([]float64, len(spreads)), make([]float64, len(spreads))
 	for i, spread := range spreads {
-		scores[i] = h.Errors[i] / spread
+		scores[i] = allowance * h.Errors[i] / spread
 		sizes[i] = math.Abs(scores[i])
 	}
 	sizes = ascending(sizes, h.Weights)
-	if len(sizes) < fewRows {
-		m.SetSizes(sizes)
+	if float64(len(sizes)) < fewRows*effect {
+		m.SetSizes(stats.ThinRanks(sizes, mostRows))
 		return
 	}
 	scores = ascending(scores, h.Weights)

@@ -31,19 +31,21 @@ func fitSpread(h HeldOut) (Spread, []float64) {
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, rows)
 	}
-	all := newBooster(h.Errors, weights)
+	effect := h.designEffect()
+	all := newBooster(h.Errors, weights, effect)
 	steps := all.choose(h)
 
+	clusters := rowset.Structure{Groups: h.Clusters}
 	spreads := slices.Repeat([]float64{1}, rows)
 	for fold := 0; fold < spreadFolds && steps != nil; fold++ {
-		inFold := func(row int) bool { return h.Structure.RandomFold(row, spreadFolds) == fold }
+		inFold := func(row int) bool { return clusters.RandomFold(row, spreadFolds) == fold }
 		others := slices.Clone(weights)
 		for row := range others {
 			if inFold(row) {
 				others[row] = 0
 			}
 		}
-		b := newBooster(h.Errors, others)
+		b := newBooster(h.Errors, others, effect)
 		for _, c := range steps {
 			b.step(c)
 		}
@@ -112,6 +114,7 @@ func knotsFor(values []float64) (knots []float64) {
 // A booster is a Spread being fitted to the rows that have weight.
 type booster struct {
 	errors, weights []float64
+	designEffect    float64
 	spread          Spread
 	sums            []float64 // of the terms, for each row
 	usual           float64   // the size of an error whose spread is 1
@@ -119,8 +122,8 @@ type booster struct {
 	variance        float64   // of those
 }
 
-func newBooster(errors, weights []float64) *booster {
-	b := &booster{errors: errors, weights: weights}
+func newBooster(errors, weights []float64, designEffect float64) *booster {
+	b := &booster{errors: errors, weights: weights, designEffect: designEffect}
 	b.sums, b.excess = make([]float64, len(errors)), make([]float64, len(errors))
 	for i, e := range errors {
 		b.excess[i] = math.Abs(e)
@@ -163,7 +166,7 @@ func (b *booster) weigh(c *candidate) evidence {
 	}
 	for k, square := range squares {
 		if square > 0 {
-			e.surplus += e.excess[k] * e.excess[k] / square / b.variance
+			e.surplus += e.excess[k] * e.excess[k] / square / b.variance / b.designEffect
 			e.freedom++
 		}
 	}

@@ -30,6 +30,19 @@ func (s Structure) Pick(rows []int) Structure {
 	return picked
 }
 
+// Clusters numbers the sets of the listed rows whose errors may be alike: a few stretches
+// of time, or else the groups. It is nil if there are neither.
+func (s Structure) Clusters(rows []int) []int32 {
+	if s.Times == nil {
+		return s.Pick(rows).Groups
+	}
+	clusters := make([]int32, len(rows))
+	for i := range clusters {
+		clusters[i] = int32(Round * i / len(rows)) // held-out rows come fold after fold
+	}
+	return clusters
+}
+
 // A Fold is some rows to hold out, and the others that may be trained on to predict them.
 type Fold struct {
 	HeldOut []int // ascending
