@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"regexp"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,55 +30,104 @@ func withFirst(m *mat.Dense, v float64) *mat.Dense {
 	return m
 }
 
-// oddValues lists, for each type that has any, sound values and then odd ones. The zero value is always tried too.
-func oddValues(ctx context.Context) map[reflect.Type][]any {
+// A valuesByType lists a sound value and then odd ones. The zero value is always tried too.
+type valuesByType map[reflect.Type][]any
+
+func add[T any](known valuesByType, values ...T) {
+	for _, v := range values {
+		known[reflect.TypeFor[T]()] = append(known[reflect.TypeFor[T]()], v)
+	}
+}
+
+// oddTableValues are those that no call changes, so that they are made only once.
+func oddTableValues(t *testing.T) valuesByType {
+	const text = "a,b,c,d\n1,x,3,2024-01-05\n2,y,,2024-02-05\n4,x,1,\n3,y,9,2024-01-09\n5,x,2,2024-03-01\n7,y,0,2024-01-01\n"
+	csv := func(text string) *Table { return Must(ReadCSV(strings.NewReader(text))) }
+	table := csv(text)
+	wild := FloatColumn("c", []float64{1e308, -1e308, 5e-324, 0, math.NaN(), 1})
+	known := valuesByType{}
+	add(known, table, table.Rows([]int{0}), table.Rows(nil), table.Rows([]int{-1}), &Table{},
+		Must(table.With(wild)), csv("a,b,c,d\nx,1,y,2\n"), csv("a,b,c,d\n,,,\n,,1,\n"))
+	add(known, Must(FitRegressor(t.Context(), table, []string{"a"}, briefFit())), &Regressor{},
+		Must(FitRegressor(t.Context(), table, []string{"a"}, FitOptions{})))
+	add(known, Must(FitClassifier(t.Context(), table, "b", briefFit())), &Classifier{})
+	add(known, wild, StringColumn("a", []string{"", "\xff"}), TimeColumn("d", make([]time.Time, 6)), FloatColumn("", nil))
+	add(known, briefFit())
+	add(known, []string{"a"}, []string{"a", "c"}, []string{"b", "b"}, []string{"d"}, []string{""})
+	return known
+}
+
+// addOddValues adds those that a call may change.
+func addOddValues(known valuesByType) {
 	x, y := NormalMatrix(6, 2, 1), CyclingClasses(6, 2)
 	layers := []Layer{Dense{Units: 3, Activation: Tanh{}}, Dense{Units: 2}}
 	net, short := Must(New(2, layers...)), Training{Epochs: 2}
 	trainer := Must(NewTrainer(net.Clone(), short))
 	var network, checkpoint bytes.Buffer
 	_, _ = net.Save(&network), trainer.Save(&checkpoint)
-	cancelled, cancel := context.WithCancel(ctx)
-	cancel()
 	seed := func(e *Experiment, seed uint64) { e.Seed = seed }
-	return map[reflect.Type][]any{
-		reflect.TypeFor[int]():             {2, 1, 6, -1, math.MaxInt, math.MinInt},
-		reflect.TypeFor[int64]():           {int64(1), int64(-1), int64(math.MaxInt64)},
-		reflect.TypeFor[bool]():            {true},
-		reflect.TypeFor[float64]():         {0.25, 1.0, -1.0, 1e300, 1e-300, math.MaxFloat64, math.Inf(1), math.NaN()},
-		reflect.TypeFor[string]():          {"a", "b", "\x00\xff"},
-		reflect.TypeFor[context.Context](): {ctx, cancelled},
-		reflect.TypeFor[io.Writer]():       {io.Discard, (*bytes.Buffer)(nil)},
-		reflect.TypeFor[io.Reader]():       {&network, &checkpoint, strings.NewReader("backprop"), (*bytes.Buffer)(nil)},
-		reflect.TypeFor[any]():             {halfWriter{}, 1, (*halfWriter)(nil), func() {}},
-		reflect.TypeFor[mat.Matrix](): {
-			y, x, x.T(), x.ColView(0), x.Slice(0, 1, 0, 2), withFirst(x, 1e308), withFirst(x, math.NaN()), mat.NewDiagDense(20000, nil),
-			&mat.Dense{}, (*mat.Dense)(nil), (*mat.VecDense)(nil), &mat.SymDense{}, mat.Transpose{}, mat.TransposeVec{}, (&mat.Dense{}).T(),
-		},
-		reflect.TypeFor[*mat.Dense](): {&mat.Dense{}, mat.NewDense(6, 2, nil), mat.NewDense(1, 1, nil)},
-		reflect.TypeFor[*Network]():   {net, &Network{}, Must(New(2, Dropout{})), Must(New(2, BatchNorm{Activation: Softmax{}}))},
-		reflect.TypeFor[*Trainer]():   {trainer, &Trainer{}},
-		reflect.TypeFor[*Objective](): {&Objective{}},
-		reflect.TypeFor[[]Layer]():    {layers},
-		reflect.TypeFor[[]Fold]():     {Must(Splitter{}.Folds(6, 2)), Must(Splitter{InOrder: true}.LeaveOneOut(7))},
-		reflect.TypeFor[Setting]():    {Vary("seed", seed, 1, 2), Vary("none", seed), Vary("nil", nil, 1)},
-		reflect.TypeFor[Schedule]():   {CosineSchedule(0), StepSchedule(1, 1e300)},
-		reflect.TypeFor[Training]():   {short},
-		reflect.TypeFor[Validation](): {Validation{X: x, Y: y}},
-		reflect.TypeFor[Experiment](): {Experiment{X: x, Y: y, Layers: layers, Training: short}},
-		reflect.TypeFor[Scaling]():    {Must(FitScaling(x, ZScoreScaler{}))},
-		reflect.TypeFor[Layer]():      {layers[1], Dropout{}, BatchNorm{}, Rescale{}, (*Dense)(nil)},
-		reflect.TypeFor[Activation](): {Sigmoid{}, LeakyReLU{}, Softmax{}, Sign{}, (*Tanh)(nil)},
-		reflect.TypeFor[Loss]():       {MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{}, (*MSE)(nil)},
-		reflect.TypeFor[Scaler]():     {ZScoreScaler{}, MinMaxScaler{}, RobustScaler{}, (*RobustScaler)(nil)},
+	table := known[reflect.TypeFor[*Table]()][0].(*Table)
 
-		reflect.TypeFor[Initializer](): {Uniform{}, Normal{}, NguyenWidrow{}, (*He)(nil)},
-		reflect.TypeFor[Optimizer]():   {SGD{}, Momentum{}, Adam{}, LevenbergMarquardt{}, LBFGS{}, Rprop{}, Genetic{}, Annealing{}, (*SGD)(nil)},
+	add(known, 2, 1, 6, -1, math.MaxInt, math.MinInt)
+	add[int64](known, 1, -1, math.MaxInt64)
+	add(known, true)
+	add(known, 0.25, 1, -1, 1e300, 1e-300, math.MaxFloat64, math.Inf(1), math.NaN())
+	add[float32](known, 0.25, math.MaxFloat32, float32(math.NaN()))
+	add(known, "a", "b", "c", "d", "F", "\x00\xff")
+	add[io.Writer](known, io.Discard, (*bytes.Buffer)(nil), halfWriter{})
+	add[io.Reader](known, &network, &checkpoint, strings.NewReader("backprop"), strings.NewReader("a,b\n1,\""), (*bytes.Buffer)(nil))
+	add[any](known, halfWriter{}, 1, (*halfWriter)(nil), func() {})
+	add[mat.Matrix](known, y, x, x.T(), x.ColView(0), x.Slice(0, 1, 0, 2), mat.NewDiagDense(20000, nil),
+		withFirst(x, 1e308), withFirst(x, math.NaN()), &mat.Dense{}, (*mat.Dense)(nil), (*mat.VecDense)(nil),
+		&mat.SymDense{}, mat.Transpose{}, mat.TransposeVec{}, (&mat.Dense{}).T())
+	add(known, &mat.Dense{}, mat.NewDense(6, 2, nil), mat.NewDense(1, 1, nil))
+	add(known, net, &Network{}, Must(New(2, Dropout{})), Must(New(2, BatchNorm{Activation: Softmax{}})))
+	add(known, Must(net.Float32()), &Float32Network{})
+	add(known, Ensemble{Networks: []*Network{net, net.Clone()}})
+	add(known, trainer, &Trainer{})
+	add(known, &Objective{})
+	add(known, layers)
+	add(known, Must(Splitter{}.Folds(6, 2)), Must(Splitter{InOrder: true}.LeaveOneOut(7)))
+	add(known, Vary("seed", seed, 1, 2), Vary("none", seed), Vary("nil", nil, 1))
+	add(known, CosineSchedule(0), StepSchedule(1, 1e300))
+	add(known, short)
+	add(known, Validation{X: x, Y: y})
+	add(known, Experiment{X: x, Y: y, Layers: layers, Training: short},
+		Experiment{Table: table, Targets: []string{"a"}, Options: briefFit()})
+	add(known, Must(FitScaling(x, ZScoreScaler{})))
+	add[Layer](known, layers[1], Dropout{}, BatchNorm{}, Rescale{}, (*Dense)(nil))
+	add[Activation](known, Sigmoid{}, LeakyReLU{}, Softmax{}, Sign{}, (*Tanh)(nil))
+	add[Loss](known, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{}, (*MSE)(nil))
+	add[Scaler](known, ZScoreScaler{}, MinMaxScaler{}, RobustScaler{}, (*RobustScaler)(nil))
+	add[Initializer](known, Uniform{}, Normal{}, NguyenWidrow{}, (*He)(nil))
+	add[Optimizer](known, SGD{}, Momentum{}, Adam{}, LevenbergMarquardt{}, LBFGS{}, Rprop{}, Genetic{},
+		Annealing{}, (*SGD)(nil))
+}
+
+// An impatientContext cancels itself once it has been asked often enough. That
+// ends a call of endless epochs at the same point on a fast machine and a slow one.
+type impatientContext struct {
+	context.Context
+	cancel context.CancelFunc
+	left   atomic.Int32
+}
+
+func cancelledAfter(parent context.Context, questions int32) *impatientContext {
+	c := &impatientContext{}
+	c.Context, c.cancel = context.WithCancel(parent)
+	c.left.Store(questions)
+	return c
+}
+
+func (c *impatientContext) Err() error {
+	if c.left.Add(-1) < 0 {
+		c.cancel()
 	}
+	return c.Context.Err()
 }
 
 // drawOdd makes a value that is sound, zero or odd, with now and then an odd field or element.
-func drawOdd(r *rand.Rand, known map[reflect.Type][]any, of reflect.Type) reflect.Value {
+func drawOdd(r *rand.Rand, known valuesByType, of reflect.Type) reflect.Value {
 	v, values := reflect.New(of).Elem(), known[of]
 	switch {
 	case r.IntN(8) == 0:
@@ -100,28 +152,41 @@ func drawOdd(r *rand.Rand, known map[reflect.Type][]any, of reflect.Type) reflec
 	return v
 }
 
-func TestRandomArgumentsNeverCauseAPanic(t *testing.T) {
-	defer WantNoGoroutineLeft(t, runtime.NumGoroutine())
+// callsToSweep returns functions, and methods with their receivers as first arguments.
+func callsToSweep() []any {
 	calls := []any{
-		func(m mat.Matrix, rows []int) error { return ErrorOf(TakeRows(m, rows)) }, // it copies NaN as it is
-		New, NewTrainer, LoadNetwork, LoadTrainer, FitScaling, OneHot[float64], FromOneHot[int],
-		ScoreRegression, ScoreLabels[float64], ScoreProbabilities[int], PrintProgress, LogProgress,
+		New, NewTrainer, Load, LoadNetwork, LoadTrainer, LoadEnsemble, LoadRegressor, LoadClassifier, ReadONNX,
+		TakeRows, FitScaling, FitRanges, OneHot[float64], FromOneHot[int], PrintProgress, LogProgress,
+		ScoreRegression, ScoreLabels[float64], ScoreProbabilities[int],
+		NewTable, ReadCSV, TableFromMatrix, TableFromRecords, TableFromMaps, TableFromSQL, FitRegressor, FitClassifier,
+		NewScorer[map[string]any, *Regressor], NewScorer[struct{ A, C float64 }, *Classifier],
 	}
 	for _, receiver := range []any{
-		&Network{}, &Trainer{}, &Objective{}, Experiment{}, Splitter{}, Fold{}, Scaling{}, ZScoreScaler{}, MinMaxScaler{}, RobustScaler{},
-		Result{}, StopNone, Scores{}, ClassificationScores{}, CrossValidation{}, Starts{}, Search{}, Candidate{}, Diagnosis{}, Importance{}, Response{},
+		&Network{}, &Float32Network{}, Ensemble{}, &Trainer{}, &Objective{}, &Table{}, &Regressor{}, &Classifier{},
+		Experiment{}, Splitter{}, Fold{}, Scaling{}, Ranges{}, ZScoreScaler{}, MinMaxScaler{}, RobustScaler{},
+		Result{}, StopNone, Scores{}, ClassificationScores{}, CrossValidation{}, Starts{}, Search{}, Candidate{},
+		Diagnosis{}, Importance{}, Response{}, Novelty{},
 		SGD{}, Momentum{}, Adam{}, LevenbergMarquardt{}, LBFGS{}, Rprop{}, Genetic{}, Annealing{},
 	} {
 		for method := range reflect.TypeOf(receiver).Methods() {
 			calls = append(calls, method.Func.Interface())
 		}
 	}
+	return calls
+}
+
+// givesNaN matches the calls that are documented to: it stands for what is missing.
+var givesNaN = regexp.MustCompile(`(TakeRows|Table\)\.Floats|(Regressor|Classifier)\)\.(Derivatives|Outside))$`)
+
+func TestRandomArgumentsNeverCauseAPanic(t *testing.T) {
+	defer WantNoGoroutineLeft(t, runtime.NumGoroutine())
+	calls, lasting := callsToSweep(), oddTableValues(t)
 	rapid.Check(t, func(t *rapid.T) {
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		known := oddValues(t.Context())
+		known := maps.Clone(lasting)
+		addOddValues(known)
 		for _, call := range calls {
-			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond) // the epochs may be endless
-			known[reflect.TypeFor[context.Context]()][0] = ctx
+			known[reflect.TypeFor[context.Context]()] = []any{cancelledAfter(t.Context(), 300), cancelledAfter(t.Context(), 0)}
 			f := reflect.ValueOf(call)
 			var args []reflect.Value
 			for of := range f.Type().Ins() {
@@ -132,12 +197,13 @@ func TestRandomArgumentsNeverCauseAPanic(t *testing.T) {
 				invoke = f.CallSlice
 			}
 			results := invoke(args)
-			if cancel(); len(results) == 0 {
+			if len(results) == 0 {
 				continue
 			}
-			last := results[len(results)-1]
-			if last.Type() == reflect.TypeFor[error]() && last.IsNil() && HasNaN(results[0]) {
-				t.Fatalf("%v gave NaN and no error: %v", f.Type(), results[0])
+			name, last := runtime.FuncForPC(f.Pointer()).Name(), results[len(results)-1]
+			succeeded := last.Type() == reflect.TypeFor[error]() && last.IsNil()
+			if succeeded && HasNaN(results[0]) && !givesNaN.MatchString(name) {
+				t.Fatalf("%s gave NaN and no error: %v", name, results[0])
 			}
 			if s, ok := results[0].Interface().(fmt.Stringer); ok {
 				_ = s.String()
