@@ -96,6 +96,7 @@ func exportAs(language string, w io.Writer, model Model, encode func(formula.Mod
 	if err != nil {
 		return err
 	}
+	m.MergeRepeats()
 	file, err := encode(m)
 	if err == nil {
 		_, err = bytes.NewReader(file).WriteTo(w) // which notices a short write
@@ -126,7 +127,8 @@ func (e Ensemble) formula() (formula.Model, error) {
 func (e Ensemble) formulaOn(x *formula.Value, prefix string) (_ *formula.Value, err error) {
 	answers := make([]*formula.Value, len(e.Networks))
 	for i, n := range e.Networks {
-		if answers[i], err = n.formulaOn(x, fmt.Sprintf("%s%dLayer", prefix, i)); err != nil {
+		answers[i], err = n.formulaOn(x, fmt.Sprintf("%s%dLayer", prefix, i))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +159,8 @@ func (n *Network) formulaOn(x *formula.Value, prefix string) (*formula.Value, er
 }
 
 func notExportable(layer int, part any) error {
-	return fmt.Errorf("backprop: layer %d uses %T, which cannot be exported; only built-in layers and activations can, so use Save", layer, part)
+	return fmt.Errorf("backprop: layer %d uses %T, which cannot be exported; "+
+		"only built-in layers and activations can, so use Save", layer, part)
 }
 
 // layerFormula describes what a layer predicts for x, before its activation.
@@ -171,7 +174,9 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 		}
 		return x.Then(dense)
 	case BatchNorm:
-		return x.Then(formula.BatchNorm{Scales: params[:n], Shifts: params[n:], Means: state[:n], Variances: state[n:], Epsilon: l.epsilon()})
+		return x.Then(formula.BatchNorm{
+			Scales: params[:n], Shifts: params[n:], Means: state[:n], Variances: state[n:], Epsilon: l.epsilon(),
+		})
 	case Rescale:
 		return x.Combine(formula.Sub, l.Center).Combine(formula.Div, l.Scale)
 	case expand:
@@ -184,8 +189,8 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 
 // plainActivations are those without a setting, by their functions.
 var plainActivations = map[*formula.Function]Activation{
-	formula.Sigmoid: Sigmoid{}, formula.Tanh: Tanh{}, formula.ReLU: ReLU{}, formula.SELU: SELU{}, formula.SiLU: SiLU{},
-	formula.Sign: Sign{}, formula.Softmax: Softmax{}, formula.LogSoftmax: LogSoftmax{},
+	formula.Sigmoid: Sigmoid{}, formula.Tanh: Tanh{}, formula.ReLU: ReLU{}, formula.SELU: SELU{},
+	formula.SiLU: SiLU{}, formula.Sign: Sign{}, formula.Softmax: Softmax{}, formula.LogSoftmax: LogSoftmax{},
 }
 
 func activationFormula(a Activation) (call formula.Call, ok bool) {

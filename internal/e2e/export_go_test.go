@@ -86,7 +86,7 @@ func TestExportedGoMatchesPredict(t *testing.T) {
 			var source bytes.Buffer
 			NoError(t, c.model.WriteGo(&source, "main", name))
 			if formatted, err := format.Source(source.Bytes()); err != nil || !bytes.Equal(formatted, source.Bytes()) {
-				t.Fatalf("%s is not as gofmt leaves it (%v):\n%s\n%s", c.name, err, &source, formatted)
+				t.Fatalf("%s is not as gofmt leaves it (%v):\n%.5000s", c.name, err, &source)
 			}
 			write(name+".go", source.Bytes())
 		}

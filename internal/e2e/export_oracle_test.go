@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/backprop/backprop/internal/formula"
 	. "github.com/backprop/backprop/internal/testutil"
 )
 
@@ -37,7 +38,11 @@ func (c exportCase) feed() map[string]any {
 		feed[name] = column
 	}
 	if c.level != 0 && c.level != 0.9 { // the default is tested by leaving it out
-		feed["level"] = c.level
+		taken := formula.Names{}
+		for _, name := range c.columns {
+			taken.Take(name)
+		}
+		feed[taken.Take("level")] = c.level
 	}
 	return feed
 }

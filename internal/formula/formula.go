@@ -5,6 +5,8 @@ package formula
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"strconv"
 )
 
@@ -31,6 +33,39 @@ func (m Model) InputWidth() int {
 		}
 	}
 	return 0
+}
+
+// MergeRepeats makes the model compute only once what was described several times,
+// such as the first step of each network in an ensemble.
+func (m *Model) MergeRepeats() {
+	type likeness struct {
+		op       reflect.Type
+		firstArg *Value
+	}
+	const mostAlike = 64 // keeps the time in proportion to the size
+	results := []*Value{m.Output}
+	if m.Lower != nil {
+		results = append(results, m.Lower, m.Upper)
+	}
+	alike, merged := map[likeness][]*Value{}, map[*Value]*Value{}
+	for _, v := range Steps(results...) {
+		merged[v] = v
+		if len(v.Args) == 0 {
+			continue
+		}
+		for i, arg := range v.Args {
+			v.Args[i] = merged[arg]
+		}
+		key := likeness{op: reflect.TypeOf(v.Op), firstArg: v.Args[0]}
+		i := slices.IndexFunc(alike[key], func(earlier *Value) bool {
+			return earlier.Width == v.Width && slices.Equal(earlier.Args, v.Args) && reflect.DeepEqual(earlier.Op, v.Op)
+		})
+		if i >= 0 {
+			merged[v] = alike[key][i]
+		} else if len(alike[key]) < mostAlike {
+			alike[key] = append(alike[key], v)
+		}
+	}
 }
 
 // A Column is one input of a table model: a text, a time or else a number, NaN if missing.

@@ -49,8 +49,8 @@ func (b *body) expressions(values []*formula.Value) (code []string) {
 	return code
 }
 
-// expression returns the code for v. If v has a name or several uses, that is a
-// variable, and the statement that sets it has been written.
+// expression returns the code for v. If v has a name, several uses or long code, that
+// is a variable, and the statement that sets it has been written.
 func (b *body) expression(v *formula.Value) string {
 	if name, ok := b.variables[v]; ok {
 		return name
@@ -59,10 +59,11 @@ func (b *body) expression(v *formula.Value) string {
 	b.scope = cmp.Or(v.Name, outer)
 	defer func() { b.scope = outer }()
 	code := b.operation(v, b.expressions(v.Args))
-	if v.Name == "" && b.uses[v] < 2 {
+	isShort := len(code) <= 80 && !strings.Contains(code, "\n")
+	if v.Name == "" && b.uses[v] < 2 && isShort {
 		return code
 	}
-	b.variables[v] = b.locals.Take(b.scope)
+	b.variables[v] = b.locals.Take(cmp.Or(v.Name, b.scope+"Part"))
 	b.printf("%s := %s\n", b.variables[v], code)
 	return b.variables[v]
 }
