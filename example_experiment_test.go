@@ -153,6 +153,8 @@ func ExampleNetwork_Diagnose() {
 	// Output:
 	// 3 training rows for 4 weights; 3 inputs, 0 hidden units
 	// RMSE: training 0.1, test 0.1, guessing the mean 2.533
-	// - There are 0.75 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
-	// - With 3 inputs even a linear model can fit any 3 rows exactly. Drop inputs, or use principal components.
+	// - There are 0.75 training rows for each weight, where 2 to 10 are advised.
+	//   Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
+	// - With 3 inputs even a linear model can fit any 3 rows exactly.
+	//   Drop inputs, or use principal components.
 }

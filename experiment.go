@@ -57,7 +57,8 @@ type Experiment struct {
 	Options FitOptions
 
 	// Folds say which rows are held out in turn; see Splitter. Nil: five at
-	// random, with classes in proportion.
+	// random, with classes in proportion. On a table, nil also keeps groups and
+	// repeated rows together, and with Options.Order holds out later rows.
 	Folds []Fold
 
 	// Starts is how many times each model is trained, from different first
@@ -91,6 +92,8 @@ type learner interface {
 	prepare(train []int) (starter, error)
 	// memory estimates the bytes that prepare takes, and those that each start takes.
 	memory() (fold, start int)
+	// naturalFolds returns those that the rows' groups or order call for, or nil.
+	naturalFolds(seed uint64) []Fold
 	// inputs names the variables that models learn from.
 	inputs() []string
 	// without returns a learner that is kept from seeing one of them.
@@ -184,6 +187,9 @@ func (e *Experiment) foldStarts() float64 {
 func (p *plan) folds() ([]Fold, error) {
 	rows := p.truth.Rows()
 	if p.Folds == nil {
+		if folds := p.naturalFolds(p.Seed); folds != nil {
+			return folds, nil
+		}
 		strata, _ := p.labels()
 		return Splitter{Strata: strata, Seed: p.Seed}.Folds(rows, max(2, min(defaultFolds, rows)))
 	}

@@ -74,11 +74,18 @@ func (n *Network) answers(x mat.Matrix) (*mat.Dense, error) {
 	if err != nil {
 		return nil, err
 	}
+	return n.asAnswers(out), nil
+}
+
+// asAnswers changes outputs in place.
+func (n *Network) asAnswers(out *mat.Dense) *mat.Dense {
 	if _, head := withoutActivation(n.stages[len(n.stages)-1].Layer); head == (LogSoftmax{}) {
 		out.Apply(func(_, _ int, v float64) float64 { return math.Exp(v) }, out)
 	}
-	return out, nil
+	return out
 }
+
+func (m *matrixLearner) naturalFolds(uint64) []Fold { return nil }
 
 func (m *matrixLearner) inputs() []string { return m.Names }
 

@@ -275,19 +275,14 @@ func pruningSteps(layers []Layer, pruneTo int) (int, error) {
 	return units - pruneTo + 1, nil
 }
 
-// upTo is a view of n, for predicting, that ends with the given layer.
-func (n *Network) upTo(layer int) *Network {
-	return &Network{stages: n.stages[:layer+1], params: n.params, state: n.state}
-}
-
 // withoutWeakestUnit returns n less one unit of its last hidden layer, going by the rows of x.
-func (n *Network) withoutWeakestUnit(x mat.Matrix) (*Network, error) {
+func (n *Network) withoutWeakestUnit(x *mat.Dense) (*Network, error) {
 	layers := n.Layers()
 	at, nextAt, err := prunableLayers(layers)
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := n.upTo(at).Predict(x)
+	outputs, err := n.through(n.stages[:at+1])(x)
 	if err != nil {
 		return nil, err
 	}

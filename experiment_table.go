@@ -20,30 +20,45 @@ import (
 type tableLearner struct {
 	table   *Table
 	options FitOptions
+	prunes  bool
 	whole   *tableModel // without networks; it tells the inputs, the targets and the classes
+
+	rows      []int // those of the table that can be trained on, by any time order; nil: all
+	structure rowset.Structure
 }
 
 func newTableLearner(e Experiment) (learner, *metric.Metric, error) {
-	targets := e.Targets
+	targets, classify := e.Targets, e.Label != ""
 	switch {
-	case (e.Label == "") == (len(targets) == 0):
-		return nil, nil, errors.New("backprop: an Experiment on a Table needs either Targets, to predict numbers, or a Label, to predict classes")
+	case classify == (len(targets) > 0):
+		return nil, nil, errors.New("backprop: an Experiment on a Table needs either Targets, to predict numbers, " +
+			"or a Label, to predict classes")
 	case e.Options.Progress != nil || e.Options.Training != nil && e.Options.Training.Progress != nil:
 		return nil, nil, errProgressInExperiment
-	case e.Label != "" && e.Options.PerTarget:
+	case classify && e.Options.PerTarget:
 		return nil, nil, errors.New("backprop: a Label is one target, so PerTarget cannot apply; leave it false")
-	case e.Label != "":
+	case classify:
 		targets = []string{e.Label}
 	}
-	f, err := newFitting(context.Background(), e.Table, targets, e.Label != "", e.Options)
-	if err == nil {
-		err = f.prepare(context.Background())
-	}
+	f, err := preparedFitting(context.Background(), e.Table, nil, targets, classify, e.Options)
 	if err != nil {
 		return nil, nil, err
 	}
+	l := &tableLearner{table: e.Table, options: e.Options, prunes: e.PruneTo != 0,
+		whole: f.model, rows: f.unmergedRows, structure: f.unmerged}
 	truth, err := f.model.metric(e.Table, e.Options.Weights)
-	return &tableLearner{e.Table, e.Options, f.model}, truth, err
+	return l, truth, err
+}
+
+// preparedFitting does all of a fit but the training, on the listed rows or, if that is nil, on all.
+func preparedFitting(ctx context.Context, t *Table, rows []int, targets []string, classify bool, o FitOptions,
+) (*fitting, error) {
+	f, err := newFitting(ctx, t, targets, classify, o)
+	if err != nil {
+		return nil, err
+	}
+	f.rows = rows
+	return f, f.prepare(ctx)
 }
 
 // metric reads the right answers from t. Rows without them get no weight,
@@ -55,13 +70,12 @@ func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, erro
 	}
 	rows := labelledRows(targets, rowset.All(t.Len()), false)
 	if len(rows) == 0 {
-		return nil, fmt.Errorf("backprop: no row has a value for %s; judging needs rows with their answers", report.Names(m.Targets))
+		return nil, fmt.Errorf("backprop: no row has a value for %s; judging needs rows with their answers",
+			report.Names(m.Targets))
 	}
 	weights, given := make([]float64, t.Len()), slices.Repeat([]float64{1}, t.Len())
 	if weightColumn != "" {
-		if given, err = t.Floats(weightColumn); err != nil {
-			return nil, err
-		}
+		given, _ = t.Floats(weightColumn) // read by the fit
 	}
 	for _, row := range rows {
 		weights[row] = given[row]
@@ -70,13 +84,12 @@ func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, erro
 		return nil, err
 	}
 	if !m.classifies() {
-		actual := mat.NewDense(t.Len(), len(m.Targets), nil)
-		for j := range targets {
-			actual.SetCol(j, targets[j].Floats())
-		}
-		return metric.New(metric.Numbers, actual, m.Targets, weights)
+		return metric.New(metric.Numbers, rowsOfValues(targets), m.Targets, weights)
 	}
 	codes, classes := targets[0].Floats(), m.Classes
+	if !slices.ContainsFunc(codes, func(code float64) bool { return code >= 0 }) {
+		return nil, m.checkKnownClasses(t, targets)
+	}
 	for _, row := range rows {
 		if codes[row] < 0 && weights[row] > 0 {
 			classes = append(slices.Clip(m.Classes), "")
@@ -92,21 +105,46 @@ func (m *tableModel) metric(t *Table, weightColumn string) (*metric.Metric, erro
 	return metric.New(metric.Classes, actual, classes, weights)
 }
 
-// answers is predictValues with a column for each of names, which may include classes that m does not know.
-func (m *tableModel) answers(values features.Columns, names []string) (*mat.Dense, error) {
-	out, err := m.predictValues(values)
-	if err != nil || len(names) == m.outputs() {
-		return out, err
+// widened gives out a column for each of names, which may include classes that m does not know.
+func (m *tableModel) widened(out *mat.Dense, names []string) *mat.Dense {
+	if len(names) == m.outputs() {
+		return out
 	}
-	wide, index := mat.NewDense(values.Len(), len(names), nil), series.NewLevelIndex(names)
+	wide, index := mat.NewDense(out.RawMatrix().Rows, len(names), nil), series.NewLevelIndex(names)
 	for j, class := range m.Classes {
 		wide.SetCol(int(index.Text(class)), mat.Col(nil, j, out))
 	}
-	return wide, nil
+	return wide
+}
+
+// naturalFolds holds rows out as a fit does.
+func (l *tableLearner) naturalFolds(seed uint64) (folds []Fold) {
+	inTable := func(rows []int) []int {
+		if l.rows != nil {
+			rows = rowset.Pick(l.rows, rows)
+			slices.Sort(rows)
+		}
+		return rows
+	}
+	switch s := l.structure; {
+	case s.Times != nil:
+		later, round := s.Folds(len(s.Times), defaultFolds, seed, nil)
+		for _, fold := range later[:round] {
+			folds = append(folds, Fold{test: inTable(fold.HeldOut), train: inTable(fold.Train())})
+		}
+	case s.Groups != nil:
+		groups, codes := rowset.NumberDistinct(s.Groups)
+		members := rowset.ByCode(codes[0], len(groups))
+		for _, test := range (Splitter{Seed: seed}).partition(members, min(defaultFolds, len(groups))) {
+			folds = append(folds, Fold{test: inTable(test), end: l.table.Len()})
+		}
+	}
+	return folds
 }
 
 func (l *tableLearner) inputs() []string { return l.whole.encoding.Names() }
 
+// memory allows a fit twice its table. Starts share nothing, since each may encode the rows in its own way.
 func (l *tableLearner) memory() (fold, start int) {
 	size := 16 * l.table.Len() * len(l.inputs())
 	return size, size
@@ -121,7 +159,8 @@ func (l *tableLearner) without(input int) learner {
 			return c.Name == column.Name
 		})
 	}
-	if o.Inputs = others(o.Inputs); len(o.Inputs) == 0 {
+	o.Inputs = others(o.Inputs)
+	if len(o.Inputs) == 0 {
 		o.Ignore = append(slices.Clip(o.Ignore), column.Name)
 	}
 	o.Categories, o.ScaleTogether = others(o.Categories), nil
@@ -139,37 +178,37 @@ func (l *tableLearner) prepare(train []int) (starter, error) {
 	return func(ctx context.Context, seed uint64) (fitted, error) {
 		options := l.options
 		options.Seed += seed
-		f, err := newFitting(ctx, l.table, l.whole.Targets, l.whole.classifies(), options)
-		if err == nil {
-			f.rows = train
-			err = f.prepare(ctx)
-		}
+		f, err := preparedFitting(ctx, l.table, train, l.whole.Targets, l.whole.classifies(), options)
 		if err != nil {
 			return nil, fmt.Errorf("%w (training on %d of the %d rows)", err, len(train), l.table.Len())
 		}
-		return &fittedTable{model: f.model, table: l.table, names: l.whole.outputNames(), task: f.task}, f.train(ctx)
+		if err := f.train(ctx); err != nil {
+			return nil, err
+		}
+		trained := &fittedTable{model: f.model, names: l.whole.outputNames()}
+		if l.prunes {
+			trained.task = f.task
+		}
+		trained.values, err = f.model.readInputs(l.table)
+		return trained, err
 	}, nil
 }
 
 type fittedTable struct {
-	model *tableModel
-	table *Table
-	names []string // of the columns that it answers in
+	model  *tableModel
+	values features.Columns // the inputs in all the table's rows
+	names  []string         // of the columns that it answers in
 
-	task         recipeTask
-	trainingLoss float64 // after pruning
-}
-
-func (f *fittedTable) read(rows []int) (features.Columns, error) {
-	return f.model.readInputs(f.table.Rows(rows))
+	task         recipeTask // for pruning
+	trainingLoss float64    // after pruning
 }
 
 func (f *fittedTable) predict(rows []int) (*mat.Dense, error) {
-	values, err := f.read(rows)
+	out, err := f.model.predictValues(f.values.Pick(rows))
 	if err != nil {
 		return nil, err
 	}
-	return f.model.answers(values, f.names)
+	return f.model.widened(out, f.names), nil
 }
 
 // loss is that on the rows held out while fitting, or after pruning on the training rows.
@@ -191,9 +230,14 @@ func (f *fittedTable) weights() (most int) {
 
 // pruned prunes each of the model's networks, and trains it on with all the rows.
 func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
-	less, task := *f, f.task
-	less.model, less.trainingLoss = &tableModel{modelDescription: f.model.modelDescription, encoding: f.model.encoding, constants: f.model.constants}, 0
-	less.model.HeldOut, less.model.Recipes = make([]heldOutRecord, len(f.model.Targets)), nil
+	m := &tableModel{
+		modelDescription: f.model.modelDescription,
+		encoding:         f.model.encoding,
+		constants:        f.model.constants,
+	}
+	m.HeldOut, m.Recipes = make([]heldOutRecord, len(m.Targets)), nil
+	less := &fittedTable{model: m, values: f.values, names: f.names, task: f.task}
+	task := f.task
 	t := Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 50}
 	if task.training != nil {
 		t = *task.training
@@ -209,9 +253,10 @@ func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
 		} else {
 			t.Validation.X, t.Validation.Y = task.validationX, task.validationY
 		}
+		x := task.x.Dense()
 		smaller := Ensemble{Weights: e.Weights}
 		for _, n := range e.Networks {
-			n, err := n.withoutWeakestUnit(task.x)
+			n, err := n.withoutWeakestUnit(x)
 			if err != nil {
 				return nil, err
 			}
@@ -219,34 +264,41 @@ func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
 			if err != nil {
 				return nil, err
 			}
-			smaller.Networks, less.trainingLoss = append(smaller.Networks, n), less.trainingLoss+result.Loss
+			smaller.Networks = append(smaller.Networks, n)
+			less.trainingLoss += result.Loss
 		}
-		less.model.ensembles = append(less.model.ensembles, smaller)
-		less.model.Recipes = append(less.model.Recipes, fmt.Sprintf("%s pruned to %v", report.Count(len(e.Networks), "network"), smaller.Networks[0]))
+		m.ensembles = append(m.ensembles, smaller)
+		_, hidden, _ := lastHiddenLayer(smaller.Networks[0].Layers()) // pruned just now
+		m.Recipes = append(m.Recipes, report.Count(len(e.Networks), "network")+
+			", with the last hidden layer pruned to "+report.Count(hidden.Units, "unit"))
 	}
-	less.model.ready()
-	return &less, nil
+	m.ready()
+	return less, nil
 }
 
-func (f *fittedTable) examine(d *Diagnosis, rows []int) error {
-	values, err := f.read(rows)
-	if err != nil {
-		return err
+func (f *fittedTable) examine(d *Diagnosis, rows []int) (err error) {
+	m := f.model
+	d.ChosenLayers = !m.GivenLayers
+	for _, use := range m.Others {
+		if use.Role == RoleLeftOut && features.MayInform(use.Detail) {
+			d.LeftOut = append(d.LeftOut, use.Name)
+		}
 	}
-	x := f.model.encoding.Dense(values)
-	for _, e := range f.model.ensembles {
+	x := m.encoding.Dense(f.values.Pick(rows))
+	for _, e := range m.ensembles {
 		for _, n := range e.Networks {
 			err = cmp.Or(err, d.examine(n, x))
 		}
 	}
+	d.Inputs = len(m.encoding.Inputs)
 	return err
 }
 
 func (f *fittedTable) addTo(s *Starts) error {
 	if f.model.classifies() {
-		s.Classifiers = append(s.Classifiers, &Classifier{f.model})
+		s.Classifiers = append(s.Classifiers, &Classifier{model: f.model})
 	} else {
-		s.Regressors = append(s.Regressors, &Regressor{f.model})
+		s.Regressors = append(s.Regressors, &Regressor{model: f.model})
 	}
 	return nil
 }

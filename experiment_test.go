@@ -19,6 +19,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/report"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // noisyRows draws inputs uniformly from [−2, 2], and adds normal noise to f of each row.
@@ -56,14 +58,6 @@ func linearExperiment(x, y mat.Matrix) Experiment {
 	return e
 }
 
-// judged stops the test with a panic if a call that should work does not.
-func judged[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func checkWithin(t *testing.T, what string, got, want, tolerance float64) {
 	t.Helper()
 	if !(math.Abs(got-want) <= tolerance*math.Abs(want)) {
@@ -89,8 +83,8 @@ func TestLeaveOneOutAgreesWithLeverages(t *testing.T) {
 	mse, deviation := stat.MeanStdDev(squares, nil)
 
 	e := linearExperiment(x, y)
-	e.Folds = judged(Splitter{}.LeaveOneOut(n))
-	cv := judged(e.CrossValidate(t.Context()))
+	e.Folds = Must(Splitter{}.LeaveOneOut(n))
+	cv := Must(e.CrossValidate(t.Context()))
 	checkWithin(t, "Error", cv.Error, math.Sqrt(mse), 1e-7)
 	checkWithin(t, "Scores.MSE", cv.Scores.MSE, mse, 1e-7)
 	checkWithin(t, "StdErr", cv.StdErr, math.Sqrt(mse+deviation/math.Sqrt(n))-math.Sqrt(mse), 1e-6)
@@ -104,14 +98,14 @@ func TestLeaveOneOutAgreesWithLeverages(t *testing.T) {
 func TestHeldOutRowsDoNotReachTraining(t *testing.T) {
 	x, y := noisyRows(2, 30, 2, 0.1, threeUnits)
 	e := tanhExperiment(x, y, 4)
-	e.Folds, e.Starts, e.PruneTo = judged(Splitter{}.Folds(30, 3))[:1], 3, 3
-	before := judged(e.CrossValidate(t.Context()))
+	e.Folds, e.Starts, e.PruneTo = Must(Splitter{}.Folds(30, 3))[:1], 3, 3
+	before := Must(e.CrossValidate(t.Context()))
 	wild := before.Rows[0]
 	x.SetRow(wild, []float64{1e6, -1e6})
 	for _, row := range before.Rows {
 		y.Set(row, 0, 1e6)
 	}
-	after := judged(e.CrossValidate(t.Context()))
+	after := Must(e.CrossValidate(t.Context()))
 	if !slices.Equal(before.Predicted.RawMatrix().Data[1:], after.Predicted.RawMatrix().Data[1:]) {
 		t.Error("held-out rows changed the predictions for others")
 	}
@@ -120,11 +114,11 @@ func TestHeldOutRowsDoNotReachTraining(t *testing.T) {
 func TestRowsOfNoWeightAreAsRemoved(t *testing.T) {
 	x, y := noisyRows(3, 12, 2, 0.3, threeAPlusB)
 	short := linearExperiment(x.Slice(0, 11, 0, 2), y.Slice(0, 11, 0, 1))
-	short.Folds = judged(Splitter{}.LeaveOneOut(11))
+	short.Folds = Must(Splitter{}.LeaveOneOut(11))
 	y.Set(11, 0, 1e9)
 	e := linearExperiment(x, y)
-	e.Folds, e.Training.Weights = judged(Splitter{}.LeaveOneOut(12)), append(slices.Repeat([]float64{2}, 11), 0)
-	got, want := judged(e.CrossValidate(t.Context())), judged(short.CrossValidate(t.Context()))
+	e.Folds, e.Training.Weights = Must(Splitter{}.LeaveOneOut(12)), append(slices.Repeat([]float64{2}, 11), 0)
+	got, want := Must(e.CrossValidate(t.Context())), Must(short.CrossValidate(t.Context()))
 	checkWithin(t, "Error", got.Error, want.Error, 1e-7)
 	if len(got.Rows) != 11 {
 		t.Errorf("rows %v were judged", got.Rows)
@@ -137,7 +131,7 @@ func TestErrorsDoNotDependOnUnits(t *testing.T) {
 	both.Augment(y, x.ColView(0))
 	rescaled.Mul(&both, mat.NewDiagDense(2, []float64{1e-100, 1e100}))
 	huge.Scale(1e300, y)
-	errorOn := func(y mat.Matrix) float64 { return judged(linearExperiment(x, y).CrossValidate(t.Context())).Error }
+	errorOn := func(y mat.Matrix) float64 { return Must(linearExperiment(x, y).CrossValidate(t.Context())).Error }
 	checkWithin(t, "relative RMSE", errorOn(&rescaled), errorOn(&both), 1e-6)
 	checkWithin(t, "RMSE", errorOn(&huge), 1e300*errorOn(y), 1e-6)
 }
@@ -155,7 +149,7 @@ func TestCrossValidateClasses(t *testing.T) {
 			X: x, Y: c.y, Layers: []Layer{Dense{Units: c.y.RawMatrix().Cols, Activation: c.head}},
 			Training: Training{Loss: c.loss, Optimizer: Adam{Rate: 0.1}, Epochs: 60}, Starts: 2, Average: true,
 		}
-		cv := judged(e.CrossValidate(t.Context()))
+		cv := Must(e.CrossValidate(t.Context()))
 		checkWithin(t, "log-loss", cv.Error, cv.Classification.LogLoss, 1e-9)
 		if cv.Classification.Accuracy < 0.85 || !strings.Contains(cv.String(), "log-loss") {
 			t.Errorf("with %T:\n%v", c.head, cv)
@@ -175,22 +169,22 @@ func TestFitBuildsTheScalingsIn(t *testing.T) {
 		scaler := MinMaxScaler{Min: 0.2, Max: 0.8}
 		e := Experiment{X: x, Y: y, Layers: layers, Training: Training{Epochs: 20},
 			InputScaler: scaler, TargetScaler: scaler, Seed: 5}
-		starts := judged(e.Fit(t.Context()))
+		starts := Must(e.Fit(t.Context()))
 
-		in, out := judged(FitScaling(x, scaler)), judged(FitScaling(y, scaler))
-		net := judged(New(2, layers...))
+		in, out := Must(FitScaling(x, scaler)), Must(FitScaling(y, scaler))
+		net := Must(New(2, layers...))
 		net.Init(5)
-		judged(net.Train(t.Context(), judged(in.Apply(x)), judged(out.Apply(y)), e.Training))
-		want := judged(out.Invert(judged(net.Predict(judged(in.Apply(x))))))
-		if got := judged(starts.Networks[0].Predict(x)); !mat.EqualApprox(got, want, 1e-10) {
+		Must(net.Train(t.Context(), Must(in.Apply(x)), Must(out.Apply(y)), e.Training))
+		want := Must(out.Invert(Must(net.Predict(Must(in.Apply(x))))))
+		if got := Must(starts.Networks[0].Predict(x)); !mat.EqualApprox(got, want, 1e-10) {
 			t.Errorf("%v differs from scaling by hand", starts.Networks[0])
 		}
 		var exported bytes.Buffer
 		if err := starts.Networks[0].WriteONNX(&exported); err != nil ||
-			!mat.EqualApprox(judged(judged(ReadONNX(&exported)).Predict(x)), want, 1e-10) {
+			!mat.EqualApprox(Must(Must(ReadONNX(&exported)).Predict(x)), want, 1e-10) {
 			t.Errorf("%v does not come back from ONNX: %v", starts.Networks[0], err)
 		}
-		checkWithin(t, "Errors[0]", starts.Errors[0], judged(ScoreRegression(y, want)).RMSE, 1e-10)
+		checkWithin(t, "Errors[0]", starts.Errors[0], Must(ScoreRegression(y, want)).RMSE, 1e-10)
 	}
 }
 
@@ -200,14 +194,14 @@ func TestFittedNetworksKeepTheirPrecisionAndTrainOn(t *testing.T) {
 	e := tanhExperiment(x, y, 2)
 	e.InputScaler, e.TargetScaler = ZScoreScaler{}, ZScoreScaler{}
 	e.Layers[1] = Dense{Units: 1, Activation: LeakyReLU{Slope: 0.5}}
-	starts := judged(e.Fit(t.Context()))
+	starts := Must(e.Fit(t.Context()))
 	net := starts.Networks[0]
-	d := judged(net.Diagnose(x, y, Split{}))
+	d := Must(net.Diagnose(x, y, Split{}))
 	checkWithin(t, "the returned network's RMSE", d.Train, starts.Errors[0], 1e-12)
 	if d.Weights != 9 {
 		t.Errorf("%v has %d weights, want 9", net, d.Weights)
 	}
-	if more := judged(net.Train(t.Context(), x, y, Training{Epochs: 5})); more.Loss > 2*d.Train*d.Train {
+	if more := Must(net.Train(t.Context(), x, y, Training{Epochs: 5})); more.Loss > 2*d.Train*d.Train {
 		t.Errorf("training on raised the loss from %v to %v", d.Train*d.Train, more.Loss)
 	}
 }
@@ -222,9 +216,9 @@ func TestAStartOwesNothingToThoseBeforeIt(t *testing.T) {
 		e := tanhExperiment(x, y, 4)
 		training.Epochs, e.Starts = 15, 6
 		e.Training = training
-		all := judged(e.Fit(t.Context()))
+		all := Must(e.Fit(t.Context()))
 		for e.Starts = 1; e.Seed != 6*startStride%(1<<64); e.Seed += startStride {
-			alone := judged(e.Fit(t.Context())).Results[0]
+			alone := Must(e.Fit(t.Context())).Results[0]
 			if !slices.ContainsFunc(all.Results, func(r Result) bool { return reflect.DeepEqual(r, alone) }) {
 				t.Errorf("%s: no start went as that of seed %d does alone", report.Literal(training), e.Seed)
 			}
@@ -236,7 +230,7 @@ func TestFitRanksTheStarts(t *testing.T) {
 	x, y := noisyRows(7, 40, 2, 0.1, threeUnits)
 	e := tanhExperiment(x, y, 2)
 	e.Starts, e.Training.Epochs = 6, 4
-	s := judged(e.Fit(t.Context()))
+	s := Must(e.Fit(t.Context()))
 	if len(s.Networks) != 6 || !slices.IsSorted(s.Errors) || s.Errors[0] == s.Errors[5] {
 		t.Errorf("got %v", s.Errors)
 	}
@@ -248,8 +242,8 @@ func TestFitRanksTheStarts(t *testing.T) {
 	v := &e.Training.Validation
 	v.X, v.Y = noisyRows(8, 20, 2, 0.1, threeUnits)
 	var errs []float64
-	for _, net := range judged(e.Fit(t.Context())).Networks {
-		errs = append(errs, judged(net.Loss(v.X, v.Y, nil)))
+	for _, net := range Must(e.Fit(t.Context())).Networks {
+		errs = append(errs, Must(net.Loss(v.X, v.Y, nil)))
 	}
 	if !slices.IsSorted(errs) {
 		t.Errorf("the validation losses are %v", errs)
@@ -275,9 +269,9 @@ func (wildWhenPositive) Start(o *Objective) (Step, error) {
 func TestDivergenceSinksNothing(t *testing.T) {
 	x, y := noisyRows(9, 30, 2, 0.1, threeAPlusB)
 	e := linearExperiment(x, y)
-	want := judged(e.CrossValidate(t.Context()))
+	want := Must(e.CrossValidate(t.Context()))
 	e.Starts, e.Training.Optimizer = 8, wildWhenPositive{}
-	cv, starts := judged(e.CrossValidate(t.Context())), judged(e.Fit(t.Context()))
+	cv, starts := Must(e.CrossValidate(t.Context())), Must(e.Fit(t.Context()))
 	checkWithin(t, "Error", cv.Error, want.Error, 1e-6)
 	if starts.Diverged == 0 || cv.Diverged != 5*starts.Diverged ||
 		!math.IsInf(floats.Max(cv.StartErrors), 1) || !strings.Contains(cv.String(), "diverged") {
@@ -285,7 +279,7 @@ func TestDivergenceSinksNothing(t *testing.T) {
 	}
 
 	rate := func(e *Experiment, rate float64) { e.Training.Optimizer = SGD{Rate: rate} }
-	s := judged(e.Grid(t.Context(), Vary("rate", rate, 1e6, 0.2)))
+	s := Must(e.Grid(t.Context(), Vary("rate", rate, 1e6, 0.2)))
 	if s.Best.Name != "rate 0.2" || !math.IsInf(s.Candidates[0].Error, 1) || !strings.Contains(s.String(), "diverged") {
 		t.Errorf("got\n%v", s)
 	}
@@ -310,7 +304,7 @@ func TestSearchFindsAboutThreeUnits(t *testing.T) {
 			x, y := noisyRows(seed, 150, 2, 0.1, threeUnits)
 			e := tanhExperiment(x, y, 8)
 			e.Seed, e.Starts = seed, 2
-			chosen = append(chosen, judged(search(e, t.Context())).Best.Units)
+			chosen = append(chosen, Must(search(e, t.Context())).Best.Units)
 		}
 		t.Log(name, chosen)
 		right := slices.DeleteFunc(slices.Clone(chosen), func(n int) bool { return n < 2 || n > 5 })
@@ -326,15 +320,15 @@ func TestSearchIsRepeatable(t *testing.T) {
 	e.Starts = 3
 	on := func(cores int) []Candidate {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-		return append(judged(e.Grow(t.Context())).Candidates, judged(e.Prune(t.Context())).Candidates...)
+		return append(Must(e.Grow(t.Context())).Candidates, Must(e.Prune(t.Context())).Candidates...)
 	}
 	candidates := on(1)
 	if !reflect.DeepEqual(candidates, on(5)) {
 		t.Error("the number of cores changed the results")
 	}
 	for _, c := range candidates {
-		net := judged(c.Experiment.Fit(t.Context())).Networks[0]
-		if cv := judged(c.Experiment.CrossValidate(t.Context())); cv.Error != c.Error ||
+		net := Must(c.Experiment.Fit(t.Context())).Networks[0]
+		if cv := Must(c.Experiment.CrossValidate(t.Context())); cv.Error != c.Error ||
 			c.Weights != 4*c.Units+1 || len(net.Params()) != c.Weights {
 			t.Errorf("%v has %d weights, but its Experiment gives %v and %v", c, c.Weights, cv.Error, net)
 		}
@@ -350,13 +344,13 @@ func TestPruningASpareUnitChangesNothing(t *testing.T) {
 		"opposite twins": {true, []float64{1, 2, -1, 0.5, -1, -0.5, 0.3, 0, -0.3, 1, 2, 3, 4, 5, 6}},
 		"constant":       {false, []float64{1, 0, -1, 0.5, 0, 2, 0.3, 0.7, 0, 1, 2, 3, 4, 5, 6, 7, 8}},
 	} {
-		net := judged(New(2, Dense{Units: 3, Activation: Tanh{}}, Dropout{Rate: 0.1},
+		net := Must(New(2, Dense{Units: 3, Activation: Tanh{}}, Dropout{Rate: 0.1},
 			Dense{Units: 2, NoBias: c.noBias}))
 		if err := net.SetParams(c.params); err != nil {
 			t.Fatal(err)
 		}
-		smaller := judged(net.withoutWeakestUnit(x))
-		if !mat.EqualApprox(judged(smaller.Predict(x)), judged(net.Predict(x)), 1e-5) {
+		smaller := Must(net.withoutWeakestUnit(x))
+		if !mat.EqualApprox(Must(smaller.Predict(x)), Must(net.Predict(x)), 1e-5) {
 			t.Errorf("%s: the outputs changed", name)
 		}
 	}
@@ -364,7 +358,7 @@ func TestPruningASpareUnitChangesNothing(t *testing.T) {
 
 func TestExperimentRefusals(t *testing.T) {
 	x, y := noisyRows(12, 10, 2, 0.1, threeUnits)
-	folds := judged(Splitter{}.LeaveOneOut(10))
+	folds := Must(Splitter{}.LeaveOneOut(10))
 	onlyFirst := append([]float64{1}, make([]float64, 9)...)
 	for want, spoil := range map[string]func(e *Experiment){
 		"X is nil":  func(e *Experiment) { *e = Experiment{} },
@@ -381,7 +375,7 @@ func TestExperimentRefusals(t *testing.T) {
 		"names column 2":      func(e *Experiment) { e.ScaleTogether = [][]int{{2}} },
 		"Validation":          func(e *Experiment) { e.Training.Validation = Validation{X: x, Y: x} },
 		"Folds are empty":     func(e *Experiment) { e.Folds = make([]Fold, 2) },
-		"made for 9 rows":     func(e *Experiment) { e.Folds = judged(Splitter{}.LeaveOneOut(9)) },
+		"made for 9 rows":     func(e *Experiment) { e.Folds = Must(Splitter{}.LeaveOneOut(9)) },
 		"no training row":     func(e *Experiment) { e.Folds, e.Training.Weights = folds, onlyFirst },
 		"no held-out row":     func(e *Experiment) { e.Folds, e.Training.Weights = folds[1:], onlyFirst },
 		"PruneTo is 4":        func(e *Experiment) { e.PruneTo = 4 },
@@ -402,7 +396,7 @@ func TestExperimentRefusals(t *testing.T) {
 		_, err3 := e.Diagnose(t.Context())
 		_, err4 := e.Grid(t.Context(), Vary("seed", func(e *Experiment, seed uint64) { e.Seed = seed }, 1))
 		for _, err := range []error{err1, err2, err3, err4} {
-			checkJudgingError(t, err, want)
+			WantError(t, err, want)
 		}
 	}
 
@@ -411,19 +405,19 @@ func TestExperimentRefusals(t *testing.T) {
 	cancel()
 	many := Vary("", func(*Experiment, int) {}, make([]int, 300)...)
 	for want, err := range map[string]error{
-		"context canceled": errorFrom(e.Prune(cancelled)),
-		"context is nil":   errorFrom(e.Fit(nil)),  //nolint:staticcheck // the mistake under test
-		"Background":       errorFrom(e.Grow(nil)), //nolint:staticcheck // likewise
-		"with 0 units":     errorFrom(e.Grow(ctx, 0)),
-		"with epochs -1": errorFrom(e.Grid(ctx,
+		"context canceled": ErrorOf(e.Prune(cancelled)),
+		"context is nil":   ErrorOf(e.Fit(nil)),  //nolint:staticcheck // the mistake under test
+		"Background":       ErrorOf(e.Grow(nil)), //nolint:staticcheck // likewise
+		"with 0 units":     ErrorOf(e.Grow(ctx, 0)),
+		"with epochs -1": ErrorOf(e.Grid(ctx,
 			Vary("epochs", func(e *Experiment, n int) { e.Training.Epochs = n }, 1, -1))),
-		"grow a layer":     errorFrom(tanhExperiment(x, y, -1).Grow(ctx)),
-		"no hidden":        errorFrom(linearExperiment(x, y).Grow(ctx)),
-		"X is nil":         errorFrom(Experiment{}.Fit(ctx)),
-		"from Vary":        errorFrom(e.Grid(ctx, Vary("rate", nil, 1))),
-		"65536 candidates": errorFrom(e.Grid(ctx, many, many)),
+		"grow a layer":     ErrorOf(tanhExperiment(x, y, -1).Grow(ctx)),
+		"no hidden":        ErrorOf(linearExperiment(x, y).Grow(ctx)),
+		"X is nil":         ErrorOf(Experiment{}.Fit(ctx)),
+		"from Vary":        ErrorOf(e.Grid(ctx, Vary("rate", nil, 1))),
+		"65536 candidates": ErrorOf(e.Grid(ctx, many, many)),
 	} {
-		checkJudgingError(t, err, want)
+		WantError(t, err, want)
 	}
 }
 
@@ -454,21 +448,12 @@ func TestLargeFoldsTakeTurns(t *testing.T) {
 	const inputs = 1000
 	for rows, alone := range map[int]bool{10: false, sharedMemory / 2 / 8 / inputs: true} {
 		var c census
-		judged(Experiment{X: mat.NewDense(rows, inputs, nil), Y: mat.NewDense(rows, 1, nil),
+		Must(Experiment{X: mat.NewDense(rows, inputs, nil), Y: mat.NewDense(rows, 1, nil),
 			Layers: []Layer{Dense{Units: 1}}, Training: Training{Optimizer: &c, Epochs: 1},
 		}.CrossValidate(t.Context()))
 		if alone != (c.most == 1) {
 			t.Errorf("on %d rows, %d folds ran at once", rows, c.most)
 		}
-	}
-}
-
-func errorFrom[T any](_ T, err error) error { return err }
-
-func checkJudgingError(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
-		t.Errorf("got error %v, want one with %q", err, want)
 	}
 }
 
@@ -483,9 +468,9 @@ func BenchmarkOzoneSearch(b *testing.B) {
 		4.46, 0.135, 97.3, 4.55, 0.070, 98.8, 4.84, 0.126, 96.9, 5.03, 0.087, 98.6,
 	})
 	e := tanhExperiment(runs.Slice(0, 20, 0, 2), runs.Slice(0, 20, 2, 3), 12)
-	e.Training.Epochs, e.Starts, e.Folds = 100, 30, judged(Splitter{}.LeaveOneOut(20))
+	e.Training.Epochs, e.Starts, e.Folds = 100, 30, Must(Splitter{}.LeaveOneOut(20))
 	e.InputScaler, e.TargetScaler = MinMaxScaler{Min: 0.2, Max: 0.8}, MinMaxScaler{Min: 0.2, Max: 0.8}
 	for b.Loop() {
-		judged(e.Grow(b.Context()))
+		Must(e.Grow(b.Context()))
 	}
 }

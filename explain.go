@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/explain"
 	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
@@ -63,7 +64,7 @@ func rankInputs(measure string, with float64, names []string, without []float64)
 
 // DropInputs cross-validates the Experiment again without each input in turn.
 // It shows which inputs need not be measured at all: of two that say the same,
-// either can go. A text column counts as one input.
+// either can go. A category or a date counts as one input.
 func (e Experiment) DropInputs(ctx context.Context) (Importance, error) {
 	p, err := e.plan()
 	if err != nil {
@@ -101,53 +102,124 @@ func (n *Network) Importance(x, y mat.Matrix, seed uint64, names ...string) (Imp
 	if names, err = namesOrNumbers(names, n.Inputs(), "inputs"); err != nil {
 		return Importance{}, err
 	}
-	shuffled := mat.DenseCopyOf(x)
-	return permutationImportance(truth, names, seed, func(input int, order []int) (*mat.Dense, error) {
-		column := mat.Col(nil, input, shuffled)
-		shuffled.SetCol(input, rowset.Pick(column, order))
-		defer shuffled.SetCol(input, column)
-		return n.answers(shuffled)
-	})
-}
-
-// permutationImportance is given the predictions with one input's rows in another order.
-func permutationImportance(truth *metric.Metric, names []string, seed uint64,
-	predict func(input int, order []int) (*mat.Dense, error),
-) (Importance, error) {
-	rows := rowset.All(truth.Rows())
-	if len(rows) < 2 {
-		return Importance{}, fmt.Errorf("backprop: importance shuffles rows, so it needs at least 2, not %d", len(rows))
-	}
-	predicted, err := predict(0, rows)
+	inputs, _ := check.Dense("x", x) // checked just now
+	predicted, err := n.answers(inputs)
 	if err != nil {
 		return Importance{}, err
 	}
-	with := truth.Sum(rows, predicted)
+	cut := n.cut(rowset.All(n.Inputs()), n.Inputs())
+	return shuffleInputs(truth, predicted, names, seed, func(rows, others []int, use useOutputs) error {
+		own, _ := TakeRows(inputs, rows) // the rows are known to be there
+		other, _ := TakeRows(inputs, others)
+		return cut.EachSwap(own, other, func(input int, out *mat.Dense) { use(input, n.asAnswers(out)) })
+	})
+}
+
+// useOutputs is given the outputs with one input swapped, as by [explain.Cut.EachSwap].
+type useOutputs = func(input int, out *mat.Dense)
+
+// shuffleInputs is given the predictions for all rows, and a way to predict some with one input from others.
+func shuffleInputs(truth *metric.Metric, predicted *mat.Dense, names []string, seed uint64,
+	eachSwap func(rows, others []int, use useOutputs) error,
+) (Importance, error) {
+	rows := truth.Rows()
+	if rows < 2 {
+		return Importance{}, fmt.Errorf("backprop: importance shuffles rows, so it needs at least 2, not %d", rows)
+	}
+	with := truth.Sum(rowset.All(rows), predicted)
 	if !check.IsFinite(with.Loss) {
 		return Importance{}, errors.New("backprop: the errors are too large to compare; " +
 			"check that the rows are in the units that the model was trained in")
 	}
 	var g rand.PCG
 	seedPCG(&g, seed, shuffleStream, 0)
-	const wanted = 10_000 // shuffled rows, which bring chance down to a percent or so
-	order, shuffles := slices.Clone(rows), min(100, 1+wanted/len(rows))
-	changes := make([]float64, len(names))
-	for range shuffles {
-		rowset.Shuffle(rand.New(&g), order)
-		for input := range names {
-			if predicted, err = predict(input, order); err != nil {
-				return Importance{}, err
-			}
-			changes[input] += (truth.Sum(rows, predicted).Loss - with.Loss) / float64(shuffles)
-		}
+	blockRows := min(256, max(8, 1<<18/len(names)/len(truth.Names)))
+	rises, err := explain.Shuffled(rows, blockRows, rand.New(&g), func(rows, others []int) ([]float64, error) {
+		losses := make([]float64, len(names)+1)
+		err := eachSwap(rows, others, func(input int, out *mat.Dense) { losses[input] = truth.Sum(rows, out).Loss })
+		return losses, err
+	})
+	if err != nil {
+		return Importance{}, err
 	}
 	without := make([]float64, len(names))
-	for input, change := range changes {
-		without[input] = truth.Error(metric.Sum{Loss: max(0, with.Loss+change), Weight: with.Weight})
+	for input, rise := range rises {
+		without[input] = truth.Error(metric.Sum{Loss: max(0, with.Loss+rise), Weight: with.Weight})
 	}
 	imp := rankInputs(truth.Name(), truth.Error(with), names, without)
 	imp.Shuffled = true
 	return imp, nil
+}
+
+// cut takes n apart at the first layer that mixes columns. Each of its columns
+// comes from one of so many inputs, as sources says.
+func (n *Network) cut(sources []int, inputs int) explain.Cut {
+	first := 0
+	for ; first < len(n.stages); first++ {
+		columns := columnSources(n.stages[first])
+		if columns == nil {
+			break
+		}
+		sources = rowset.Pick(sources, columns)
+	}
+	c := explain.Cut{
+		Features: n.through(n.stages[:first]),
+		ByInput:  rowset.ByCode(sources, inputs),
+		Sums:     n.through(nil),
+		Rest:     n.through(n.stages[first:]),
+		Correct:  func(sums []float64, feature int, _, to float64) { sums[feature] = to },
+	}
+	if first == len(n.stages) {
+		return c
+	}
+	s := n.stages[first]
+	if d, ok := s.Layer.(Dense); ok {
+		weights, _ := d.split(n.params[s.params:][:s.Params], s.inputs)
+		if d.Activation != nil {
+			c.Activate = d.Activation.Forward
+		}
+		d.Activation = nil
+		s.Layer, s.Cache = d, 0
+		c.Sums = n.through([]stage{s})
+		c.Correct = func(sums []float64, feature int, from, to float64) {
+			floats.AddScaled(sums, to-from, weights.Row(feature))
+		}
+		c.Rest = n.through(n.stages[first+1:])
+	}
+	return c
+}
+
+// columnSources returns the one input that each output of a layer depends on, or nil if it mixes them.
+func columnSources(s stage) []int {
+	switch l := s.Layer.(type) {
+	case Rescale, Dropout:
+		return rowset.All(s.inputs)
+	case expand:
+		sources := rowset.All(len(l.Soft))
+		for j, levels := range l.Levels {
+			sources = append(sources, slices.Repeat([]int{len(l.Soft) + j}, levels)...)
+		}
+		return sources
+	case BatchNorm:
+		if l.Activation == nil {
+			return rowset.All(s.inputs)
+		}
+	}
+	return nil
+}
+
+// through returns the function that takes rows through some of the layers of n, which follow each other.
+func (n *Network) through(stages []stage) explain.Model {
+	if len(stages) == 0 {
+		return func(x *mat.Dense) (*mat.Dense, error) { return x, nil }
+	}
+	first := stages[0]
+	part := &Network{stages: slices.Clone(stages), params: n.params[first.params:], state: n.state[first.state:]}
+	for i := range part.stages {
+		part.stages[i].params -= first.params
+		part.stages[i].state -= first.state
+	}
+	return func(x *mat.Dense) (*mat.Dense, error) { return part.Predict(x) }
 }
 
 // A Response tells how the answers change with one input. The input is set to
@@ -155,8 +227,8 @@ func permutationImportance(truth *metric.Metric, names []string, seed uint64,
 // (partial dependence). Given one row, it is that row's own curve.
 type Response struct {
 	Input   string     // its name, or its number
-	Values  []float64  // that a numeric input was set to
-	Levels  []string   // or the categories that it was set to
+	Values  []float64  // that a number was set to, or a time, in seconds since 1970
+	Levels  []string   // the categories that it was set to, or those times as text
 	Outputs []string   // the targets or classes, or their numbers
 	Mean    *mat.Dense // a row for each value or level, and a column for each output
 }
@@ -165,7 +237,7 @@ type Response struct {
 func (r Response) String() string {
 	lines := [][]string{append([]string{r.Input}, r.Outputs...)}
 	labels := slices.Clone(r.Levels)
-	for _, v := range r.Values {
+	for _, v := range r.Values[min(len(labels), len(r.Values)):] {
 		labels = append(labels, fmt.Sprintf("%.6g", v))
 	}
 	var rows, cols int
@@ -196,8 +268,8 @@ func (n *Network) Response(x mat.Matrix, input int, values ...float64) (Response
 	if err := r.chooseValues(values, mat.Col(nil, input, varied)); err != nil {
 		return Response{}, err
 	}
-	return r.trace(func(i int) (*mat.Dense, error) {
-		varied.SetCol(input, slices.Repeat(r.Values[i:i+1], varied.RawMatrix().Rows))
+	return r.trace(r.Values, varied.RawMatrix().Rows, func(column []float64) (*mat.Dense, error) {
+		varied.SetCol(input, column)
 		return n.answers(varied)
 	})
 }
@@ -225,19 +297,20 @@ func (r *Response) chooseValues(given, column []float64) error {
 	return nil
 }
 
-// trace fills in Mean, given the predictions with the input at its i-th value or level.
-func (r Response) trace(predict func(i int) (*mat.Dense, error)) (Response, error) {
-	points := len(r.Values) + len(r.Levels)
-	r.Mean = mat.NewDense(points, len(r.Outputs), nil)
-	for i := range points {
-		predicted, err := predict(i)
-		if err != nil {
-			return Response{}, err
+// trace fills in Mean, given the predictions for so many rows with another column for the input.
+// It predicts once for each distinct value.
+func (r Response) trace(values []float64, rows int, predict func([]float64) (*mat.Dense, error)) (Response, error) {
+	r.Mean = mat.NewDense(len(values), len(r.Outputs), nil)
+	means := map[float64][]float64{}
+	for i, v := range values {
+		if means[v] == nil {
+			predicted, err := predict(slices.Repeat([]float64{v}, rows))
+			if err != nil {
+				return Response{}, err
+			}
+			means[v] = explain.Mean(predicted)
 		}
-		rows, _ := predicted.Dims()
-		for row := range rows {
-			floats.AddScaled(r.Mean.RawRowView(i), 1/float64(rows), predicted.RawRowView(row))
-		}
+		r.Mean.SetRow(i, means[v])
 	}
 	return r, nil
 }

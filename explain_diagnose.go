@@ -22,9 +22,15 @@ type Diagnosis struct {
 	Rows     int // trained on
 	Networks int // that the model averages, or sets side by side
 
+	Inputs int // a table's category or date counts as one
+
 	// Of the largest network, if there are several.
-	Inputs, Weights int
-	Units           int // in its widest hidden layer
+	Weights int
+	Units   int // in its widest hidden layer
+
+	// Of a table's model.
+	ChosenLayers bool     // the fit chose the layers, so there is no advice on them
+	LeftOut      []string // the columns that it took for identifiers or row numbers
 
 	// Hidden units that pass little or no gradient on the training rows, in all networks.
 	Saturated int // Sigmoid or Tanh within 1% of a limit on 95% of the rows
@@ -53,10 +59,19 @@ func (d Diagnosis) String() string {
 		s += fmt.Sprintf(", test %.4g", d.Test)
 	}
 	s += fmt.Sprintf(", guessing the mean %.4g\n", d.Baseline)
+	if len(d.LeftOut) > 0 {
+		s += "Left out: " + report.Names(d.LeftOut) + "\n"
+	}
 	if len(d.Problems) == 0 {
 		return s + "No problems found."
 	}
-	return s + "- " + strings.Join(d.Problems, "\n- ")
+	for _, problem := range d.Problems {
+		if end := strings.LastIndex(problem, ". "); end >= 0 { // the advice gets a line of its own
+			problem = problem[:end] + ".\n  " + problem[end+2:]
+		}
+		s += "- " + problem + "\n"
+	}
+	return strings.TrimSuffix(s, "\n")
 }
 
 // Diagnose judges a trained network, by log-loss after Softmax or LogSoftmax and
@@ -165,11 +180,10 @@ func (d *Diagnosis) countIdleUnits(n *Network, layer int, a Activation, x *mat.D
 		varies bool
 		flat   int
 	}, n.stages[layer].Outputs)
-	front, step := n.upTo(layer), max(1, 1<<20/len(units))
-	var outputs mat.Dense
+	front, step := n.through(n.stages[:layer+1]), max(1, 1<<20/len(units))
 	for from := 0; from < rows; from += step {
-		outputs.Reset()
-		if err := front.PredictTo(&outputs, x.Slice(from, min(from+step, rows), 0, cols)); err != nil {
+		outputs, err := front(x.Slice(from, min(from+step, rows), 0, cols).(*mat.Dense))
+		if err != nil {
 			return err
 		}
 		for i := range outputs.RawMatrix().Rows {
@@ -214,16 +228,24 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 	if !math.IsNaN(d.Test) {
 		part, last = "test", d.Test
 	}
-	problem(last >= 0.98*d.Baseline, "On the %s rows the model is no better than guessing the mean. "+
-		"Check that the inputs bear on the target and are scaled, and that training ran long enough.", part)
-	problem(worse(last, d.Train), "The %s error is %.2g times the training error: the model overfits. "+
-		"Try fewer units, weight decay, early stopping or more rows.", part, last/d.Train)
-	problem(worse(d.Test, d.Validation), "The test error is %.2g times the validation error: "+
-		"the test rows are unlike the others or too few, or too much was chosen by the validation rows.",
+	ifUseless := "Check that the inputs bear on the target and are scaled, and that training ran long enough."
+	ifOverfit := "Try fewer units, weight decay, early stopping or more rows."
+	if d.ChosenLayers {
+		ifUseless = "Check that the inputs bear on the target."
+		ifOverfit = "Go by the held-out error; more rows would narrow the gap."
+	}
+	useless, overfits := last >= 0.98*d.Baseline, worse(last, d.Train)
+	problem(len(d.LeftOut) > 0 && (useless || overfits), "The fit left out %s. "+
+		"If such a column bears on the target, name it in FitOptions.Inputs.", report.Names(d.LeftOut))
+	problem(useless, "On the %s rows the model is no better than guessing the mean. %s", part, ifUseless)
+	problem(overfits, "The %s error is %.2g times the training error: the model overfits. %s",
+		part, last/d.Train, ifOverfit)
+	problem(worse(d.Test, d.Validation), "The test error is %.2g times the validation error. "+
+		"The test rows are unlike the others or too few, or too much was chosen by the validation rows.",
 		d.Test/d.Validation)
 	problem(part == "training", "No rows were held out, so nothing shows that the model generalises. "+
 		"Hold some out, or cross-validate.")
-	if d.Networks > 1 && len(d.Problems) == 0 {
+	if d.ChosenLayers || d.Networks > 1 && len(d.Problems) == 0 {
 		return d, nil // the rules below are for one network; several that do well are large by design
 	}
 	problem(d.Rows < 2*d.Weights, "There are %.2g training rows for each weight, where 2 to 10 are advised. "+

@@ -2,19 +2,24 @@ package backprop
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/cell"
+	"github.com/backprop/backprop/internal/explain"
 	"github.com/backprop/backprop/internal/features"
-
+	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // Importance is [Network.Importance] for the rows of t that have their targets.
-// A text column counts as one input.
+// A category or a date counts as one input.
 func (r *Regressor) Importance(t *Table, seed uint64) (Importance, error) {
 	return tableImportance(r.fitted, t, seed)
 }
@@ -24,7 +29,8 @@ func (c *Classifier) Importance(t *Table, seed uint64) (Importance, error) {
 	return tableImportance(c.fitted, t, seed)
 }
 
-// Response is [Network.Response] for the named input. A category is set to each of its levels.
+// Response is [Network.Response] for the named input. A category is set to each
+// of its levels. The values of a time are seconds since 1970.
 func (r *Regressor) Response(t *Table, input string, values ...float64) (Response, error) {
 	return tableResponse(r.fitted, t, input, values)
 }
@@ -35,8 +41,8 @@ func (c *Classifier) Response(t *Table, input string, values ...float64) (Respon
 }
 
 // Derivatives returns the derivative of each target by each input at one row of
-// t, in the table's own units, as a matrix of Targets × Inputs. For a category
-// or a missing value there is none, and the entry is NaN.
+// t, in the table's own units, as a matrix of Targets × Inputs. For a category,
+// a time or a missing value there is none, and the entry is NaN.
 func (r *Regressor) Derivatives(t *Table, row int) (*mat.Dense, error) {
 	return tableDerivatives(r.fitted, t, row)
 }
@@ -47,6 +53,7 @@ func (c *Classifier) Derivatives(t *Table, row int) (*mat.Dense, error) {
 }
 
 // Diagnose is [Network.Diagnose] for the rows of t. The model should have been fitted to split.Train.
+// It also finds a split that parts a group or repeated rows, or that goes against the time order.
 func (r *Regressor) Diagnose(t *Table, split Split) (Diagnosis, error) {
 	return tableDiagnosis(r.fitted, t, split)
 }
@@ -78,15 +85,66 @@ func tableImportance(source modelSource, t *Table, seed uint64) (Importance, err
 	if err != nil {
 		return Importance{}, err
 	}
-	return permutationImportance(truth, m.encoding.Names(), seed, func(input int, order []int) (*mat.Dense, error) {
-		shuffled := slices.Clone(values)
-		shuffled[input] = values[input].Pick(order)
-		return m.answers(shuffled, truth.Names)
-	})
+	predicted, err := m.predictValues(values)
+	if err != nil {
+		return Importance{}, err
+	}
+	plain := *m.encoding
+	plain.Projection = nil
+	parts := m.cuts()
+	eachSwap := func(rows, others []int, use useOutputs) error {
+		own, other := plain.Dense(values.Pick(rows)), plain.Dense(values.Pick(others))
+		blends, err := explain.BlendSwaps(parts, own, other, m.outputs())
+		for input, out := range blends {
+			err = cmp.Or(err, m.finish(kernel.Of(out), 0))
+			use(input, m.widened(out, truth.Names))
+		}
+		return err
+	}
+	return shuffleInputs(truth, m.widened(predicted, truth.Names), m.encoding.Names(), seed, eachSwap)
+}
+
+// cuts takes the model's networks apart, for rows that are encoded but for any projection.
+func (m *tableModel) cuts() (parts []explain.Part) {
+	sources, inputs := m.encoding.Sources(), len(m.encoding.Inputs)
+	for i, e := range m.ensembles {
+		for k, n := range e.Networks {
+			part := explain.Part{Share: m.shares[i][k], FirstOutput: i * n.Outputs()}
+			if p := m.encoding.Projection; p != nil {
+				part.Cut = n.cutBehind(p, rowset.ByCode(sources, inputs))
+			} else {
+				part.Cut = n.cut(sources, inputs)
+			}
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// cutBehind is cut for a network whose first step is a projection of the numbers, which leaves the codes alone.
+func (n *Network) cutBehind(p *features.Projection, byInput [][]int) explain.Cut {
+	numbers, components := p.Size()
+	return explain.Cut{
+		Features: n.through(nil),
+		ByInput:  byInput,
+		Sums: func(x *mat.Dense) (*mat.Dense, error) {
+			projected := mat.NewDense(x.RawMatrix().Rows, n.Inputs(), nil)
+			p.Apply(kernel.Of(projected), kernel.Of(x))
+			return projected, nil
+		},
+		Rest: n.through(n.stages),
+		Correct: func(sums []float64, feature int, from, to float64) {
+			if feature < numbers {
+				floats.AddScaled(sums[:components], to-from, p.Matrix[feature*components:][:components])
+			} else {
+				sums[components+feature-numbers] = to
+			}
+		},
+	}
 }
 
 func tableDiagnosis(source modelSource, t *Table, split Split) (Diagnosis, error) {
-	m, _, err := source.read(t)
+	m, values, err := source.read(t)
 	if err != nil {
 		return Diagnosis{}, err
 	}
@@ -94,7 +152,59 @@ func tableDiagnosis(source modelSource, t *Table, split Split) (Diagnosis, error
 	if err != nil {
 		return Diagnosis{}, err
 	}
-	return diagnoseSplit(truth, &fittedTable{model: m, table: t, names: truth.Names}, split)
+	d, err := diagnoseSplit(truth, &fittedTable{model: m, values: values, names: truth.Names}, split)
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	d.Problems = append(m.leaks(t, split), d.Problems...)
+	return d, nil
+}
+
+// leaks says how a valid split of t makes the model look better than it is.
+func (m *tableModel) leaks(t *Table, split Split) (problems []string) {
+	options := FitOptions{Inputs: m.encoding.Names(), Order: m.Order}
+	shared := "inputs"
+	for _, use := range m.Others {
+		if use.Role == RoleGroups {
+			options.Groups, shared = use.Name, fmt.Sprintf("%.60q", use.Name)
+		}
+	}
+	if m.classifies() {
+		options.Categories = m.Targets // so that a class called NA raises no question
+	}
+	f, err := preparedFitting(context.Background(), t, nil, m.Targets, m.classifies(), options)
+	if err != nil {
+		return nil // without those columns there is no telling
+	}
+	heldOut := slices.Concat(split.Validation, split.Test)
+	sharing, early := f.unmerged.Leaks(f.unmergedRows, t.Len(), split.Train, heldOut)
+	if sharing > 0 {
+		problems = append(problems, fmt.Sprintf("In %s a training row has the same %s, so their error is too low. "+
+			"Split with Splitter.Groups.", report.Count(sharing, "held-out row"), shared))
+	}
+	if early > 0 {
+		problems = append(problems, fmt.Sprintf("By %.60q, training rows come after %s, so their error is too low. "+
+			"Sort the rows, and split with Splitter.InOrder.", m.Order, report.Count(early, "held-out row")))
+	}
+	return problems
+}
+
+// findInput returns the number of the named input. As with a table's columns, case matters only if it must.
+func (m *tableModel) findInput(name string) (int, error) {
+	j := findName(m.encoding.Names(), name)
+	if j < 0 {
+		return 0, fmt.Errorf("backprop: column %.60q is not an input of the model; its inputs are %s",
+			name, report.Names(m.encoding.Names()))
+	}
+	return j, nil
+}
+
+// findName returns the index of name, or else of one that differs only in case, or else -1.
+func findName(names []string, name string) int {
+	if i := slices.Index(names, cell.Clean(name)); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(names, func(other string) bool { return cell.Fold(other) == cell.Fold(name) })
 }
 
 func tableResponse(source modelSource, t *Table, name string, given []float64) (Response, error) {
@@ -102,35 +212,34 @@ func tableResponse(source modelSource, t *Table, name string, given []float64) (
 	if err != nil {
 		return Response{}, err
 	}
-	wanted, err := t.column(name)
-	if err != nil {
+	_, missing := t.column(name)
+	j, err := m.findInput(name)
+	if err := cmp.Or(missing, err); err != nil {
 		return Response{}, err
 	}
-	input := slices.IndexFunc(m.encoding.Names(), func(name string) bool {
-		found, _ := t.column(name) // read just now
-		return found == wanted
-	})
-	if input < 0 {
-		return Response{}, fmt.Errorf("backprop: column %q is not an input of the model; its inputs are %s", name, report.Names(m.encoding.Names()))
-	}
-	column := m.encoding.Inputs[input].About()
-	r := Response{Input: column.Name, Levels: slices.Clone(column.Levels), Outputs: slices.Clone(m.outputNames())}
-	if column.Levels == nil {
-		err = r.chooseValues(given, values[input].Floats())
-	} else if len(given) > 0 {
-		err = fmt.Errorf("backprop: input %q is a category, and is set to each of its levels; give no values", name)
-	}
-	if err != nil {
-		return Response{}, err
-	}
-	return r.trace(func(i int) (*mat.Dense, error) {
-		value := float64(i)
-		if column.Levels == nil {
-			value = r.Values[i]
-		}
-		values[input] = features.ValuesOf(slices.Repeat([]float64{value}, t.Len()))
+	r := Response{Input: m.encoding.Inputs[j].About().Name, Outputs: slices.Clone(m.outputNames())}
+	predict := func(column []float64) (*mat.Dense, error) {
+		values[j] = features.ValuesOf(column)
 		return m.predictValues(values)
-	})
+	}
+	if category, ok := m.encoding.Inputs[j].(*features.Category); ok {
+		if len(given) > 0 {
+			return Response{}, fmt.Errorf("backprop: input %q is a category, and is set to each of its levels; "+
+				"give no values", name)
+		}
+		r.Levels = slices.Clone(category.Levels)
+		return r.trace(category.Representatives(), t.Len(), predict)
+	}
+	if err := r.chooseValues(given, values[j].Floats()); err != nil {
+		return Response{}, err
+	}
+	if time, ok := m.encoding.Inputs[j].(*features.Time); ok {
+		for i, seconds := range r.Values {
+			r.Values[i] = math.Floor(seconds/time.Step()) * time.Step()
+			r.Levels = append(r.Levels, time.Text(r.Values[i]))
+		}
+	}
+	return r.trace(r.Values, t.Len(), predict)
 }
 
 func (m *tableModel) outputNames() []string {
@@ -140,10 +249,20 @@ func (m *tableModel) outputNames() []string {
 	return m.Targets
 }
 
+// rowsOfValues returns a matrix with a column for each of the values.
+func rowsOfValues(values features.Columns) *mat.Dense {
+	x := mat.NewDense(values.Len(), len(values), nil)
+	for j := range values {
+		x.SetCol(j, values[j].Floats())
+	}
+	return x
+}
+
 // tableDerivatives carries the networks' derivatives through the encoding by the chain rule.
 func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error) {
 	if row < 0 || row >= t.Len() {
-		return nil, cmp.Or(t.check(), fmt.Errorf("backprop: there is no row %d in a table of %d; rows count from 0", row, t.Len()))
+		err := fmt.Errorf("backprop: there is no row %d in a table of %d; rows count from 0", row, t.Len())
+		return nil, cmp.Or(t.check(), err)
 	}
 	m, values, err := source.read(t.Rows([]int{row}))
 	if err != nil {

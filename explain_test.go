@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -9,11 +10,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 func networkWith(params []float64, inputs int, layers ...Layer) *Network {
-	net := judged(New(inputs, layers...))
-	return judged(net, net.SetParams(params))
+	net := Must(New(inputs, layers...))
+	return Must(net, net.SetParams(params))
 }
 
 func checkRanking(t *testing.T, imp Importance, want ...string) {
@@ -33,11 +36,11 @@ func TestImportanceRanksABC(t *testing.T) {
 	e := tanhExperiment(x, y, 2)
 	e.Names, e.ScaleTogether = []string{"a", "b", "c"}, [][]int{{0, 1}}
 	e.Training.Validation.X, e.Training.Validation.Y = noisyRows(2, 400, 3, 0.2, threeAPlusB)
-	shuffled := judged(judged(e.Fit(t.Context())).Networks[0].Importance(x, y, 1, e.Names...))
-	dropped := judged(e.DropInputs(t.Context()))
+	shuffled := Must(Must(e.Fit(t.Context())).Networks[0].Importance(x, y, 1, e.Names...))
+	dropped := Must(e.DropInputs(t.Context()))
 	checkRanking(t, shuffled, "a", "b", "c")
 	checkRanking(t, dropped, "a", "b", "c")
-	noise := judged(networkWith([]float64{3, 1, 0, 0}, 3, Dense{Units: 1}).Loss(x, y, nil))
+	noise := Must(networkWith([]float64{3, 1, 0, 0}, 3, Dense{Units: 1}).Loss(x, y, nil))
 	// Dropping an input leaves its variance unexplained, and shuffling it twice that.
 	for j, slope := range []float64{3, 1, 0} {
 		lost := slope * slope * stat.Variance(mat.Col(nil, j, x), nil)
@@ -49,22 +52,62 @@ func TestImportanceRanksABC(t *testing.T) {
 	}
 
 	alone := linearExperiment(x.ColView(0), y)
-	checkWithin(t, "the error with no input", judged(alone.DropInputs(t.Context())).Inputs[0].Error,
+	checkWithin(t, "the error with no input", Must(alone.DropInputs(t.Context())).Inputs[0].Error,
 		stat.StdDev(y.RawMatrix().Data, nil), 0.02)
 }
 
 func TestImportanceOfAnExactModel(t *testing.T) {
 	x, _ := noisyRows(3, 20, 2, 0, threeAPlusB)
-	imp := judged(networkWith([]float64{0, 1, 0}, 2, Dense{Units: 1}).Importance(x, x.ColView(1), 0))
+	imp := Must(networkWith([]float64{0, 1, 0}, 2, Dense{Units: 1}).Importance(x, x.ColView(1), 0))
 	if in := imp.Inputs; in[0].Name != "1" || !math.IsInf(in[0].Ratio, 1) || in[1].Ratio != 1 {
 		t.Errorf("got\n%v", imp)
+	}
+}
+
+// opaque hides a layer's type, so that it is taken to mix all its inputs.
+type opaque struct{ Layer }
+
+func TestImportanceIsTheSameWithoutItsShortcut(t *testing.T) {
+	x, y := noisyRows(3, 300, 3, 0.1, threeAPlusB)
+	rescale := Rescale{Center: []float64{1, 2, 3}, Scale: []float64{4, 5, 6}}
+	for _, layers := range [][]Layer{
+		{rescale, BatchNorm{}, Dropout{Rate: 0.1}, Dense{Units: 4, Activation: SiLU{}}, Dense{Units: 1}},
+		{BatchNorm{Activation: Softmax{}}, Dense{Units: 1}},
+		{Dense{Units: 1, NoBias: true, Activation: ReLU{}}},
+	} {
+		net := Must(New(3, layers...))
+		layers[0] = opaque{layers[0]}
+		got := Must(net.Importance(x, y, 1))
+		want := Must(networkWith(net.Params(), 3, layers...).Importance(x, y, 1))
+		for j, input := range want.Inputs {
+			checkWithin(t, "the error of "+input.Name, got.Inputs[j].Error, input.Error, 1e-12)
+		}
+	}
+}
+
+func BenchmarkImportance(b *testing.B) {
+	for _, inputs := range []int{50, 200, 800} {
+		x, y := noisyRows(1, 100, inputs, 0.1, threeAPlusB)
+		net := Must(New(inputs, Dense{Units: 64, Activation: ReLU{}}, Dense{Units: 1}))
+		b.Run(fmt.Sprint("network/", inputs), func(b *testing.B) {
+			for b.Loop() {
+				Must(net.Importance(x, y, 0))
+			}
+		})
+		b.Run(fmt.Sprint("table/", inputs), func(b *testing.B) {
+			table := tableOf(x, numberedNames(inputs), FloatColumn("y", NumbersOf(y)))
+			reg := Must(FitRegressor(b.Context(), table, []string{"y"}, FitOptions{}))
+			for b.Loop() {
+				Must(reg.Importance(table, 0))
+			}
+		})
 	}
 }
 
 func TestResponseOfAPlane(t *testing.T) {
 	x, _ := noisyRows(4, 20, 2, 0, threeAPlusB)
 	a, b := mat.Col(nil, 0, x), mat.Col(nil, 1, x)
-	r := judged(networkWith([]float64{3, 1, 5}, 2, Dense{Units: 1}).Response(x, 0))
+	r := Must(networkWith([]float64{3, 1, 5}, 2, Dense{Units: 1}).Response(x, 0))
 	if len(r.Values) != 41 || r.Values[0] != floats.Min(a) || r.Values[40] != floats.Max(a) {
 		t.Errorf("the values are %v", r.Values)
 	}
@@ -75,7 +118,7 @@ func TestResponseOfAPlane(t *testing.T) {
 
 func TestDiagnosisNamesEachProblem(t *testing.T) {
 	x, y := noisyRows(5, 300, 2, 0.1, threeAPlusB)
-	split := judged(Splitter{}.Split(300, 0.2, 0.2))
+	split := Must(Splitter{}.Split(300, 0.2, 0.2))
 	right := networkWith([]float64{3, 1, 0}, 2, Dense{Units: 1})
 	shifted := func(rows ...int) *mat.Dense {
 		other := mat.DenseCopyOf(y)
@@ -105,13 +148,13 @@ func TestDiagnosisNamesEachProblem(t *testing.T) {
 		{flat, y, Split{Train: []int{0, 1, 2}}, []string{"No rows",
 			"0.33 training rows for each weight", "layer of 2 units", "With 2 inputs", "Saturated"}},
 	} {
-		d := judged(c.net.Diagnose(x, c.y, c.split))
+		d := Must(c.net.Diagnose(x, c.y, c.split))
 		if !slices.EqualFunc(d.Problems, c.want, strings.Contains) {
 			t.Errorf("want %q, got\n%v", c.want, d)
 		}
 	}
-	d, testX := judged(right.Diagnose(x, y, split)), judged(TakeRows(x, split.Test))
-	checkWithin(t, "Test", d.Test, math.Sqrt(judged(right.Loss(testX, judged(TakeRows(y, split.Test)), nil))), 1e-12)
+	d, testX := Must(right.Diagnose(x, y, split)), Must(TakeRows(x, split.Test))
+	checkWithin(t, "Test", d.Test, math.Sqrt(Must(right.Loss(testX, Must(TakeRows(y, split.Test)), nil))), 1e-12)
 	if text := d.String(); !strings.Contains(text, "test 0.") || !strings.HasSuffix(text, "No problems found.") {
 		t.Errorf("got\n%s", text)
 	}
@@ -119,35 +162,35 @@ func TestDiagnosisNamesEachProblem(t *testing.T) {
 
 func TestInspectionRefusals(t *testing.T) {
 	x, y := noisyRows(6, 5, 2, 0.1, threeAPlusB)
-	net, none := judged(New(2, Dense{Units: 1})), (*Network)(nil)
+	net, none := Must(New(2, Dense{Units: 1})), (*Network)(nil)
 	for want, err := range map[string]error{
-		"Network is nil":   errorFrom(none.Importance(x, y, 0)),
-		"nil or empty":     errorFrom(none.Response(x, 0)),
-		"y is nil":         errorFrom(net.Diagnose(x, nil, Split{})),
-		"1 names":          errorFrom(net.Importance(x, y, 0, "a")),
-		"at least 2":       errorFrom(net.Importance(x.Slice(0, 1, 0, 2), y.Slice(0, 1, 0, 1), 0)),
-		"too large":        errorFrom(networkWith([]float64{0, 0, 1e300}, 2, Dense{Units: 1}).Importance(x, y, 0)),
-		"no input 2":       errorFrom(net.Response(x, 2)),
-		"to NaN":           errorFrom(net.Response(x, 0, math.NaN())),
-		"does not vary":    errorFrom(net.Response(x.Slice(0, 1, 0, 2), 0)),
-		"row 1 twice":      errorFrom(net.Diagnose(x, y, Split{Train: []int{0, 1}, Test: []int{1}})),
-		"one of the 5":     errorFrom(net.Diagnose(x, y, Split{Train: []int{5}})),
-		"no training rows": errorFrom(net.Diagnose(x, y, Split{Test: []int{1}})),
+		"Network is nil":   ErrorOf(none.Importance(x, y, 0)),
+		"nil or empty":     ErrorOf(none.Response(x, 0)),
+		"y is nil":         ErrorOf(net.Diagnose(x, nil, Split{})),
+		"1 names":          ErrorOf(net.Importance(x, y, 0, "a")),
+		"at least 2":       ErrorOf(net.Importance(x.Slice(0, 1, 0, 2), y.Slice(0, 1, 0, 1), 0)),
+		"too large":        ErrorOf(networkWith([]float64{0, 0, 1e300}, 2, Dense{Units: 1}).Importance(x, y, 0)),
+		"no input 2":       ErrorOf(net.Response(x, 2)),
+		"to NaN":           ErrorOf(net.Response(x, 0, math.NaN())),
+		"does not vary":    ErrorOf(net.Response(x.Slice(0, 1, 0, 2), 0)),
+		"row 1 twice":      ErrorOf(net.Diagnose(x, y, Split{Train: []int{0, 1}, Test: []int{1}})),
+		"one of the 5":     ErrorOf(net.Diagnose(x, y, Split{Train: []int{5}})),
+		"no training rows": ErrorOf(net.Diagnose(x, y, Split{Test: []int{1}})),
 	} {
-		checkJudgingError(t, err, want)
+		WantError(t, err, want)
 	}
 }
 
 func TestDiagnosisSparesSeveralNetworksThatDoWell(t *testing.T) {
 	x := floats.Span(make([]float64, 100), -1, 1)
-	table := judged(NewTable(FloatColumn("x", x), FloatColumn("y", x)))
-	split := judged(Splitter{}.Split(table.Len(), 0, 0.3))
+	table := Must(NewTable(FloatColumn("x", x), FloatColumn("y", x)))
+	split := Must(Splitter{}.Split(table.Len(), 0, 0.3))
 	for networks, scolded := range map[int]bool{1: true, 3: false} {
-		reg := judged(FitRegressor(t.Context(), table.Rows(split.Train), []string{"y"}, FitOptions{
+		reg := Must(FitRegressor(t.Context(), table.Rows(split.Train), []string{"y"}, FitOptions{
 			Networks: networks, Layers: []Layer{Dense{Units: 20, Activation: Tanh{}}},
 			Training: &Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 60},
 		}))
-		d := judged(reg.Diagnose(table, split))
+		d := Must(reg.Diagnose(table, split))
 		if d.Networks != networks || strings.Contains(d.String(), "rows for each weight") != scolded {
 			t.Errorf("%d networks:\n%v", networks, d)
 		}

@@ -28,6 +28,10 @@ type fitting struct {
 	task    recipeTask
 	model   *tableModel
 
+	// The rows and their structure before copies were merged, for holding the table's own rows out.
+	unmergedRows []int
+	unmerged     rowset.Structure
+
 	// The Validation rows, encoded; nil if there are none.
 	validationX, validationY *rowset.Matrix
 }
@@ -61,6 +65,7 @@ func newFitting(ctx context.Context, t *Table, targets []string, classify bool, 
 	}
 	f := &fitting{FitOptions: o, columnRoles: roles, started: time.Now(), table: t, model: new(tableModel)}
 	f.task = recipeTask{classify: classify, layers: o.Layers, training: o.Training, size: o.Networks, seed: o.Seed}
+	f.model.GivenLayers = o.Layers != nil
 	return f, nil
 }
 

@@ -51,6 +51,8 @@ type modelDescription struct {
 	Rows    int             // trained on
 	Recipes []string        // how each ensemble was made
 	Notes   []string        // what was left out or skipped
+
+	GivenLayers bool // by the caller, not chosen by the recipe
 }
 
 func (m *modelDescription) classifies() bool { return len(m.Classes) > 0 }
@@ -161,17 +163,22 @@ func (s *modelScratch) blend(out, x kernel.Matrix) {
 // answer sets out, whose rows lie end to end, from the rows of values that begin at from.
 func (s *modelScratch) answer(out kernel.Matrix, values features.Columns, from int) error {
 	s.blend(out, s.encoder.Encode(values, from, from+out.Rows))
+	return s.finish(out, from)
+}
+
+// finish turns the ensembles' outputs, whose rows lie end to end, into answers. Errors count rows from from.
+func (m *modelDescription) finish(out kernel.Matrix, from int) error {
 	all := out.Data[:out.Rows*out.Cols]
-	if s.classifies() {
+	if m.classifies() {
 		for at, p := range all {
 			if p > 1 && check.IsFinite(p) { // by rounding, where every network is certain
 				all[at] = 1
 			}
 		}
 	}
-	for j, scale := range s.Scale {
+	for j, scale := range m.Scale {
 		for at := j; at < len(all); at += out.Cols {
-			all[at] = s.bounded(j, all[at]*scale+s.Center[j])
+			all[at] = m.bounded(j, all[at]*scale+m.Center[j])
 		}
 	}
 	if kernel.Finite(all) {

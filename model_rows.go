@@ -189,12 +189,13 @@ func (f *fitting) findGroups() error {
 func (f *fitting) mergeCopies() error {
 	structure := &f.task.structure
 	repeats := f.draft.Repeats(*structure)
-	if repeats == nil {
-		return nil
-	}
-	if structure.Groups == nil && structure.Times == nil {
+	if repeats != nil && structure.Groups == nil && structure.Times == nil {
 		structure.Groups = repeats.Groups
 		f.note("Held out together: rows with equal inputs")
+	}
+	f.unmergedRows, f.unmerged = f.rows, *structure
+	if repeats == nil {
+		return nil
 	}
 	rows := len(repeats.Original)
 	weights := make([]float64, rows)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // sklearnScores is the output of testdata/scores.py. A nil score is missing.
@@ -189,7 +191,7 @@ func TestAUCCountsPairs(t *testing.T) {
 func TestCalibrationBinsKeepTiesTogether(t *testing.T) {
 	actual := []int{0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1}
 	p := append(slices.Repeat([]float64{0.125}, 16), 0.25, 0.5, 0.5+0.125, 1-0.125)
-	got := judged(ScoreProbabilities(actual, oneColumn(p...), []int{0, 1})).Classes[1].Calibration
+	got := Must(ScoreProbabilities(actual, oneColumn(p...), []int{0, 1})).Classes[1].Calibration
 	want := []CalibrationBin{
 		{Rows: 16, Predicted: 0.125, Actual: 0.125},
 		{Rows: 2, Predicted: 0.375, Actual: 0.5},
@@ -202,7 +204,7 @@ func TestCalibrationBinsKeepTiesTogether(t *testing.T) {
 
 func TestScoresOfUnevenClassesLeadWithTheRareOne(t *testing.T) {
 	good := slices.Repeat([]string{"good"}, 20)
-	got := judged(ScoreLabels(append([]string{"bad"}, good[1:]...), good)).String()
+	got := Must(ScoreLabels(append([]string{"bad"}, good[1:]...), good)).String()
 	want := `"bad", 5% of the rows: recall 0.0000, precision 0.0000, average precision -
 accuracy 0.9500 (always "good": 0.9500)`
 	if !strings.HasPrefix(got, want) {
@@ -233,39 +235,39 @@ func TestScoreRefusals(t *testing.T) {
 	y, nan, two := oneColumn(0, 1), math.NaN(), []int{0, 1}
 	many := rowset.All(maxScoredClasses + 1)
 	checkRefusals(t, map[string]error{
-		"actual is nil":             lastError(ScoreRegression(nil, y)),
-		"predicted has NaN":         lastError(ScoreRegression(y, oneColumn(1, nan))),
-		"2×1, but predicted is 1×2": lastError(ScoreRegression(y, y.T())),
-		"2 names for 1":             lastError(ScoreRegression(y, y, "a", "b")),
-		"column 0 differ":           lastError(ScoreRegression(oneColumn(1e308), oneColumn(-1e308))),
-		"change their units":        lastError(ScoreRegression(oneColumn(1e308, -1e308), y)),
-		"0 actual labels":           lastError(ScoreLabels[int](nil, nil)),
-		"and 1 predicted":           lastError(ScoreLabels(two, two[:1])),
-		"is NaN":                    lastError(ScoreLabels([]float64{1}, []float64{nan})),
-		"4097 classes":              lastError(ScoreLabels(many, many)),
-		"use ScoreRegression":       lastError(ScoreProbabilities(many, mat.NewDense(len(many), 1, nil), two)),
-		"are 0 classes":             lastError(ScoreProbabilities(two, y, nil)),
-		"1 actual labels for 2":     lastError(ScoreProbabilities(two[:1], y, two)),
-		"listed twice":              lastError(ScoreProbabilities(two, y, []int{1, 1})),
-		"row 1 does not":            lastError(ScoreProbabilities(two, oneColumn(0, 1.5), two)),
-		"row 0 does not":            lastError(ScoreProbabilities(two[:1], oneColumn(0.9, 0.9).T(), two)),
+		"actual is nil":             ErrorOf(ScoreRegression(nil, y)),
+		"predicted has NaN":         ErrorOf(ScoreRegression(y, oneColumn(1, nan))),
+		"2×1, but predicted is 1×2": ErrorOf(ScoreRegression(y, y.T())),
+		"2 names for 1":             ErrorOf(ScoreRegression(y, y, "a", "b")),
+		"column 0 differ":           ErrorOf(ScoreRegression(oneColumn(1e308), oneColumn(-1e308))),
+		"change their units":        ErrorOf(ScoreRegression(oneColumn(1e308, -1e308), y)),
+		"0 actual labels":           ErrorOf(ScoreLabels[int](nil, nil)),
+		"and 1 predicted":           ErrorOf(ScoreLabels(two, two[:1])),
+		"is NaN":                    ErrorOf(ScoreLabels([]float64{1}, []float64{nan})),
+		"4097 classes":              ErrorOf(ScoreLabels(many, many)),
+		"use ScoreRegression":       ErrorOf(ScoreProbabilities(many, mat.NewDense(len(many), 1, nil), two)),
+		"are 0 classes":             ErrorOf(ScoreProbabilities(two, y, nil)),
+		"1 actual labels for 2":     ErrorOf(ScoreProbabilities(two[:1], y, two)),
+		"listed twice":              ErrorOf(ScoreProbabilities(two, y, []int{1, 1})),
+		"row 1 does not":            ErrorOf(ScoreProbabilities(two, oneColumn(0, 1.5), two)),
+		"row 0 does not":            ErrorOf(ScoreProbabilities(two[:1], oneColumn(0.9, 0.9).T(), two)),
 	})
 }
 
 func TestLabelsThatAreAllUnknownAreRefused(t *testing.T) {
 	classes, dotted := []string{"<=50K", ">50K"}, []string{"<=50K.", ">50K."}
 	for _, err := range []error{
-		lastError(ScoreProbabilities(dotted, oneColumn(0.1, 0.9), classes)),
-		lastError(ScoreLabels(dotted[:1], classes[:1], classes...)),
-		lastError(ScoreLabels(dotted, classes)),
-		lastError(ScoreLabels(dotted, []string{"<=50K", "<=50K"})),
+		ErrorOf(ScoreProbabilities(dotted, oneColumn(0.1, 0.9), classes)),
+		ErrorOf(ScoreLabels(dotted[:1], classes[:1], classes...)),
+		ErrorOf(ScoreLabels(dotted, classes)),
+		ErrorOf(ScoreLabels(dotted, []string{"<=50K", "<=50K"})),
 	} {
-		checkJudgingError(t, err, `labels, "<=50K."`)
+		WantError(t, err, `labels, "<=50K."`)
 	}
 	for _, s := range []ClassificationScores{ // merely wrong
-		judged(ScoreLabels(classes[:1], classes[1:])),
-		judged(ScoreLabels([]int{0, 1}, []int{2, 2}, 0, 1, 2)),
-		judged(ScoreProbabilities([]string{">50K", "other"}, oneColumn(0.1, 0.9), classes)),
+		Must(ScoreLabels(classes[:1], classes[1:])),
+		Must(ScoreLabels([]int{0, 1}, []int{2, 2}, 0, 1, 2)),
+		Must(ScoreProbabilities([]string{">50K", "other"}, oneColumn(0.1, 0.9), classes)),
 	} {
 		checkWithin(t, "Accuracy", s.Accuracy, 0, 0)
 	}
@@ -278,9 +280,9 @@ func BenchmarkScores(b *testing.B) {
 		actual, _ := FromOneHot(y, classes)
 		predicted, _ := FromOneHot(p, classes)
 		for name, score := range map[string]func() error{
-			"Regression":    func() error { return lastError(ScoreRegression(y, p)) },
-			"Labels":        func() error { return lastError(ScoreLabels(actual, predicted)) },
-			"Probabilities": func() error { return lastError(ScoreProbabilities(actual, p, classes)) },
+			"Regression":    func() error { return ErrorOf(ScoreRegression(y, p)) },
+			"Labels":        func() error { return ErrorOf(ScoreLabels(actual, predicted)) },
+			"Probabilities": func() error { return ErrorOf(ScoreProbabilities(actual, p, classes)) },
 		} {
 			b.Run(fmt.Sprintf("%s/%d", name, rows), func(b *testing.B) {
 				for b.Loop() {
@@ -295,12 +297,12 @@ func BenchmarkScores(b *testing.B) {
 
 func TestFindingsEncodeAsJSON(t *testing.T) {
 	one := mat.NewDense(1, 1, []float64{2})
-	classes := judged(ScoreProbabilities([]int{0, 1}, mat.NewDense(2, 1, []float64{0.25, 0.75}), []int{0, 1}))
+	classes := Must(ScoreProbabilities([]int{0, 1}, mat.NewDense(2, 1, []float64{0.25, 0.75}), []int{0, 1}))
 	diverged := Candidate{Name: "a", Experiment: Experiment{Training: Training{Schedule: CosineSchedule(1)}}}
 	diverged.Error = math.Inf(1)
 	for want, finding := range map[string]any{
-		`"R2":null,"RMSE":0,"Rows":1`:            judged(ScoreRegression(one, one)),
-		`"LogLoss":null`:                         judged(ScoreLabels([]int{1}, []int{1})),
+		`"R2":null,"RMSE":0,"Rows":1`:            Must(ScoreRegression(one, one)),
+		`"LogLoss":null`:                         Must(ScoreLabels([]int{1}, []int{1})),
 		`"Confusion":[[1,0],[0,1]]`:              &classes,
 		`"Threshold":null,"TruePositiveRate":0}`: classes.Classes[1],
 		`"Test":null,"Train":0.5`:                Diagnosis{Train: 0.5, Test: math.NaN()},
@@ -311,7 +313,7 @@ func TestFindingsEncodeAsJSON(t *testing.T) {
 		`"Error":null`:                           Search{Best: diverged},
 		`"Name":"a"`:                             diverged,
 	} {
-		if got := string(judged(json.Marshal(finding))); !strings.Contains(got, want) {
+		if got := string(Must(json.Marshal(finding))); !strings.Contains(got, want) {
 			t.Errorf("got %s, want it to hold %s", got, want)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -74,7 +73,9 @@ func (s Splitter) Split(rows int, validation, test float64) (Split, error) {
 	part := make([]int, rows)
 	var err error
 	if s.Groups != nil {
-		err = rowset.HoldOutGroups(part, s.shuffledGroups(), sizes)
+		groups := rowset.ByLabel(s.Groups)
+		rowset.Shuffle(rowset.Rand(s.Seed), groups)
+		err = rowset.HoldOutGroups(part, groups, sizes)
 	} else {
 		err = rowset.HoldOutByStratum(part, s.shuffledStrata(rows), sizes)
 	}
@@ -88,8 +89,9 @@ func (s Splitter) Split(rows int, validation, test float64) (Split, error) {
 // A Fold is one round of cross-validation. It stores only its test rows, so
 // even leave-one-out takes memory in proportion to the rows.
 type Fold struct {
-	test []int
-	end  int // the training rows are the others before this one
+	test  []int
+	end   int   // the training rows are the others before this one,
+	train []int // unless they are listed here
 }
 
 // Test returns the fold's held-out rows, in a new slice.
@@ -97,6 +99,9 @@ func (f Fold) Test() []int { return slices.Clone(f.test) }
 
 // Train returns the fold's training rows, in a new slice.
 func (f Fold) Train() []int {
+	if f.train != nil {
+		return slices.Clone(f.train)
+	}
 	train, test := make([]int, 0, f.end-len(f.test)), f.test
 	for row := range f.end {
 		if len(test) > 0 && test[0] == row {
@@ -127,21 +132,28 @@ func (s Splitter) Folds(rows, k int) ([]Fold, error) {
 	if s.InOrder {
 		return foldsInOrder(rows, k), nil
 	}
-	fold := make([]int, rows)
 	if s.Groups != nil {
-		groups := s.shuffledGroups()
+		groups := rowset.ByLabel(s.Groups)
 		if k > len(groups) {
 			return nil, fmt.Errorf("backprop: %d groups are too few for %d folds; ask for fewer, or use LeaveOneOut",
 				len(groups), k)
 		}
-		rowset.PartitionGroups(fold, groups, k)
-	} else {
-		// The folds take turns, stratum after stratum, which evens out their sizes and their strata.
-		for i, row := range slices.Concat(s.shuffledStrata(rows)...) {
-			fold[row] = i % k
-		}
+		return foldsHoldingOut(s.partition(groups, k), rows), nil
+	}
+	// The folds take turns, stratum after stratum, which evens out their sizes and their strata.
+	fold := make([]int, rows)
+	for i, row := range slices.Concat(s.shuffledStrata(rows)...) {
+		fold[row] = i % k
 	}
 	return foldsHoldingOut(rowset.ByCode(fold, k), rows), nil
+}
+
+// partition returns the rows of k folds of about equal size, made of whole groups. It shuffles the groups.
+func (s Splitter) partition(groups [][]int, k int) [][]int {
+	rowset.Shuffle(rowset.Rand(s.Seed), groups)
+	fold := make([]int, len(slices.Concat(groups...)))
+	rowset.PartitionGroups(fold, groups, k)
+	return rowset.ByCode(fold, k)
 }
 
 // LeaveOneOut returns a fold for each row, in order. With Groups it returns one
@@ -180,13 +192,10 @@ func (s Splitter) check(rows int) error {
 	return nil
 }
 
-// rand returns a stream of its own, unrelated to training's from the same seed.
-func (s Splitter) rand() *rand.Rand { return rand.New(rand.NewPCG(s.Seed, 0x73706c6974)) }
-
 // shuffledStrata returns the rows of each stratum, the strata and their rows in
 // random order. Without Strata all rows form one.
 func (s Splitter) shuffledStrata(rows int) [][]int {
-	rng := s.rand()
+	rng := rowset.Rand(s.Seed)
 	if s.Strata == nil {
 		return [][]int{rng.Perm(rows)}
 	}
@@ -196,13 +205,6 @@ func (s Splitter) shuffledStrata(rows int) [][]int {
 		rowset.Shuffle(rng, stratum)
 	}
 	return strata
-}
-
-// shuffledGroups returns the rows of each group, the groups in random order.
-func (s Splitter) shuffledGroups() [][]int {
-	groups := rowset.ByLabel(s.Groups)
-	rowset.Shuffle(s.rand(), groups)
-	return groups
 }
 
 func foldsHoldingOut(tests [][]int, rows int) []Fold {

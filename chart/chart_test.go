@@ -44,6 +44,8 @@ func TestLabels(t *testing.T) {
 		{Search(searched(6, false)), "|candidate 5|candidate 3|candidate 2|candidate 1|candidate 0|"},
 		{Search(searched(99, false)), "|The best 30 of 99|"},
 		{Importance(ranked("a", "b")), "|b|a|RMSE without the input|with all inputs|"},
+		{Response(backprop.Response{Values: []float64{0, 86400}, Levels: []string{"1970-01-01", "1970-01-02"},
+			Outputs: []string{"y"}, Mean: mat.NewDense(2, 1, nil)}), "|1970-01-01|1970-01-02|"},
 		{Residuals([]float64{10, 10}, []float64{4, 8}), "|4|5|6|7|8|0|1|2|3|4|5|6|"},
 	} {
 		if got := "|" + strings.Join(texts(t, test.chart), "|") + "|"; !strings.Contains(got, test.want) {

@@ -132,7 +132,7 @@ func Importance(imp backprop.Importance) *Chart {
 	return c.add(series{name: "with all inputs", x: []float64{base, base}, y: across, style: guideStyle})
 }
 
-// Response draws each output against one input: as lines for a numeric input,
+// Response draws each output against one input: as lines for a number or a time,
 // and as a row of points for each category of a text, of which there may be 200.
 func Response(r backprop.Response) *Chart {
 	const maxLevels = 200
@@ -148,7 +148,13 @@ func Response(r backprop.Response) *Chart {
 		c.YLabel, names = names[0], []string{""}
 	}
 	var places []float64
-	if len(r.Levels) > 0 {
+	across := r.Values
+	if len(r.Levels) > 0 && len(r.Values) > 0 { // times, by their text
+		c.x, across = nominal(slices.Clone(r.Levels)), nil
+		for i := range r.Levels {
+			across = append(across, float64(i))
+		}
+	} else if len(r.Levels) > 0 {
 		c = rows(r.Levels, c.YLabel)
 		c.YLabel, c.styles = r.Input, 0
 		for i := range r.Levels {
@@ -158,7 +164,7 @@ func Response(r backprop.Response) *Chart {
 	for j, name := range names {
 		answers := mat.Col(nil, j, r.Mean)
 		if places == nil {
-			c.AddLine(name, r.Values, answers)
+			c.AddLine(name, across, answers)
 		} else {
 			c.AddPoints(name, answers, places)
 		}

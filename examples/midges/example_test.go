@@ -12,8 +12,10 @@ func Example() {
 	// Leave-one-out: 15 of 15 right
 	// 15 training rows for 9 weights; 2 inputs, 2 hidden units
 	// RMSE: training 0.06149, validation 0.0993, guessing the mean 0.4199
-	// - The validation error is 1.6 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
-	// - There are 1.7 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
+	// - The validation error is 1.6 times the training error: the model overfits.
+	//   Try fewer units, weight decay, early stopping or more rows.
+	// - There are 1.7 training rows for each weight, where 2 to 10 are advised.
+	//   Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
 	//
 	// The unknown specimens, by 30 networks (0.1 is Af, 0.9 is Apf)
 	// antenna  wing       outputs  say Apf  line 1  line 2

@@ -12,8 +12,10 @@ func Example() {
 	// Diagnosis of 2-12-6-1, by leave-one-out
 	// 20 training rows for 121 weights; 2 inputs, 12 hidden units
 	// RMSE: training 0.6458, validation 4.315, guessing the mean 16.56
-	// - The validation error is 6.7 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
-	// - There are 0.17 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
+	// - The validation error is 6.7 times the training error: the model overfits.
+	//   Try fewer units, weight decay, early stopping or more rows.
+	// - There are 0.17 training rows for each weight, where 2 to 10 are advised.
+	//   Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
 	//
 	// RMSE, in percentage points of removal
 	// candidate          weights  training  held out     ±

@@ -35,9 +35,12 @@ func Example() {
 	// Diagnosis, by leave-one-out
 	// 12 training rows for 65 weights; 4 inputs, 9 hidden units
 	// relative RMSE: training 0.0549, validation 2.346, guessing the mean 1.091
-	// - On the validation rows the model is no better than guessing the mean. Check that the inputs bear on the target and are scaled, and that training ran long enough.
-	// - The validation error is 43 times the training error: the model overfits. Try fewer units, weight decay, early stopping or more rows.
-	// - There are 0.18 training rows for each weight, where 2 to 10 are advised. Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
+	// - On the validation rows the model is no better than guessing the mean.
+	//   Check that the inputs bear on the target and are scaled, and that training ran long enough.
+	// - The validation error is 43 times the training error: the model overfits.
+	//   Try fewer units, weight decay, early stopping or more rows.
+	// - There are 0.18 training rows for each weight, where 2 to 10 are advised.
+	//   Trust only errors on held-out rows; if those are poor, use fewer units or weight decay.
 	//
 	// Pruning one unit at a time
 	// units  grades right  relative RMSE

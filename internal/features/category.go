@@ -100,6 +100,18 @@ func (c *Category) Summary() string {
 	return text + c.missingRemark()
 }
 
+// Representatives returns, for each level, the first level that has its code, and so the same answers.
+func (c *Category) Representatives() []float64 {
+	levels, first := make([]float64, len(c.Codes)), map[int]int{}
+	for level, code := range slices.Backward(c.Codes) {
+		first[code] = level
+	}
+	for level, code := range c.Codes {
+		levels[level] = float64(first[code])
+	}
+	return levels
+}
+
 func (c *Category) size() (numbers int, levels []int) { return 0, []int{c.Count} }
 
 func (c *Category) code(level float64) int {

@@ -132,7 +132,7 @@ func (c *Encoder) Encode(columns Columns, from, to int) kernel.Matrix {
 		return x
 	}
 	projected := shaped(&c.projected, x.Rows, e.Width())
-	e.Projection.apply(projected, x)
+	e.Projection.Apply(projected, x)
 	return projected
 }
 

@@ -27,8 +27,8 @@ func (p *Projection) Size() (numbers, components int) {
 	return len(p.Matrix) / len(p.Offset), len(p.Offset)
 }
 
-// apply sets dst to the rows of x with their numbers projected, and their codes as they are.
-func (p *Projection) apply(dst, x kernel.Matrix) {
+// Apply sets dst to the rows of x with their numbers projected, and their codes as they are.
+func (p *Projection) Apply(dst, x kernel.Matrix) {
 	numbers, components := p.Size()
 	product := kernel.Product{
 		C: dst.View(0, 0, x.Rows, components),

@@ -39,6 +39,9 @@ const (
 // LeftOutReasons lists the reasons in the order in which to tell them.
 var LeftOutReasons = []string{identifiers, rowNumbers, constant, empty}
 
+// MayInform reports whether a column that was left out for this reason might yet bear on the targets.
+func MayInform(reason string) bool { return reason == identifiers || reason == rowNumbers }
+
 // A Draft is what the training rows show of the columns, before anything is learnt from them.
 type Draft struct {
 	columns []*surveyed

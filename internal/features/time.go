@@ -124,12 +124,21 @@ func (t *Time) Novelty(v float64) (Novelty, bool) {
 		return Novelty{Column: t.Name, Value: v}, !t.HadMissing
 	}
 	if v < t.Min || v > t.Max && !t.Layout.Date {
-		return Novelty{Column: t.Name, Category: t.format(v), Value: math.NaN()}, true
+		return Novelty{Column: t.Name, Category: t.Text(v), Value: math.NaN()}, true
 	}
 	return Novelty{}, false
 }
 
-func (t *Time) format(seconds float64) string {
+// Step returns the seconds between the column's possible values.
+func (t *Time) Step() float64 {
+	if t.Layout.Clock {
+		return 1
+	}
+	return secondsPerDay
+}
+
+// Text writes a time so that the column reads it back.
+func (t *Time) Text(seconds float64) string {
 	layout := time.DateTime
 	if !t.Layout.Clock {
 		layout = time.DateOnly
@@ -154,7 +163,7 @@ func (t *Time) Summary() string {
 	for _, code := range t.Calendar {
 		parts = append(parts, code.Unit)
 	}
-	return fmt.Sprintf("%s to %s, as %s%s", t.format(t.Min), t.format(t.Max), strings.Join(parts, ", "), t.missingRemark())
+	return fmt.Sprintf("%s to %s, as %s%s", t.Text(t.Min), t.Text(t.Max), strings.Join(parts, ", "), t.missingRemark())
 }
 
 func (t *Time) hasSeason() bool {

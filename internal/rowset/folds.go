@@ -202,3 +202,33 @@ func (s Structure) RandomFold(row, folds int) int {
 	hash = (hash ^ hash>>31) * 0xd1b54a32d192ed03
 	return int(hash >> 32 % uint64(folds))
 }
+
+// Leaks counts the held-out rows that share a group with a training row, and those that
+// come before one. All are among so many rows, and s is about those listed, or all if that is nil.
+func (s Structure) Leaks(listed []int, rows int, train, heldOut []int) (sharing, early int) {
+	places := All(rows)
+	if listed != nil {
+		places = slices.Repeat([]int{-1}, rows)
+		for place, row := range listed {
+			places[row] = place
+		}
+	}
+	of := func(rows []int) Structure {
+		known := slices.DeleteFunc(Pick(places, rows), func(place int) bool { return place < 0 })
+		return Structure{Groups: Pick(s.Groups, known), Times: Pick(s.Times, known)}
+	}
+	trained, tested := of(train), of(heldOut)
+	slices.Sort(trained.Groups)
+	for _, group := range tested.Groups {
+		if _, found := slices.BinarySearch(trained.Groups, group); found {
+			sharing++
+		}
+	}
+	latest := slices.Max(append(trained.Times, 0))
+	for _, time := range tested.Times {
+		if time < latest {
+			early++
+		}
+	}
+	return sharing, early
+}
