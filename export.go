@@ -181,6 +181,10 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 		return x.Combine(formula.Sub, l.Center).Combine(formula.Div, l.Scale)
 	case expand:
 		return l.formula(x)
+	case RadialBasis:
+		return l.formula(x, params)
+	case bend:
+		return l.formula(x, state)
 	case Dropout:
 		return x
 	}

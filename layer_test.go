@@ -1,6 +1,7 @@
 package backprop_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	"github.com/backprop/backprop/internal/testutil"
 )
 
 // ripple is a layer with a weight for each input and a cache: y = x + w·sin x.
@@ -158,4 +160,49 @@ func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 			t.Error("an Objective that was made by hand answers as a real one")
 		}
 	}
+}
+
+func TestRadialBasisFollowsItsFormula(t *testing.T) {
+	const far = 1e6 // the centers' distance from 0 must cost no digits
+	net := newNet(t, 2, RadialBasis{Units: 2, Degree: 2})
+	noError(t, net.SetParams([]float64{far, far + 1, 0, 2, 1, 0.5, 2, 0}))
+	x0, x1 := far+0.5, 3.0
+	got := testutil.Must(net.Predict(mat.NewDense(1, 2, []float64{x0, x1})))
+	want := []float64{math.Exp(-0.25 - 36), math.Exp(-0.0625), x0, x1, x0 * x0, x0 * x1, x1 * x1}
+	wantNear(t, "the outputs", numbersOf(got), want, 1e-14)
+
+	// As in newrb, a unit starts by giving ½ at Spread from its center.
+	net = newNet(t, 1, RadialBasis{Units: 1, Spread: 3})
+	got = testutil.Must(net.Predict(mat.NewDense(3, 1, []float64{net.Params()[0], net.Params()[0] - 3, 1e300})))
+	wantNear(t, "a new unit", numbersOf(got), []float64{1, 0.5, 0}, 1e-14)
+}
+
+func TestRadialBasisLearnsABumpAndIsSaved(t *testing.T) {
+	x := normalMatrix(60, 2, 1)
+	y := mat.NewDense(60, 1, nil)
+	y.Apply(func(i, _ int, _ float64) float64 {
+		return 3*math.Exp(-math.Pow(x.At(i, 0)-0.5, 2)-4*math.Pow(x.At(i, 1), 2)) + x.At(i, 0)
+	}, y)
+	for _, c := range []struct {
+		training  Training
+		tolerance float64
+	}{
+		{Training{Optimizer: LevenbergMarquardt{}, Epochs: 200}, 1e-6},
+		{Training{Optimizer: Adam{Rate: 0.03}, Epochs: 1500, Float32: true}, 0.1},
+	} {
+		net := newNet(t, 2, RadialBasis{Units: 4, Degree: 1}, Dense{Units: 1})
+		trainNet(t, net, x, y, c.training)
+		loaded := testutil.Must(LoadNetwork(bytes.NewReader(testutil.SavedBytes(t, net))))
+		wantNear(t, fmt.Sprintf("%T", c.training.Optimizer), numbersOf(testutil.Must(loaded.Predict(x))), numbersOf(y), c.tolerance)
+	}
+}
+
+func TestRadialBasisRefusesImpossibleSettings(t *testing.T) {
+	wantErrors(t, map[string]error{
+		"Units is 0":          errorOf(New(2, RadialBasis{})),
+		"Degree is 3":         errorOf(New(2, RadialBasis{Units: 1, Degree: 3})),
+		"Spread is -1":        errorOf(New(2, RadialBasis{Units: 1, Spread: -1})),
+		"at most 1000 inputs": errorOf(New(1001, RadialBasis{Units: 1, Degree: 2})),
+		"limit of":            errorOf(New(1000, RadialBasis{Units: 1 << 20})),
+	})
 }

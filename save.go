@@ -70,6 +70,7 @@ func (file savedFile) model() (Model, error) {
 var builtInTypes = []any{
 	Dense{}, Dropout{}, BatchNorm{}, Rescale{}, expand{},
 	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{}, Sign{},
+	RadialBasis{}, bend{},
 	Uniform{}, Normal{}, Glorot{}, LeCun{}, He{}, NguyenWidrow{},
 	MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{},
 	ZScoreScaler{}, MinMaxScaler{}, RobustScaler{},

@@ -131,6 +131,8 @@ func networkExports(t testing.TB) (cases []exportCase) {
 	}
 	return append(cases,
 		matrixExport(t, "rescaled", x, members[0]),
+		matrixExport(t, "radial", x, unevenNet(t, 5, Dense{Units: 2, Activation: Tanh{}}, RadialBasis{Units: 4}, Dense{Units: 2})),
+		matrixExport(t, "radial with products", x, unevenNet(t, 5, RadialBasis{Units: 3, Degree: 2}, Dense{Units: 1})),
 		matrixExport(t, "no weights", x, newNet(t, 5, Dropout{})),
 		matrixExport(t, "ensemble", x, Ensemble{Networks: members, Weights: []float64{1, 2, 4}}),
 		matrixExport(t, "ensemble of one", x, Ensemble{Networks: members[:1]}))

@@ -1,0 +1,226 @@
+package radial
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/kernel"
+)
+
+// A candidate is a prior whose settings have been fitted to a sample.
+type candidate struct {
+	prior *prior
+	link  link
+	bends []Bend
+
+	cost    float64       // minus the logarithm of its evidence
+	leftOut kernel.Matrix // what it predicts for each of the sample's groups from the others
+	share   float64       // in its mixture
+}
+
+// linear reports whether the candidate is straight on its link's scale.
+func (c *candidate) linear() bool { return len(c.prior.terms) == 1 }
+
+// A search fits candidates to a sample, on one link.
+type search struct {
+	ctx      context.Context //nolint:containedctx // a search is one call
+	link     link
+	targets  kernel.Matrix // before the link
+	evidence *evidence
+	found    []*candidate
+}
+
+func newSearch(ctx context.Context, s sample, l link) *search {
+	targets := s.y
+	s.y = l.forward(targets)
+	return &search{ctx: ctx, link: l, targets: targets, evidence: newEvidence(s)}
+}
+
+// Limits on the shapes that are tried.
+const (
+	mostQuadratic = 14  // columns: the products of all pairs are inputs of the last layer
+	mostBent      = 30  // inputs
+	mostSeparate  = 128 // inputs with scales of their own
+	searchSteps   = 40
+)
+
+// fit adds the candidate that at most so many steps make of p, which it leaves alone.
+func (s *search) fit(p *prior, steps int) *candidate {
+	e, c := s.evidence, &candidate{prior: p.clone(), link: s.link}
+	c.cost = e.maximise(s.ctx, c.prior, steps)
+	if !math.IsInf(c.cost, 0) {
+		c.cost += e.occamCost(c.prior) + s.link.cost(s.targets)
+	}
+	if !check.IsFinite(c.cost) {
+		c.cost = math.Inf(1)
+		return c
+	}
+	residuals := e.residualsWithout(e.groups)
+	if c.link.log {
+		c.link.smear(residuals.Data, e.weights, c.prior.totalNoise())
+	}
+	c.leftOut = c.predictions(e.y, residuals)
+
+	// A curve is not to be trusted far from the rows, least of all in an exponent.
+	reach := 1.0
+	switch {
+	case c.linear() && !c.link.log:
+		reach = unlimited
+	case !c.linear() && c.link.log:
+		reach = 0.5
+	}
+	for j, column := range p.columns {
+		c.bends = append(c.bends, column.bend(e.vector, nil, e.x.Row(j), c.prior.curvatureOf(j), reach))
+	}
+	s.found = append(s.found, c)
+	return c
+}
+
+// predictions returns the means of the targets that go with residuals on the link's scale.
+func (c *candidate) predictions(linked, residuals kernel.Matrix) kernel.Matrix {
+	predicted := packed(linked.Rows, linked.Cols)
+	floats.SubTo(predicted.Data, linked.Data, residuals.Data)
+	c.link.backward(predicted)
+	return predicted
+}
+
+// tryLines fits ridge regression, and then lets each input have a penalty of its own.
+func (s *search) tryLines(columns []column, separately bool) {
+	ridge := s.fit(newPrior(columns, s.evidence.grouped()), searchSteps)
+	if inputs := inputCount(columns); separately && inputs > 1 && inputs <= mostSeparate {
+		p := ridge.prior.clone()
+		p.separate()
+		s.fit(p, searchSteps)
+	}
+}
+
+// A start is where the search for a Gaussian term begins; the numbers are logarithms.
+type start struct {
+	height, scale, quadratic float64
+	alone                    bool // without polynomial terms
+	bentFirst                bool // its inputs bend from the first step
+}
+
+var starts = []start{
+	{height: 0, scale: 0, quadratic: -3},
+	{height: 0, scale: 0.5, alone: true},
+	{height: -3, scale: -1, quadratic: -1, bentFirst: true},
+	{height: -1, scale: 2, quadratic: -3},
+}
+
+// tryCurve fits a Gaussian term from one start, first on straight inputs and then on bent ones.
+func (s *search) tryCurve(columns []column, from start) {
+	p := newPrior(columns, s.evidence.grouped())
+	if from.alone {
+		p.muteLinear()
+	} else if len(columns) <= mostQuadratic {
+		p.addQuadratic(from.quadratic)
+	}
+	p.addGaussian(from.height, from.scale)
+	inputs := inputCount(columns)
+	if inputs > mostBent {
+		p = s.fit(p, searchSteps).prior.clone()
+		if inputs <= mostSeparate && !from.alone {
+			p.separate()
+			s.fit(p, searchSteps)
+		}
+		return
+	}
+	p.separate()
+	if !from.bentFirst {
+		p = s.fit(p, searchSteps).prior.clone()
+	}
+	if !from.alone && p.addBends() || from.bentFirst {
+		s.fit(p, searchSteps)
+	}
+}
+
+// tryQuadratic fits a response surface, which is all that most designed experiments can show.
+func (s *search) tryQuadratic(columns []column) {
+	if len(columns) <= mostQuadratic {
+		p := newPrior(columns, s.evidence.grouped())
+		p.addQuadratic(-1)
+		p.separate()
+		s.fit(p, searchSteps)
+	}
+}
+
+// trySecondTerm adds narrower units to a candidate, for finer detail or for other inputs.
+func (s *search) trySecondTerm(c *candidate, steps int) {
+	if c != nil && inputCount(c.prior.columns) <= mostBent {
+		p := c.prior.clone()
+		p.addGaussian(max(math.Log(p.totalNoise()), -6), 2)
+		p.separate()
+		s.fit(p, steps)
+	}
+}
+
+func byCost(a, b *candidate) int { return cmp.Compare(a.cost, b.cost) }
+
+// cheapest returns the candidate of the least cost, or nil.
+func cheapest(candidates []*candidate) *candidate {
+	if len(candidates) == 0 {
+		return nil
+	}
+	return slices.MinFunc(candidates, byCost)
+}
+
+func leastCost(candidates []*candidate) float64 {
+	if len(candidates) == 0 {
+		return math.Inf(1)
+	}
+	return cheapest(candidates).cost
+}
+
+// mix returns at most so many of the candidates, the best first, with their shares.
+// These follow the evidence, but only half as sharply, as no candidate is the whole truth.
+func mix(candidates []*candidate, s sample, most int) []*candidate {
+	const (
+		leastShare = 0.07
+		alike      = 0.02 // candidates that differ by this part of their squared error count as one
+	)
+	// The evidence rewards a link for describing the noise, which need not give
+	// better means. So each link also answers for its best candidate's errors.
+	candidates = slices.SortedStableFunc(slices.Values(candidates), byCost)
+	linkCosts, costs := map[bool]float64{}, make([]float64, len(candidates))
+	for i, c := range candidates {
+		if _, known := linkCosts[c.link.log]; !known {
+			linkCosts[c.link.log] = float64(s.rows()) / 2 * math.Log(s.squaredDistance(c.leftOut, s.y))
+		}
+		costs[i] = (c.cost + linkCosts[c.link.log]) / 2
+	}
+
+	var mixture []*candidate
+	for i, c := range candidates {
+		twin := slices.IndexFunc(mixture, func(m *candidate) bool {
+			return s.squaredDistance(m.leftOut, c.leftOut) < alike*s.squaredDistance(m.leftOut, s.y)
+		})
+		if twin < 0 {
+			member := *c
+			member.share = 0
+			twin = len(mixture)
+			mixture = append(mixture, &member)
+		}
+		mixture[twin].share += math.Exp(floats.Min(costs) - costs[i])
+	}
+	slices.SortStableFunc(mixture, func(a, b *candidate) int { return cmp.Compare(b.share, a.share) })
+	mixture = normalized(mixture[:min(most, len(mixture))])
+	return normalized(slices.DeleteFunc(mixture, func(c *candidate) bool { return c.share < leastShare }))
+}
+
+// normalized makes the candidates' shares sum to 1.
+func normalized(candidates []*candidate) []*candidate {
+	total := 0.0
+	for _, c := range candidates {
+		total += c.share
+	}
+	for _, c := range candidates {
+		c.share /= total
+	}
+	return candidates
+}
