@@ -36,7 +36,7 @@ func TestComponentsAreThoseOfAFullDecomposition(t *testing.T) {
 		p := Must(fitProjection(t.Context(), kernel.Of(mat.DenseCopyOf(x)), components, time.Time{}))
 		axes := mat.NewDense(size[1], components, p.Matrix)
 		scores := mat.NewDense(size[0], components, nil)
-		p.apply(kernel.Of(scores), kernel.Of(x))
+		p.Apply(kernel.Of(scores), kernel.Of(x))
 		for k := range components {
 			cosine := math.Abs(mat.Dot(axes.ColView(k), want.ColView(k))) * deviation
 			WantNear(t, "cosine and mean", []float64{cosine, stat.Mean(mat.Col(nil, k, scores), nil)}, []float64{1, 0}, 1e-5)
