@@ -17,6 +17,7 @@ type column struct {
 	texts   []string // "" where a value is missing
 	numbers []float64
 	times   []time.Time
+	truths  bool // all texts are "true" or "false"
 }
 
 func columnsOf(t *backprop.Table) ([]column, error) {
@@ -26,7 +27,7 @@ func columnsOf(t *backprop.Table) ([]column, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := column{name: name, texts: texts}
+		c := column{name: name, texts: texts, truths: areTruths(texts)}
 		// A stray word, or doubt about day and month, leaves the column as text.
 		switch kind, _ := t.Kind(name); kind {
 		case backprop.KindNumber:
@@ -41,6 +42,11 @@ func columnsOf(t *backprop.Table) ([]column, error) {
 		columns = append(columns, c)
 	}
 	return columns, nil
+}
+
+func areTruths(texts []string) bool {
+	other := func(text string) bool { return text != "" && text != "true" && text != "false" }
+	return !slices.ContainsFunc(texts, other) && (slices.Contains(texts, "true") || slices.Contains(texts, "false"))
 }
 
 // longInteger is the size from which a spreadsheet drops an integer's last digits.

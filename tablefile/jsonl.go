@@ -213,6 +213,8 @@ func writeJSONLines(w io.Writer, t *backprop.Table) error {
 			switch {
 			case c.texts[i] == "":
 				line = append(line, "null"...)
+			case c.truths:
+				line = append(line, c.texts[i]...)
 			case c.numbers == nil:
 				line = jsonlite.AppendQuote(line, c.texts[i])
 			default:

@@ -62,6 +62,10 @@ func (c *column) parquetType() (parquet.Node, func(row int) parquet.Value) {
 		return parquet.Leaf(parquet.DoubleType), func(i int) parquet.Value { return parquet.DoubleValue(c.numbers[i]) }
 	case c.numbers != nil:
 		return parquet.Int(64), func(i int) parquet.Value { return parquet.Int64Value(int64(c.numbers[i])) }
+	case c.truths:
+		return parquet.Leaf(parquet.BooleanType), func(i int) parquet.Value {
+			return parquet.BooleanValue(c.texts[i] == "true")
+		}
 	case c.times != nil:
 		local := parquet.TimestampAdjusted(parquet.Microsecond, false)
 		return local, func(i int) parquet.Value { return parquet.Int64Value(c.times[i].UnixMicro()) }

@@ -101,8 +101,12 @@ func TestWrittenTablesComeBack(t *testing.T) {
 	}
 }
 
-func TestCodesKeepTheirDigits(t *testing.T) {
-	table := Must(backprop.ReadCSV(strings.NewReader("zip,id,n\n01234,9007199254740993,1\n98765,12,many\n5,7,3\n")))
+func TestCodesAndTruthsKeepTheirSpelling(t *testing.T) {
+	table := Must(backprop.ReadCSV(strings.NewReader(
+		"zip,id,n,on\n01234,9007199254740993,1,true\n98765,12,many,\n5,7,3,false\n")))
+	if line := string(encoded(".jsonl", table)); !strings.Contains(line, `"on":true}`) {
+		t.Errorf("got %s", line)
+	}
 	for _, name := range writable {
 		if got := spell(tablefile.Decode(bytes.NewReader(encoded(name, table)), name)); got != spell(table, nil) {
 			t.Errorf("%s: got\n%s", name, got)

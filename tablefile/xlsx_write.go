@@ -144,6 +144,10 @@ func appendRow(dst []byte, columns []sheetColumn, i int) []byte {
 		case c.texts[i] == "":
 		case c.numbers != nil:
 			dst = appendNumberCell(dst, cell, c.style, c.numbers[i])
+		case c.truths && c.texts[i] == "true":
+			dst = append(dst, `<c r="`+cell+`" t="b"><v>1</v></c>`...)
+		case c.truths:
+			dst = append(dst, `<c r="`+cell+`" t="b"><v>0</v></c>`...)
 		case c.times != nil:
 			dst = appendNumberCell(dst, cell, c.style, float64(c.times[i].UnixMilli())/dayMillis+daysTo1970)
 		default:

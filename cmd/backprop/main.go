@@ -35,15 +35,17 @@ func main() {
 	s := &session{ctx: ctx, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	done := make(chan int)
 	go func() { done <- s.run(os.Args[1:]) }()
+	code := exitInterrupted
 	select {
-	case code := <-done:
-		os.Exit(code)
+	case code = <-done:
 	case <-ctx.Done():
-		stop()
+		stop()           // a second signal ends the program at once
 		s.writing.Lock() // waits until a file that was begun is removed
-		fmt.Fprintln(s.stderr, "\nbackprop: interrupted")
-		os.Exit(exitInterrupted)
 	}
+	if code == exitInterrupted {
+		s.note("\nbackprop: interrupted")
+	}
+	os.Exit(code)
 }
 
 type commandLine struct {

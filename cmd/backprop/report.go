@@ -169,6 +169,9 @@ func (r *report) drawAnswers(result scores, test *backprop.Table, predicted *mat
 // drawInputs draws the inputs' importance, and how the answers change with the most important.
 func (r *report) drawInputs(m tableModel, t *backprop.Table) error {
 	const mostInputs, mostOutputs, mostLevels = 4, 7, 30 // more would not be readable
+	if r.Importance.Inputs == nil {
+		return nil
+	}
 	bars, err := draw(chart.Importance(r.Importance))
 	if err != nil {
 		return err

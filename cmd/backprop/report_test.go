@@ -35,6 +35,15 @@ func TestReportIsOnePageInWhichNamesStayText(t *testing.T) {
 	}
 }
 
+func TestReportOnAFewRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "few.csv", "x,y,z,kind\n1,2,9,a\n2,4,7,a\n3,7,8,b\n4,8,2,b\n5,9,1,c\n")
+	for _, flags := range []string{"--regress y,z", "--regress y --order x", "--classify kind"} {
+		succeed(t, "fit few.csv --inputs x --layers 0 --report r.html "+flags)
+		wantParts(t, string(Must(os.ReadFile("r.html"))), "Guessing")
+	}
+}
+
 func TestAReportDoesNotChangeTheModel(t *testing.T) {
 	plots(t)
 	succeed(t, fitY)

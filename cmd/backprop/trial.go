@@ -89,7 +89,7 @@ func (j *job) holdOut(m tableModel, rows []int) (splits []backprop.Split, how st
 	if splitter.Groups != nil {
 		units = countDistinct(splitter.Groups)
 	}
-	folds, err := splitter.Folds(len(rows), min(parts, units))
+	folds, err := splitter.Folds(len(rows), min(parts, max(2, units/2)))
 	if err != nil {
 		return nil, "", err
 	}
@@ -244,9 +244,11 @@ func (t trial) guess(final tableModel) (*mat.Dense, error) {
 }
 
 // meanImportance shuffles each input in each trial's test rows, and averages the errors.
+// It lists no inputs if no trial has two rows to swap.
 func meanImportance(trials []trial, seed uint64) (backprop.Importance, error) {
 	var all backprop.Importance
 	rise := map[string]float64{}
+	trials = slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return t.test.Len() < 2 })
 	for _, t := range trials {
 		own, err := t.model.Importance(sample(t.test), seed)
 		if err != nil {
