@@ -91,7 +91,8 @@ func (p *arffParser) parseAttribute(declaration string) error {
 			p.dateOrder = "mdy"
 		}
 	case typ != "numeric" && typ != "real" && typ != "integer":
-		return fmt.Errorf("attribute %.40q is of type %.40q; a table takes numeric, nominal, string and date", name, typ)
+		return fmt.Errorf("attribute %.40q is of type %.40q; a table takes numeric, nominal, string and date",
+			name, typ)
 	}
 	p.names = append(p.names, name)
 	p.zeros = append(p.zeros, zero)

@@ -58,7 +58,7 @@ func formatOf(name string) (f *format, gzipped bool, err error) {
 	extension := filepath.Ext("." + filepath.Base(name))
 	switch extension {
 	case ".xls", ".xlsb", ".ods", ".numbers":
-		return nil, false, fmt.Errorf("%s files cannot be read; open it in a spreadsheet and save it as .xlsx", extension)
+		return nil, false, fmt.Errorf("%s files cannot be read; in a spreadsheet, save it as .xlsx", extension)
 	case ".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz":
 		return nil, false, fmt.Errorf("%s files cannot be read; unpack it first", extension)
 	}

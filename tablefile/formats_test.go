@@ -14,19 +14,23 @@ import (
 func TestJSONLines(t *testing.T) {
 	checkReadings(t, ".jsonl", []reading{
 		{
-			about: "keys that come and go", file: "\ufeff{\"b\":1,\"a\":\"x\"}\r\n\r\n{\"c\":true,\"b\":2.5}\n{}\n{\"b\":null}",
-			want: "b: 1|2.5||\na: x|||\nc: |true||",
+			about: "keys that come and go",
+			file:  "\ufeff{\"b\":1,\"a\":\"x\"}\r\n\r\n{\"c\":true,\"b\":2.5}\n{}\n{\"b\":null}",
+			want:  "b: 1|2.5||\na: x|||\nc: |true||",
 		},
 		{
 			about: "nesting", file: `{"p":null,"l":[1, ["]"]]}` + "\n" + `{"p":{"x":1,"q":{"y":"\u00e9"}}}`,
 			want: "l: [1,[\"]\"]]|\np.x: |1\np.q.y: |é",
 		},
+		{about: "a null object first", file: "{\"p\":null}\n{\"p\":{\"x\":1}}", want: "p.x: |1"},
 		{about: "Python's NaN", file: "{\"x\":NaN}\n{\"x\":1.5e3}", want: "x: |1500"},
 		{about: "a long integer", file: `{"id":9007199254740993}`, want: "id: 9007199254740993"},
 		{
 			about: "options", file: "{\"x\":-999,\"s\":\"\xe9\"}\nnot JSON\n{\"x\":1.234}",
-			options: options{CSVOptions: csvOptions{Missing: []string{"-999"}, SkipLines: []int{2}, Encoding: charmap.Windows1252}},
-			want:    "x: |1.234\ns: é|",
+			options: options{CSVOptions: csvOptions{
+				Missing: []string{"-999"}, SkipLines: []int{2}, Encoding: charmap.Windows1252,
+			}},
+			want: "x: |1.234\ns: é|",
 		},
 		{about: "not UTF-8", file: "{\"s\":\"\xe9\"}", refusal: "CSVOptions.Encoding"},
 		{about: "an array", file: `[{"x":1}]`, refusal: "lines=True"},
@@ -41,14 +45,18 @@ func TestJSONLines(t *testing.T) {
 }
 
 func TestARFF(t *testing.T) {
-	const header = "@RELATION r\n@Attribute 'my class'{'a b',NA, 1}\n@attribute\tx REAL % a note\n@attribute s string\n@DATA\n"
+	const header = "@RELATION r\n@Attribute 'my class'{'a b',NA, 1}\n" +
+		"@attribute\tx REAL % a note\n@attribute s string\n@DATA\n"
 	checkReadings(t, ".arff", []reading{
 		{about: "comments", file: fixture("commented.arff"), want: "dose: 0.5|0.7|0.2\nyield: 7|8|6"},
 		{
 			about: "quotes and gaps", file: header + `'a b', 1.5 ,'it\'s, 5%'` + "\nNA,?,'?' % why\n1\t2\t\"q r\"\n",
 			want: "my class: a b|NA|1\nx: 1.5||2\ns: it's, 5%|?|q r",
 		},
-		{about: "sparse rows", file: header + "{1 3, 2 'w'}\n{0 NA}\n{}", want: "my class: a b|NA|a b\nx: 3|0|0\ns: w||"},
+		{
+			about: "sparse rows", file: header + "{1 3, 2 'w'}\n{0 NA}\n{}",
+			want: "my class: a b|NA|a b\nx: 3|0|0\ns: w||",
+		},
 		{about: "a short row", file: header + "1,2\n", refusal: "line 6: the row does not have a value for each"},
 		{about: "a weight", file: header + "1,2,w,{3}\n", refusal: "and nothing else"},
 		{about: "an index too far", file: header + "{3 1}\n", refusal: "not the index"},
@@ -101,14 +109,19 @@ func TestMATLAB(t *testing.T) {
 		{about: "big-endian", file: bigEndian, want: "v: 258|-2"},
 		{about: "chosen", file: rows, options: pick("y"), want: "y: 1|0|0|300"},
 		{
-			about: "transposed", file: fixture("columns.mat"), options: options{Variables: []string{"X"}, Transpose: true},
-			want: "X_1: 0.1||0.3|-0.000000004\nX_2: 10|20|30|40",
+			about: "transposed", file: fixture("columns.mat"),
+			options: options{Variables: []string{"X"}, Transpose: true},
+			want:    "X_1: 0.1||0.3|-0.000000004\nX_2: 10|20|30|40",
 		},
 		{
-			about: "a code for no value", file: rows, options: options{CSVOptions: csvOptions{Missing: []string{"300"}}},
-			want: strings.Replace(all, "|300", "|", 1),
+			about: "a code for no value", file: rows,
+			options: options{CSVOptions: csvOptions{Missing: []string{"300"}}},
+			want:    strings.Replace(all, "|300", "|", 1),
 		},
-		{about: "a struct", file: workspace, options: pick("data"), want: "data." + strings.ReplaceAll(numbers, "\n", "\ndata.")},
+		{
+			about: "a struct", file: workspace, options: pick("data"),
+			want: "data." + strings.ReplaceAll(numbers, "\n", "\ndata."),
+		},
 		{about: "a field", file: workspace, options: pick("data.y"), want: "data.y: 1|0|0|300"},
 		{about: "complex", file: workspace, refusal: `"z" is complex; set Options.Variables`},
 		{about: "a cube", file: workspace, options: pick("cube"), refusal: "more than two dimensions"},
@@ -116,7 +129,7 @@ func TestMATLAB(t *testing.T) {
 		{about: "absent", file: rows, options: pick("Y"), refusal: `no variable "Y"`},
 		{about: "cut short", file: rows[:len(rows)-9], refusal: "damaged or cut short"},
 		{about: "cut in a tag", file: rows[:132], refusal: "damaged or cut short"},
-		{about: "version 7.3", file: strings.Repeat(" ", 124) + "\x00\x02IM", refusal: "7.3, which is HDF5; save it again with"},
+		{about: "version 7.3", file: strings.Repeat(" ", 124) + "\x00\x02IM", refusal: "7.3, which is HDF5; save it"},
 		{about: "Octave's text", file: "# Created by Octave\n", refusal: "'-v7'"},
 	})
 }

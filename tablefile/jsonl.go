@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/parquet-go/jsonlite"
@@ -26,18 +25,27 @@ func readJSONLines(in *input) (*backprop.Table, error) {
 	if p.hasFractions {
 		in.Decimal = cmp.Or(in.Decimal, '.')
 	}
-	// A key that only ever held null beside objects under it is no column.
-	for j := len(p.names) - 1; j >= 0; j-- {
-		if !p.hasValue[j] && p.isObject[p.names[j]] {
-			p.names = slices.Delete(p.names, j, j+1)
-			for i, record := range records {
-				if j < len(record) {
-					records[i] = slices.Delete(record, j, j+1)
-				}
-			}
+	for i, record := range records {
+		records[i] = p.withoutObjects(record)
+	}
+	return in.namedTable(p.withoutObjects(p.names), records)
+}
+
+// withoutObjects drops the cells of keys that hold only objects or null, as their fields are the columns.
+func (p *jsonParser) withoutObjects(record []string) []string {
+	if p.isObject == nil || record == nil {
+		return record
+	}
+	kept := make([]string, 0, len(record))
+	for j, text := range record {
+		if p.hasValue[j] || !p.isObject[p.names[j]] {
+			kept = append(kept, text)
 		}
 	}
-	return in.namedTable(p.names, records)
+	if len(kept) == 0 {
+		return []string{""} // a row of missing values, and no blank line
+	}
+	return kept
 }
 
 // A jsonParser flattens objects into records. It takes NaN and Infinity, which Python writes.

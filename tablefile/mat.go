@@ -17,7 +17,8 @@ func readMAT(in *input) (*backprop.Table, error) {
 	var stored []string
 	arrays, err := matfile.Read(bufio.NewReader(in.Reader), func(name string) bool {
 		stored = append(stored, name)
-		return in.Variables == nil || slices.ContainsFunc(in.Variables, func(v string) bool { return isWithin(v, name) })
+		isWanted := func(variable string) bool { return isWithin(variable, name) }
+		return in.Variables == nil || slices.ContainsFunc(in.Variables, isWanted)
 	}, in.budget)
 	if err != nil {
 		return nil, err
@@ -59,7 +60,8 @@ func chooseArrays(arrays []matfile.Array, names, stored []string) ([]matfile.Arr
 			}
 		}
 		if len(chosen) == before {
-			return nil, fmt.Errorf("there is no variable %q; set Options.Variables to some of %s", name, quoteAll(stored))
+			return nil, fmt.Errorf("there is no variable %q; set Options.Variables to some of %s",
+				name, quoteAll(stored))
 		}
 	}
 	if names == nil {
@@ -67,7 +69,8 @@ func chooseArrays(arrays []matfile.Array, names, stored []string) ([]matfile.Arr
 	}
 	for _, a := range chosen {
 		if a.Problem != "" {
-			return nil, fmt.Errorf("%.60q is %s; set Options.Variables to others of %s", a.Name, a.Problem, describeArrays(arrays))
+			return nil, fmt.Errorf("%.60q is %s; set Options.Variables to others of %s",
+				a.Name, a.Problem, describeArrays(arrays))
 		}
 	}
 	length := func(a matfile.Array) int { return len(a.Numbers) + len(a.Texts) }

@@ -37,7 +37,8 @@ func readParquet(in *input) (t *backprop.Table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := parquet.OpenFile(contents, contents.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	file, err := parquet.OpenFile(contents, contents.Size(),
+		parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, fmt.Errorf("%w (%w)", errDamagedParquet, err)
 	}

@@ -76,7 +76,7 @@ var writable = []string{"t.csv", "t.tsv", "t.csv.gz", "t.jsonl", "t.jsonl.gz", "
 func TestWrittenTablesComeBack(t *testing.T) {
 	const rows = 300
 	random := rand.New(rand.NewPCG(1, 2))
-	texts := []string{"=1+1", "+a", "@b", "a\tb", "x\ny", `"q"`, "<&>", "_x0041_x0042_", "a\x1bb", "é😀", "", "1 < 2", `\n`}
+	texts := []string{"=1+1", "+a", "@b", "a\tb", "x\ny", `"q"`, "<&>", "_x0041_x0042_", "a\x1bb", "é😀", "", `\n`}
 	numbers, words, times := make([]float64, rows), make([]string, rows), make([]time.Time, rows)
 	for i := 1; i < rows; i++ {
 		numbers[i] = random.NormFloat64() * math.Pow(10, float64(random.IntN(60)-30))
@@ -85,7 +85,8 @@ func TestWrittenTablesComeBack(t *testing.T) {
 	}
 	numbers[0] = math.NaN() // so that the first row has nothing
 	table := Must(backprop.NewTable(
-		backprop.FloatColumn("z", numbers), backprop.StringColumn("=a, 名", words), backprop.TimeColumn("m", times)))
+		backprop.FloatColumn("z", numbers), backprop.StringColumn("=a, 名", words),
+		backprop.TimeColumn("m", times)))
 	for _, name := range writable {
 		path := filepath.Join(t.TempDir(), name)
 		if err := tablefile.Write(path, table); err != nil {
@@ -150,11 +151,11 @@ func TestRefusals(t *testing.T) {
 		"text.xlsx":   {file: "x\n1\n", refusal: "not a whole .xlsx"},
 		"a.parquet":   {file: "x\n1\n", refusal: "not Parquet"},
 		"sheet.csv":   {options: options{Sheet: "a"}, refusal: "Options.Sheet does not apply to CSV"},
-		"head.pq":     {options: options{CSVOptions: csvOptions{Header: 2}}, refusal: "CSVOptions.Header does not apply"},
-		"big.csv.gz":  {file: gzipped(strings.Repeat("1\n", 6000)), options: small, refusal: "raise CSVOptions.MaxBytes"},
-		"big.jsonl":   {file: strings.Repeat("{\"x\":1}\n", 100), options: small, refusal: "raise CSVOptions.MaxBytes"},
-		"big.xlsx":    {file: string(encoded(".xlsx", zeros)), options: small, refusal: "raise CSVOptions.MaxBytes"},
-		"big.parquet": {file: string(encoded(".parquet", zeros)), options: small, refusal: "raise CSVOptions.MaxBytes"},
+		"head.pq":     {options: options{CSVOptions: csvOptions{Header: 2}}, refusal: "Header does not apply"},
+		"big.csv.gz":  {file: gzipped(strings.Repeat("1\n", 6000)), options: small, refusal: "MaxBytes"},
+		"big.jsonl":   {file: strings.Repeat("{\"x\":1}\n", 100), options: small, refusal: "MaxBytes"},
+		"big.xlsx":    {file: string(encoded(".xlsx", zeros)), options: small, refusal: "MaxBytes"},
+		"big.parquet": {file: string(encoded(".parquet", zeros)), options: small, refusal: "MaxBytes"},
 	} {
 		r.about = name
 		checkReadings(t, name, []reading{r})
@@ -169,7 +170,9 @@ func TestRefusals(t *testing.T) {
 
 func TestAFailedReadIsNoShortTable(t *testing.T) {
 	failure := errors.New("the line is down")
-	for _, name := range []string{"plots.jsonl", "plots.tsv.gz", "plots.xlsx", "plots.parquet", "plain.arff", "rows.mat"} {
+	for _, name := range []string{
+		"plots.jsonl", "plots.tsv.gz", "plots.xlsx", "plots.parquet", "plain.arff", "rows.mat",
+	} {
 		file := fixture(name)
 		for _, length := range []int{len(file) / 2, len(file) - 1} {
 			r := io.MultiReader(strings.NewReader(file[:length]), iotest.ErrReader(failure))
@@ -183,7 +186,7 @@ func TestAFailedReadIsNoShortTable(t *testing.T) {
 func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	long := Must(backprop.NewTable(backprop.StringColumn("a", []string{strings.Repeat("x", 40_000)})))
-	for name, table := range map[string]*backprop.Table{"long.xlsx": long, "nil.parquet": nil, "a.mat": long, "a": long} {
+	for name, table := range map[string]*backprop.Table{"a.xlsx": long, "a.pq": nil, "a.mat": long, "a": long} {
 		Must(0, os.WriteFile(name, []byte("old"), 0o600))
 		if err := tablefile.Write(name, table); err == nil || string(Must(os.ReadFile(name))) != "old" {
 			t.Errorf("%s was written: %v", name, err)

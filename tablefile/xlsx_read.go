@@ -21,7 +21,7 @@ func readXLSX(in *input) (*backprop.Table, error) {
 		return nil, err
 	}
 	if hasPrefix(file, compoundFile) {
-		return nil, errors.New("the workbook has a password, or is an old .xls file; save it as .xlsx without a password")
+		return nil, errors.New("the workbook has a password, or is an old .xls file; save it as a plain .xlsx")
 	}
 	book, err := xlsx.Open(file, file.Size(), in.budget)
 	if err != nil {
@@ -87,7 +87,8 @@ func chooseSheet(book *xlsx.Workbook, name string) (xlsx.Sheet, error) {
 				return sheet, nil
 			}
 		}
-		return xlsx.Sheet{}, fmt.Errorf("there is no sheet %q; set Options.Sheet to one of %s", name, sheetNames(book.Sheets))
+		return xlsx.Sheet{}, fmt.Errorf("there is no sheet %q; set Options.Sheet to one of %s",
+			name, sheetNames(book.Sheets))
 	}
 	visible := slices.DeleteFunc(slices.Clone(book.Sheets), func(sheet xlsx.Sheet) bool { return sheet.Hidden })
 	byContents := map[xlsx.Contents][]xlsx.Sheet{}
@@ -108,7 +109,8 @@ func chooseSheet(book *xlsx.Workbook, name string) (xlsx.Sheet, error) {
 	case len(found) > 1:
 		return xlsx.Sheet{}, fmt.Errorf("several sheets have data; set Options.Sheet to one of %s", sheetNames(found))
 	case len(visible) < len(book.Sheets):
-		return xlsx.Sheet{}, fmt.Errorf("no visible sheet has data; set Options.Sheet to one of %s", sheetNames(book.Sheets))
+		return xlsx.Sheet{}, fmt.Errorf("no visible sheet has data; set Options.Sheet to one of %s",
+			sheetNames(book.Sheets))
 	}
 	return xlsx.Sheet{}, errors.New("no sheet has data; check that the workbook is the right one")
 }

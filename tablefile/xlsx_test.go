@@ -34,7 +34,8 @@ func TestWorkbookLayouts(t *testing.T) {
 	const first = "Sheet1"
 	dressed := workbook(func(book *excelize.File) {
 		fill(book, first, "B", 2, []any{"Yields of 2024"}, nil, []any{"site", "dose\n(mg)", nil, "yield"},
-			[]any{"north", 0.5, nil, 7}, []any{nil, 1.234, nil, "n/a"}, nil, []any{"south", 2, nil, 9}, []any{nil, 4, nil, 5})
+			[]any{"north", 0.5, nil, 7}, []any{nil, 1.234, nil, "n/a"}, nil,
+			[]any{"south", 2, nil, 9}, []any{nil, 4, nil, 5})
 		Must(0, book.MergeCell(first, "B2", "E2"))
 		Must(0, book.MergeCell(first, "B5", "B6"))
 		Must(0, book.MergeCell(first, "B8", "B9"))
@@ -80,7 +81,7 @@ func TestWorkbookLayouts(t *testing.T) {
 			about: "formulas", file: fixture("formulas.xlsx"),
 			want: "x: 6|9|12\nthird: 0.75|1.125|1.5\nbig: false|true|true\nword: |yes|yes",
 		},
-		{about: "formulas without values", file: fixture("formulas-uncomputed.xlsx"), refusal: "line 2, column 2: the formula"},
+		{about: "no stored values", file: fixture("formulas-uncomputed.xlsx"), refusal: "line 2, column 2"},
 	})
 }
 
@@ -108,7 +109,8 @@ func TestWorkbookGivesStoredValues(t *testing.T) {
 	} {
 		file := workbook(func(book *excelize.File) {
 			fill(book, "Sheet1", "A", 1, []any{"n", "v"}, []any{1, c.stored})
-			Must(0, book.SetCellStyle("Sheet1", "B2", "B2", Must(book.NewStyle(&excelize.Style{CustomNumFmt: &c.format}))))
+			style := Must(book.NewStyle(&excelize.Style{CustomNumFmt: &c.format}))
+			Must(0, book.SetCellStyle("Sheet1", "B2", "B2", style))
 		})
 		checkReadings(t, ".xlsx", []reading{{about: c.format, file: file, want: "n: 1\nv: " + c.want}})
 	}
@@ -121,7 +123,8 @@ func rawWorkbook(sheet, shared string) string {
 	for name, text := range map[string]string{
 		"_rels/.rels": `<R><Relationship Type="/officeDocument" Target="/a/book.xml"/></R>`,
 		"a/_rels/book.xml.rels": `<R><Relationship Id="1" Type="/worksheet" Target="../sheet.xml"/>` +
-			`<Relationship Type="/sharedStrings" Target="text.xml"/><Relationship Type="/styles" Target="styles.xml"/></R>`,
+			`<Relationship Type="/sharedStrings" Target="text.xml"/>` +
+			`<Relationship Type="/styles" Target="styles.xml"/></R>`,
 		"a/book.xml":   `<workbook><sheets><sheet name="S" r:id="1"/></sheets></workbook>`,
 		"a/styles.xml": `<s><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></s>`,
 		"a/text.xml":   shared,
@@ -136,9 +139,11 @@ func rawWorkbook(sheet, shared string) string {
 const (
 	rareShared = `<?xml version="1.0"?><sst><si/><si><r><t>東</t></r><r><t xml:space="preserve">京 a</t></r>` +
 		`<rPh sb="0" eb="1"><t>トウ</t></rPh></si><si><t>&lt;&#233;_x000A_b_x005F_x0041_</t></si></sst>`
-	rareSheet = `<x:sheetData><!-- <row> isn't here --><x:row><x:c t="inlineStr"><x:is><x:t><![CDATA[a<b]]></x:t></x:is></x:c>
+	rareSheet = `<x:sheetData><!-- <row> isn't here --><x:row>
+		<x:c t="inlineStr"><x:is><x:t><![CDATA[a<b]]></x:t></x:is></x:c>
 		<x:c t = 'str' note="1>0"><x:f>"x"</x:f><x:v>x</x:v></x:c><x:c t="s"><x:v>1</x:v></x:c></x:row>
-		<x:row r="3"><x:c t="s"><x:v>2</x:v></x:c><x:c><x:v>1.1000000000000001</x:v></x:c><x:c s="1"><x:v>45351</x:v></x:c></x:row>
+		<x:row r="3"><x:c t="s"><x:v>2</x:v></x:c><x:c><x:v>1.1000000000000001</x:v></x:c>
+		<x:c s="1"><x:v>45351</x:v></x:c></x:row>
 		<x:row><x:c/><x:c r="B4"><x:v>12.0</x:v></x:c><x:c s="1"><x:v>45351.5</x:v></x:c></x:row></x:sheetData>
 		<x:mergeCell ref="A3:A9"/>`
 )

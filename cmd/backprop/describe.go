@@ -21,7 +21,8 @@ type describeCommand struct {
 }
 
 func (*describeCommand) Help() string {
-	return `Of a table it shows how each column was read. Of a model it shows the columns that it needs, its networks and its held-out scores.
+	return `Of a table it shows how each column was read. Of a model it shows the columns that it needs,
+its networks and its held-out scores.
 
 Examples:
 
@@ -75,7 +76,8 @@ type modelSummary struct {
 func summarizeModel(model any) modelSummary {
 	summary := modelSummary{Kind: kindOf(model), Summary: withFlags(fmt.Sprint(model))}
 	if e, ok := model.(backprop.Ensemble); ok {
-		summary.Summary = fmt.Sprintf("Ensemble of %s. The first:\n%v", count(len(e.Networks), "network"), e.Networks[0])
+		size := count(len(e.Networks), "network")
+		summary.Summary = fmt.Sprintf("Ensemble of %s. The first:\n%v", size, e.Networks[0])
 	}
 	if m, ok := model.(tableModel); ok {
 		summary.Targets, summary.Inputs, summary.Columns = targetsOf(m), m.Inputs(), m.Columns()

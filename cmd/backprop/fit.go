@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -40,10 +40,10 @@ type fitFlags struct {
 	Bounds     []string `placeholder:"TARGET=MIN:MAX" help:"Limits on the answers. Either end may be left out."`
 	Validation string   `placeholder:"FILE" help:"Rows that give the held-out scores and the intervals."`
 
-	ScaleTogether []string `sep:"none" placeholder:"COLUMN,..." help:"Like columns that share a scale. May be repeated."`
+	ScaleTogether []string `sep:"none" placeholder:"COLUMN,..." help:"Columns that share a scale. May be repeated."`
 	Components    int      `placeholder:"N" help:"Reduce the numeric inputs to so many principal components."`
 
-	Layers    []int         `placeholder:"UNITS" help:"Hidden layers of tanh units, such as 16,8; 0 for a linear model."`
+	Layers    []int         `placeholder:"UNITS" help:"Hidden tanh layers, such as 16,8; 0 for a linear model."`
 	Networks  int           `placeholder:"N" help:"How many networks are averaged."`
 	PerTarget bool          `help:"Give each target networks of its own."`
 	TimeLimit time.Duration `placeholder:"TIME" help:"Cut each fit short, as in 30s or 5m."`
@@ -51,7 +51,9 @@ type fitFlags struct {
 }
 
 func (*fitCommand) Help() string {
-	return `It works out how to treat each column, chooses and trains the networks, and prints a summary with scores on held-out rows. Few tables need any of the flags for fitting or reading: where one does, the error names it.
+	return `It works out how to treat each column, chooses and trains the networks, and prints a summary with
+scores on held-out rows. Few tables need any of the flags for fitting or reading: where one does,
+the error names it.
 
 Examples:
 
@@ -102,7 +104,7 @@ func (c *fitCommand) Run(s *session) error {
 	}
 	page, err := j.report(m, c.Table)
 	if err != nil {
-		return errors.Join(errors.New("cannot write the report:"), err)
+		return fmt.Errorf("cannot write the report: %w", err)
 	}
 	if err := s.write(c.Report, page.write); err != nil {
 		return err

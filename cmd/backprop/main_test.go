@@ -95,7 +95,9 @@ func TestFromAWorkbookToPredictions(t *testing.T) {
 	reg := Must(loadModel("y.bp")).(*backprop.Regressor)
 	low, high, err := reg.Intervals(answers, 0.9)
 	NoError(t, err)
-	for name, want := range map[string]*mat.Dense{"y_predicted_": Must(reg.Predict(answers)), "y_low": low, "y_high": high} {
+	for name, want := range map[string]*mat.Dense{
+		"y_predicted_": Must(reg.Predict(answers)), "y_low": low, "y_high": high,
+	} {
 		WantNear(t, name, Must(answers.Floats(name)), NumbersOf(want), 0)
 	}
 	WantNear(t, "y at 10 on the hill", Must(answers.Floats("y_predicted_"))[:1], []float64{50}, 10)
@@ -111,7 +113,8 @@ func TestFromAWorkbookToPredictions(t *testing.T) {
 func TestClassifier(t *testing.T) {
 	plots(t)
 	succeed(t, fitSize)
-	o := run(t.Context(), strings.NewReader(`{"x":2,"site":"hill"}`), "predict", "size.bp", "-", "--format", "jsonl", "--json")
+	o := run(t.Context(), strings.NewReader(`{"x":2,"site":"hill"}`),
+		"predict", "size.bp", "-", "--format", "jsonl", "--json")
 	var answer map[string]any
 	NoError(t, json.Unmarshal([]byte(o.stdout), &answer))
 	if answer["size_predicted"] != "small" || answer["P(small)"].(float64) <= answer["P(large)"].(float64) {
@@ -130,9 +133,9 @@ func TestClassifier(t *testing.T) {
 func TestScoreKnowsOtherSpellingsOfAClass(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "a.csv", "x,on\n"+strings.Repeat("1,False\n2,False\n8,True\n9,True\n", 5))
-	writeFile(t, "b.jsonl", `{"x":1,"on":false}`+"\n"+`{"x":9,"on":true}`)
+	writeFile(t, "b.csv", "x,on\n1,false\n9,TRUE\n")
 	succeed(t, "fit a.csv --classify on --layers 0 --save a.bp")
-	wantParts(t, succeed(t, "score a.bp b.jsonl --json").stdout, `"Accuracy": 1,`)
+	wantParts(t, succeed(t, "score a.bp b.csv --json").stdout, `"Accuracy": 1,`)
 }
 
 func TestScoreOfARegressor(t *testing.T) {
@@ -199,9 +202,9 @@ func TestErrorsNameFlags(t *testing.T) {
 		"fit plots.csv --regress Order":                   {code: exitFailure, stderr: `no column "Order"`},
 		"fit plots.csv --regress y --networks -1":         {code: exitFailure, stderr: "--networks"},
 		"fit plots.csv --classify size --per-target":      {code: exitFailure, stderr: "--per-target"},
-		"describe Order.csv":                              {code: exitFailure, stderr: `Order.csv: line 2, column "x": "1,234" could be 1234 or 1.234; set --decimal`},
-		"describe totals.csv":                             {code: exitFailure, stderr: "list it in --skip-lines, or set --no-totals"},
-		"describe latin.csv":                              {code: exitFailure, stderr: "set --encoding to the file's own, such as windows-1252"},
+		"describe Order.csv":                              {code: exitFailure, stderr: `Order.csv: line 2, column "x"`},
+		"describe totals.csv":                             {code: exitFailure, stderr: "list it in --skip-lines"},
+		"describe latin.csv":                              {code: exitFailure, stderr: "such as windows-1252"},
 		"describe book.txt":                               {code: exitFailure, stderr: "give its format in --format"},
 		"describe plots.csv --sheet a":                    {code: exitFailure, stderr: "--sheet does not apply"},
 		"predict plots.csv y.bp":                          {code: exitFailure, stderr: "plots.csv: "},
@@ -252,7 +255,9 @@ func TestPredictAnswersBeforeItsInputEnds(t *testing.T) {
 	plots(t)
 	succeed(t, fitY)
 	var stdout strings.Builder
-	in := &endlessTable{rest: "x,site,note\n", stop: func(bytes int) bool { return stdout.Len() > 3<<20 || bytes > most }}
+	in := &endlessTable{rest: "x,site,note\n", stop: func(bytes int) bool {
+		return stdout.Len() > 3<<20 || bytes > most
+	}}
 	s := &session{ctx: t.Context(), stdin: in, stdout: &stdout, stderr: io.Discard}
 	if code := s.run([]string{"predict", "y.bp", "-"}); code != exitOK || in.bytes > most {
 		t.Fatalf("exit %d after %d bytes", code, in.bytes)

@@ -80,7 +80,7 @@ func predict(m tableModel, t *backprop.Table) (*mat.Dense, error) {
 
 // levelFlag sets the width of a regressor's intervals.
 type levelFlag struct {
-	Level *float64 `placeholder:"SHARE" help:"The share of rows that intervals cover; 0 for no intervals. The default is 0.9."`
+	Level *float64 `placeholder:"SHARE" help:"The share of rows that intervals cover: 0.9 by default, 0 for none."`
 }
 
 const defaultLevel = 0.9

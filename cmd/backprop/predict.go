@@ -22,7 +22,7 @@ type predictCommand struct {
 	Model string `arg:"" help:"A model from backprop fit."`
 	Table string `arg:"" help:"The rows to predict, or - for standard input."`
 
-	Output string `short:"o" xor:"output" placeholder:"FILE" help:"Write to a .csv, .tsv, .xlsx, .parquet or .jsonl file."`
+	Output string `short:"o" xor:"output" placeholder:"FILE" help:"A .csv, .tsv, .xlsx, .parquet or .jsonl file."`
 	JSON   bool   `xor:"output" help:"Print JSON Lines, and not CSV."`
 	levelFlag
 	Quantiles []float64 `placeholder:"SHARE" help:"Also predict these quantiles, such as 0.5,0.95."`
@@ -31,7 +31,8 @@ type predictCommand struct {
 }
 
 func (*predictCommand) Help() string {
-	return `It keeps the table's columns, and adds the answers with their intervals or probabilities. A last column, "outside", notes values unlike any in training. CSV may be larger than memory.
+	return `It keeps the table's columns, and adds the answers with their intervals or probabilities.
+A last column, "outside", notes values unlike any in training. CSV may be larger than memory.
 
 Examples:
 

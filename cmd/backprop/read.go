@@ -57,7 +57,8 @@ func (f *readFlags) options() (o tablefile.Options, err error) {
 	}
 	if f.Encoding != "" {
 		if o.Encoding, err = htmlindex.Get(f.Encoding); err != nil {
-			return o, usagef("--encoding %q is unknown; use a name such as windows-1252, gb18030 or shift_jis", f.Encoding)
+			return o, usagef("--encoding %q is unknown; use a name such as windows-1252, gb18030 or shift_jis",
+				f.Encoding)
 		}
 	}
 	return o, nil

@@ -79,7 +79,8 @@ func (j *job) report(m tableModel, path string) (*report, error) {
 		}
 		test = j.table.Rows(rows)
 	}
-	r := &report{Model: summarizeModel(m), File: filepath.Base(path), Rows: j.table.Len(), TestRows: test.Len(), HeldOut: how}
+	r := &report{Model: summarizeModel(m), File: filepath.Base(path), Rows: j.table.Len()}
+	r.TestRows, r.HeldOut = test.Len(), how
 	if err := r.compare(m, trials, test); err != nil {
 		return nil, err
 	}

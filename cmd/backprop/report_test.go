@@ -17,7 +17,8 @@ import (
 func TestReportIsOnePageInWhichNamesStayText(t *testing.T) {
 	plots(t)
 	const name = `温度</text></svg><script>alert(1)</script>`
-	writeFile(t, "plots.csv", strings.NewReplacer("x,", name+",", "small", "<i>小").Replace(string(Must(os.ReadFile("plots.csv")))))
+	rename := strings.NewReplacer("x,", name+",", "small", "<i>小")
+	writeFile(t, "plots.csv", rename.Replace(string(Must(os.ReadFile("plots.csv")))))
 	writeFile(t, "test.csv", name+",site,y\n10,hill,50\n20,vale,60\n")
 	for line, parts := range map[string][]string{
 		fitY:                      {"60 held-out rows", "RMSE", "left out"},
@@ -62,7 +63,8 @@ func parabola(t *testing.T, rows, copies int, options backprop.FitOptions) (*job
 		x := 2*float64(i)/float64(rows-1) - 1
 		text += strings.Repeat(fmt.Sprintf("%v,%v,%d,s%d,%v\n", x, random.Float64(), -i, i%30, x*x), copies)
 	}
-	options.Inputs, options.Layers = []string{"x", "noise"}, []backprop.Layer{backprop.Dense{Units: 3, Activation: backprop.Tanh{}}}
+	options.Inputs = []string{"x", "noise"}
+	options.Layers = []backprop.Layer{backprop.Dense{Units: 3, Activation: backprop.Tanh{}}}
 	options.Networks = 1
 	j := &job{
 		session: &session{ctx: t.Context(), stderr: io.Discard},
@@ -84,7 +86,9 @@ func TestReportScoresTheModelBesideItsRivals(t *testing.T) {
 }
 
 func TestHeldOutRowsAreNotGivenAway(t *testing.T) {
-	for column, options := range map[string]backprop.FitOptions{"x": {}, "shop": {Groups: "shop"}, "step": {Order: "step"}} {
+	for column, options := range map[string]backprop.FitOptions{
+		"x": {}, "shop": {Groups: "shop"}, "step": {Order: "step"},
+	} {
 		j, m := parabola(t, 40, 3, options)
 		splits, _, err := j.holdOut(m, Must(j.usableRows(m)))
 		NoError(t, err)

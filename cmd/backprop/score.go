@@ -82,7 +82,7 @@ func rowsWithTargets(t *backprop.Table, targets []string) ([]int, error) {
 		rows = slices.DeleteFunc(rows, func(i int) bool { return values[i] == "" })
 	}
 	if len(rows) == 0 {
-		return nil, fmt.Errorf("no row has a value in %q, so there is nothing to compare with", strings.Join(targets, ", "))
+		return nil, fmt.Errorf("no row has a value in %q to compare with", strings.Join(targets, ", "))
 	}
 	return rows, nil
 }
@@ -192,8 +192,8 @@ func scoreIntervals(reg *backprop.Regressor, t *backprop.Table, level float64) (
 			}
 			width += high.At(i, k) - low.At(i, k)
 		}
-		rows := float64(t.Len())
-		all = append(all, intervalScores{Target: target, Level: level, Coverage: covered / rows, MeanWidth: width / rows})
+		n := float64(t.Len())
+		all = append(all, intervalScores{Target: target, Level: level, Coverage: covered / n, MeanWidth: width / n})
 	}
 	return all, nil
 }

@@ -78,7 +78,8 @@ func (j *job) holdOut(m tableModel, rows []int) (splits []backprop.Split, how st
 			return nil, "", err
 		}
 		train := len(rows) - (len(rows)+parts-1)/parts
-		how = fmt.Sprintf("They are the last fifth by %s, predicted by a second fit to the rows before them.", j.options.Order)
+		how = fmt.Sprintf("They are the last fifth by %s, predicted by a second fit to the rows before them.",
+			j.options.Order)
 		return []backprop.Split{{Train: rows[:train], Test: rows[train:]}}, how, nil
 	}
 	splitter, together, err := j.splitter(m, j.table.Rows(rows))

@@ -27,9 +27,7 @@ def write_plots() -> None:
             "site": ["north", "南区", None, 'a "b", <c> & d', "north", "two\nlines"],
             "dose": [0.1, 1.234, -2.5e-7, np.nan, 1e6 / 8, 0.3],
             "count": [3, -40, 0, 123456789012, 7, 7],
-            "day": pd.to_datetime(
-                ["2024-02-29", "1999-12-31", None, "1969-07-20", "2030-01-02", "1904-06-01"]
-            ),
+            "day": pd.to_datetime(["2024-02-29", "1999-12-31", None, "1969-07-20", "2030-01-02", "1904-06-01"]),
             "moment": pd.date_range("2024-03-01", periods=6, freq="12345s"),
         }
     )

@@ -171,7 +171,7 @@ func (w *Workbook) readIndex(part string, all links) error {
 		return err
 	}
 	if len(index.Sheets) > maxSheets {
-		return fmt.Errorf("the workbook has more than the limit of %d sheets; save the one with the table alone", maxSheets)
+		return fmt.Errorf("the workbook has more than the limit of %d sheets; save the table alone", maxSheets)
 	}
 	w.from1904 = index.Properties.From1904
 	seen := map[string]bool{}
