@@ -123,6 +123,22 @@ func (s SiLU) Forward(y, z *mat.Dense) { applyFunction(s.function(), y, z) }
 // Backward implements [Activation]: the slope is σ + z·σ·(1 − σ).
 func (s SiLU) Backward(grad, z, _ *mat.Dense) { multiplyBySlope(s.function(), grad, z) }
 
+// softplus is ln(1 + eᶻ), which is always positive: about eᶻ below 0, and about z above.
+// It is the link of skewed targets in table models, and its name is in users' files.
+type softplus struct{}
+
+// Forward implements [Activation].
+func (softplus) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Softplus) }
+
+// Backward implements [Activation]: the slope is the logistic function of z.
+func (softplus) Backward(grad, z, _ *mat.Dense) {
+	byRuns(grad, z, func(grad, z []float64) {
+		for i := range grad {
+			grad[i] /= 1 + math.Exp(-z[i])
+		}
+	})
+}
+
 // Softmax turns each row into probabilities, eᶻ over their sum.
 type Softmax struct{}
 

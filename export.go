@@ -185,6 +185,10 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 		return l.formula(x, params)
 	case bend:
 		return l.formula(x, state)
+	case Embedding:
+		return l.formula(x, params)
+	case trees:
+		return l.formula(x, params)
 	case Dropout:
 		return x
 	}
@@ -195,6 +199,7 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 var plainActivations = map[*formula.Function]Activation{
 	formula.Sigmoid: Sigmoid{}, formula.Tanh: Tanh{}, formula.ReLU: ReLU{}, formula.SELU: SELU{},
 	formula.SiLU: SiLU{}, formula.Sign: Sign{}, formula.Softmax: Softmax{}, formula.LogSoftmax: LogSoftmax{},
+	formula.Softplus: softplus{},
 }
 
 func activationFormula(a Activation) (call formula.Call, ok bool) {

@@ -117,6 +117,10 @@ func layerByValue(layer Layer) Layer {
 		return l
 	case Rescale:
 		return Rescale{slices.Clone(l.Center), slices.Clone(l.Scale)}
+	case Embedding:
+		return l.clone()
+	case trees:
+		return l.clone()
 	default:
 		return l
 	}

@@ -3,14 +3,20 @@ package backprop
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/blend"
+	"github.com/backprop/backprop/internal/link"
+	"github.com/backprop/backprop/internal/lookup"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
@@ -52,61 +58,88 @@ type recipeResult struct {
 	description string
 }
 
-const (
-	recipeFolds = rowset.Round
+// A family is one kind of network, and what cross-validation has shown of it.
+type family struct {
+	name     string
+	heldOut  *mat.Dense // its predictions for the held-out rows, fold after fold
+	ensemble Ensemble   // its final networks
+	straight bool       // it is a linear model
 
-	// With fewer rows than this, none can be spared and a fold is too small to
-	// stop on. Folds then only judge the families, and the final networks see every row.
-	fewRows     = 60
-	refitCopies = 3 // of each family
-)
+	share              float64 // in the blend
+	inverseTemperature float64 // the factor on its logits; 0: none
+
+	// finish sets ensemble, once the family has won a share. It is nil if that is set already.
+	finish func(context.Context) error
+}
+
+// A recipeRun is one fit under way.
+type recipeRun struct {
+	*recipeTask
+	folds    []rowset.Fold // the first judged of them give the held-out rows
+	judged   int
+	targets  *blend.Targets // of those rows
+	links    []link.Link    // for each target of a regression
+	families []*family
+
+	// What the trees have found out for the networks.
+	sparse      []bool         // for each code: its levels are too rare to use freely
+	telling     []lookup.Table // inputs whose levels or values have effects of their own
+	unexplained float64        // their held-out loss as a share of a constant's; 0: not known
+
+	deadline time.Time // if there is a timeLimit
+
+	lock     sync.Mutex
+	done     float64 // the share of the work, for progress
+	waiting  float64 // the cost of the networks that have yet to start
+	cutShort bool    // by the deadline
+}
+
+// Shares of the progress. The networks that are trained by descent have the rest.
+const solvingProgress, treesProgress = 0.1, 0.3
+
+var errNoTime = errors.New("backprop: FitOptions.TimeLimit ran out before anything was learnt; allow more time")
 
 // fitRecipe trains an ensemble for the task.
 func fitRecipe(ctx context.Context, task recipeTask) (recipeResult, error) {
-	families, err := task.families()
-	if err != nil {
+	r := newRecipeRun(&task)
+	if err := r.crossValidate(ctx); err != nil {
 		return recipeResult{}, err
 	}
-	folds, round := task.folds(task.affordableFolds(families))
-	var trials []*member
-	for i, fold := range folds[:min(round, len(folds))] {
-		for _, f := range families {
-			trials = append(trials, &member{family: f, fold: fold, number: i})
+	if len(r.families) == 0 {
+		return recipeResult{}, errNoTime
+	}
+	heldOut := r.blend()
+	if r.cutShort && r.lossShare(heldOut) > 0.99 {
+		return recipeResult{}, errNoTime
+	}
+	for _, f := range slices.Backward(r.families) {
+		if f.finish == nil {
+			continue
+		}
+		if err := f.finish(ctx); err != nil {
+			return recipeResult{}, err
 		}
 	}
-	crew := newRecipeCrew(&task, trials, task.laterCost(families))
-	if err := crew.train(ctx, trials); err != nil {
-		return recipeResult{}, err
-	}
-	// A time limit may have left the last folds unfinished.
-	if late := slices.IndexFunc(trials, (*member).skipped); late >= 0 {
-		trials = trials[:late-late%len(families)]
-	}
-	for _, m := range trials {
-		m.family.members = append(m.family.members, m)
-	}
-	var result recipeResult
-	for _, m := range families[0].members {
-		result.heldOutRows = append(result.heldOutRows, m.fold.HeldOut...)
-	}
-	if result.heldOut, err = task.blend(families, result.heldOutRows); err != nil {
-		return recipeResult{}, err
-	}
-	families = slices.DeleteFunc(families, func(f *family) bool { return f.share == 0 })
-	if err := task.complete(ctx, crew, families, folds); err != nil {
-		return recipeResult{}, err
-	}
-	result.ensemble, result.description = assemble(families)
+	result := recipeResult{heldOut: heldOut}
+	result.ensemble, result.description = assemble(r.families)
+	var err error
 	if task.validationX != nil {
 		result.heldOut, err = result.ensemble.Predict(task.validationX)
+	} else {
+		result.heldOutRows = r.heldOutRows()[:heldOut.RawMatrix().Rows]
 	}
-	crew.report(1)
+	if task.progress != nil {
+		task.progress(1)
+	}
 	return result, err
 }
 
-func (t *recipeTask) rows() int    { return t.x.Len() }
-func (t *recipeTask) inputs() int  { return t.x.Layout().ExpandedWidth() }
+func (t *recipeTask) rows() int { return t.x.Len() }
+
 func (t *recipeTask) outputs() int { return t.y.Layout().Width() }
+
+// isDefault reports whether the caller has left the networks and their training to the recipe.
+func (t *recipeTask) isDefault() bool { return t.layers == nil && t.training == nil }
 
 func (t *recipeTask) class(row int) int {
 	oneHot, _ := t.y.Stored(row)
@@ -121,84 +154,170 @@ func (t *recipeTask) classCounts() []float64 {
 	return counts
 }
 
-// refits reports whether the final networks are trained anew on all rows; see fewRows.
-func (t *recipeTask) refits() bool {
-	return (t.rows() < fewRows || t.structure.Times != nil) && t.validationX == nil
-}
-
-// affordableFolds is how many networks of each family to train: fewer on a
-// large table, where they differ little, and when time is short.
-func (t *recipeTask) affordableFolds(families []*family) int {
-	budget, cost := recipeBudget, 0.0
-	if t.timeLimit > 0 {
-		budget = min(budget, t.timeLimit.Seconds()*recipeWorkers()*workPerSecond)
+func newRecipeRun(task *recipeTask) *recipeRun {
+	r := &recipeRun{recipeTask: task, deadline: time.Now().Add(task.timeLimit)}
+	r.links = make([]link.Link, task.outputs())
+	if !task.classify && task.isDefault() {
+		sample := task.y.Pick(rowset.Sample(task.rows(), rowset.MostHeldOut))
+		for j, zero := range task.zero {
+			r.links[j] = link.Candidate(mat.Col(nil, j, sample), zero)
+		}
 	}
-	for _, f := range families {
-		cost += f.cost
-	}
-	return cmp.Or(t.size, int(min(max(budget/cost, 1), recipeFolds)))
-}
-
-// folds returns the rows that each of so many networks holds out: none, if the caller
-// gave validation rows. The first round of them have no held-out row in common.
-func (t *recipeTask) folds(count int) (folds []rowset.Fold, round int) {
-	if t.validationX != nil {
-		return slices.Repeat([]rowset.Fold{rowset.Whole(t.rows())}, count), recipeFolds
+	count := task.foldCount()
+	if task.validationX != nil {
+		r.folds, r.judged = slices.Repeat([]rowset.Fold{rowset.Whole(task.rows())}, count), 1
+		r.targets = blend.NewTargets(task.validationY.Dense(), nil, task.classify)
+		return r
 	}
 	var class func(row int) int
-	if t.classify {
-		class = t.class
+	if task.classify {
+		class = task.class
 	}
-	if t.refits() {
-		count = recipeFolds
+	r.folds, r.judged = task.structure.Folds(task.rows(), count, task.seed, class)
+	r.judged = min(r.judged, count)
+	if task.size == 0 {
+		r.folds = r.folds[:r.judged]
 	}
-	return t.structure.Folds(t.rows(), count, t.seed, class)
+	rows := r.heldOutRows()
+	r.targets = blend.NewTargets(task.y.Pick(rows).Dense(), task.judgingWeights(rows), task.classify)
+	return r
 }
 
-// laterNetworks is how many networks complete trains for each family that is kept.
-func (t *recipeTask) laterNetworks() int {
-	if t.refits() {
-		return cmp.Or(t.size, refitCopies)
+// foldCount is how many networks of each family to train: fewer on a large table,
+// where they differ little, and when time is short.
+func (t *recipeTask) foldCount() int {
+	count := 1
+	switch rows := t.rows(); {
+	case rows < fewRows && t.validationX == nil:
+		return rowset.Round
+	case t.size > 0:
+		return t.size
+	case rows <= 25_000:
+		count = rowset.Round
+	case rows <= 60_000:
+		count = 3
+	case rows <= 400_000:
+		count = 2
 	}
-	return max(0, t.size-recipeFolds)
+	if t.timeLimit > 0 {
+		foldSeconds := math.Sqrt(float64(t.rows())) / 200 // roughly, on one core
+		count = min(count, max(1, int(t.timeLimit.Seconds()*recipeWorkers()/foldSeconds)))
+	}
+	return count
 }
 
-// laterCost estimates the work of complete, before it is known which families are kept.
-func (t *recipeTask) laterCost(families []*family) (cost float64) {
-	for _, f := range families {
-		cost += f.cost * float64(t.laterNetworks())
+func (r *recipeRun) heldOutRows() (rows []int) {
+	for _, fold := range r.folds[:r.judged] {
+		rows = append(rows, fold.HeldOut...)
 	}
-	if t.size > 0 {
-		cost /= float64(len(families))
-	}
-	return cost
+	return rows
 }
 
-// complete trains what cross-validation has not: the networks that see all of
-// a few rows, or the rest of those that the caller asked for.
-func (t *recipeTask) complete(ctx context.Context, crew *recipeCrew, families []*family, folds []rowset.Fold) error {
-	var later []*member
-	for i := range t.laterNetworks() {
-		for _, f := range families {
-			m := &member{family: f, fold: rowset.Whole(t.rows()), number: recipeFolds + i}
-			if !t.refits() {
-				m.fold = folds[m.number]
-			}
-			later = append(later, m)
+// judgingWeights returns how much each of the listed rows says about the families.
+func (t *recipeTask) judgingWeights(rows []int) []float64 {
+	weights := rowset.Pick(t.weights, rows)
+	if !t.classify {
+		return weights
+	}
+	if weights == nil {
+		weights = slices.Repeat([]float64{1}, len(rows))
+	}
+	counts := t.classCounts()
+	for i, row := range rows {
+		if counts[t.class(row)] == 1 { // it is judged by networks that have never seen its class
+			weights[i] = 0
 		}
 	}
-	if err := crew.train(ctx, later); err != nil {
-		return err
+	return weights
+}
+
+// crossValidate tries the families, the quickest first, since each tells the next what to try.
+func (r *recipeRun) crossValidate(ctx context.Context) error {
+	if r.isDefault() {
+		enough, err := r.trySolved(ctx)
+		r.advance(solvingProgress)
+		if err != nil || enough {
+			return err
+		}
+		if err := r.tryTrees(ctx); err != nil {
+			return err
+		}
+		r.judgeLinks()
 	}
-	if t.refits() && !slices.ContainsFunc(later, (*member).skipped) {
-		for _, f := range families {
-			f.members = nil
+	return r.tryDescent(ctx)
+}
+
+// judgeLinks keeps those links that the best family's held-out errors favour, and weighs errors by them.
+func (r *recipeRun) judgeLinks() {
+	if r.classify || len(r.families) == 0 {
+		return
+	}
+	predictions := r.predictions(math.MaxInt)
+	r.targets.WeighErrors(r.links, blend.Mix(predictions, equalShares(len(predictions))))
+	best := predictions[r.targets.Best(predictions)]
+	r.links = r.judgedLinks(best)
+	r.targets.WeighErrors(r.links, best)
+}
+
+func (r *recipeRun) judgedLinks(heldOut *mat.Dense) []link.Link {
+	links := slices.Clone(r.links)
+	for j, l := range links {
+		links[j] = l.Judged(r.targets.Column(j), mat.Col(nil, j, heldOut))
+	}
+	return links
+}
+
+func equalShares(n int) []float64 { return slices.Repeat([]float64{1 / float64(n)}, n) }
+
+// predictions returns each family's for at most so many held-out rows, and no more than all have.
+func (r *recipeRun) predictions(rows int) []*mat.Dense {
+	for _, f := range r.families {
+		rows = min(rows, f.heldOut.RawMatrix().Rows)
+	}
+	predictions := make([]*mat.Dense, len(r.families))
+	for i, f := range r.families {
+		predictions[i] = f.heldOut.Slice(0, rows, 0, r.outputs()).(*mat.Dense)
+	}
+	return predictions
+}
+
+// lossShare returns the loss of held-out predictions as a share of a constant's.
+func (r *recipeRun) lossShare(heldOut *mat.Dense) float64 {
+	return r.targets.Loss(heldOut) / r.targets.Loss(r.targets.Constant(heldOut.RawMatrix().Rows))
+}
+
+// blend keeps the families that earn a share, and returns their mixed held-out predictions.
+func (r *recipeRun) blend() *mat.Dense {
+	r.judgeLinks()
+	if slices.ContainsFunc(r.families, func(f *family) bool { return !r.crossesZero(f) }) {
+		r.families = slices.DeleteFunc(r.families, r.crossesZero)
+	}
+	predictions := r.predictions(math.MaxInt)
+	shares := make([]float64, len(predictions))
+	if r.size > 0 {
+		shares[r.targets.Best(predictions)] = 1
+	} else {
+		shares = r.targets.Shares(predictions, slices.IndexFunc(r.families, func(f *family) bool { return f.straight }))
+		blend.DropSmall(shares)
+	}
+	for i, f := range r.families {
+		f.share = shares[i]
+	}
+	r.families = slices.DeleteFunc(r.families, func(f *family) bool { return f.share == 0 })
+	return blend.Mix(predictions, shares)
+}
+
+// crossesZero reports whether a family often predicts below 0 for a target that has a link.
+// Even a small share of it would spoil the smallest predictions.
+func (r *recipeRun) crossesZero(f *family) bool {
+	for j, l := range r.links {
+		predicted := mat.Col(nil, j, f.heldOut)
+		below := floats.Count(func(v float64) bool { return v < l.Zero }, predicted)
+		if !l.IsIdentity() && below > len(predicted)/200 {
+			return true
 		}
 	}
-	for _, m := range slices.DeleteFunc(later, (*member).skipped) {
-		m.family.members = append(m.family.members, m)
-	}
-	return nil
+	return false
 }
 
 // assemble gathers the families' networks, and says in words what they are.
@@ -206,12 +325,17 @@ func assemble(families []*family) (e Ensemble, description string) {
 	slices.SortStableFunc(families, func(a, b *family) int { return cmp.Compare(b.share, a.share) })
 	var parts []string
 	for _, f := range families {
-		for _, m := range f.members {
-			if f.sharpness != 0 {
-				last := m.net.stages[len(m.net.stages)-1]
-				floats.Scale(f.sharpness, m.net.params[last.params:])
+		weights := f.ensemble.Weights
+		if weights == nil {
+			weights = equalShares(len(f.ensemble.Networks))
+		}
+		for i, net := range f.ensemble.Networks {
+			if f.inverseTemperature != 0 {
+				last := net.stages[len(net.stages)-1]
+				floats.Scale(f.inverseTemperature, net.params[last.params:])
 			}
-			e.Networks, e.Weights = append(e.Networks, m.net), append(e.Weights, f.share/float64(len(f.members)))
+			e.Networks = append(e.Networks, net)
+			e.Weights = append(e.Weights, f.share*weights[i])
 		}
 		parts = append(parts, fmt.Sprintf("%.0f%% %s", 100*f.share, f.name))
 	}
@@ -219,4 +343,35 @@ func assemble(families []*family) (e Ensemble, description string) {
 		parts[0] = families[0].name
 	}
 	return e, report.Count(len(e.Networks), "network") + ": " + strings.Join(parts, ", ")
+}
+
+// advance reports that a further share of the work is done.
+func (r *recipeRun) advance(share float64) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.done += share
+	if r.progress != nil {
+		r.progress(min(r.done, 0.99))
+	}
+}
+
+// stageEnd returns the time at which a stage that starts now has had its share of what is left.
+func (r *recipeRun) stageEnd(share float64) time.Time {
+	return time.Now().Add(time.Duration(share * float64(time.Until(r.deadline))))
+}
+
+// isPast reports whether there is a time limit and the given end has come. The run is then cut short.
+func (r *recipeRun) isPast(end time.Time) bool {
+	if r.timeLimit == 0 || time.Now().Before(end) {
+		return false
+	}
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.cutShort = true
+	return true
+}
+
+// trySolved adds the families that need no descent, and reports whether they are enough.
+func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
+	return false, ctx.Err()
 }

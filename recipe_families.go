@@ -7,138 +7,305 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/backprop/backprop/internal/link"
+	"github.com/backprop/backprop/internal/lookup"
+	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
-// A family is one kind of network, and the way to train it.
-type family struct {
-	name       string
-	hidden     []Layer
-	training   Training // without rows or weights
-	anneals    bool     // its rate follows riseAndFall
-	stopsEarly bool     // a member keeps the weights that do best on its held-out rows
+// This file designs the families whose networks are trained by descent.
+
+// A descentFamily is a family with a network for each fold.
+type descentFamily struct {
+	family
+	design   *Network
+	training Training    // without rows or weights
+	links    []link.Link // that its outputs are trained for
+	cost     float64     // of training one network, in multiplications
+
+	embeds     bool // its first layer is a scaledEmbedding. Otherwise it takes expanded rows
+	anneals    bool // its rate follows riseAndFall
+	stopsEarly bool // a network keeps the weights that do best on its held-out rows
 	calibrates bool
 
-	design *Network // the hidden layers and the output layer
-	cost   float64  // of training one member, in multiplications
-
-	members   []*member
-	share     float64 // in the blend
-	sharpness float64 // the factor on its logits; 0: none
+	members []*member
 }
 
-// Work is counted in multiplications, never timed, so that results do not depend on the machine.
-const (
-	recipeBudget  = 4e12 // for a whole fit, unless one short run of each family takes more
-	workPerSecond = 3e10 // of a core, roughly; only for planning under a time limit
-)
+// A blueprint is the settings of a family that begins with an embedding.
+type blueprint struct {
+	name         string
+	width, depth int // of the hidden layers, on a table of middle size
+	activation   Activation
+	outputs      int // of the embedding for each input, unless the table is wide
+	waviness     float64
+	inputDropout float64
+	dropout      float64
+	epochs       float64 // on 8,000 rows
+	optimizer    layerwiseAdam
+}
 
-// families returns the kinds of network to try, with what the caller has chosen filled in.
-func (t *recipeTask) families() ([]*family, error) {
+// blueprints returns a family that learns long and in detail, and a cautious one for noisy tables.
+func (r *recipeRun) blueprints() []blueprint {
+	var list []blueprint
+	if r.classify {
+		list = []blueprint{{
+			name: "deep", width: 48, depth: 3, activation: ReLU{}, outputs: 2, waviness: 0.05, epochs: 24,
+			optimizer: layerwiseAdam{
+				Rate: 0.12, Decay: 0.03, Shrink: 0.18,
+				CurveRate: 0.15, CurveDecay: 0.7, LevelRate: 0.08, LevelDecay: 0.5,
+			},
+		}, {
+			name: "cautious", width: 64, depth: 2, activation: ReLU{}, outputs: 4, waviness: 0.1, epochs: 9,
+			inputDropout: 0.1, dropout: 0.05,
+			optimizer: layerwiseAdam{
+				Rate: 0.1, Decay: 0.1, Shrink: 0.1,
+				CurveRate: 0.3, CurveDecay: 0.4, LevelRate: 0.1, LevelDecay: 0.2,
+			},
+		}}
+	} else {
+		list = []blueprint{{
+			name: "deep", width: 64, depth: 2, activation: ReLU{}, outputs: 4, waviness: 0.2, epochs: 32,
+			dropout: 0.07,
+			optimizer: layerwiseAdam{
+				Rate: 0.1, Decay: 0.02, Shrink: 0.07,
+				CurveRate: 0.4, CurveDecay: 0.3, LevelRate: 0.08, LevelDecay: 0.6,
+			},
+		}, {
+			name: "cautious", width: 64, depth: 1, activation: ReLU{}, outputs: 2, waviness: 0.1, epochs: 14,
+			optimizer: layerwiseAdam{
+				Rate: 0.08, Decay: 0.03, Shrink: 0.12,
+				CurveRate: 0.25, CurveDecay: 0.1, LevelRate: 0.12, LevelDecay: 0.3,
+			},
+		}}
+	}
+	return list
+}
+
+// descentFamilies returns the families to train, with what the caller has chosen filled in.
+func (r *recipeRun) descentFamilies() ([]*descentFamily, error) {
 	var own Training
-	if t.training != nil {
-		own = *t.training
+	if r.training != nil {
+		own = *r.training
 	}
-	var families []*family
-	switch {
-	case t.layers != nil || own.Optimizer != nil:
-		families = []*family{t.callersFamily(own)}
-	case t.classify:
-		families = t.classifierFamilies()
-	default:
-		families = t.regressorFamilies()
+	if r.layers != nil || own.Optimizer != nil {
+		f, err := r.callersFamily(own)
+		return []*descentFamily{f}, err
 	}
-	if t.layers == nil && t.training == nil { // the caller's settings might not suit Levenberg-Marquardt
-		families = append(families, t.bayesianFamilies()...)
-	}
-	for _, f := range families {
-		if err := t.plan(f, own); err != nil {
+	knots := r.knots()
+	var families []*descentFamily
+	for _, b := range r.blueprints() {
+		f, err := r.embeddingFamily(b, knots, own)
+		if err != nil {
 			return nil, err
 		}
+		families = append(families, f)
 	}
-	return families, nil
+	if r.training != nil { // the caller's settings might not suit Levenberg-Marquardt
+		return families, nil
+	}
+	bayesian, err := r.bayesianFamilies()
+	return append(families, bayesian...), err
 }
 
-// width is the number of units in a hidden layer.
-func (t *recipeTask) width() int {
+func (r *recipeRun) embeddingFamily(b blueprint, knots [][]float64, own Training) (*descentFamily, error) {
+	embedding := r.embedding(b, knots)
+	inputs := float64(len(embedding.Lookups))
+	layers := []Layer{embedding}
+	if b.inputDropout > 0 {
+		// Losing one of a few inputs would leave too little to go on.
+		layers = append(layers, Dropout{Rate: min(b.inputDropout, (inputs-1)/100)})
+	}
+	for i := range b.depth {
+		if i > 0 && b.dropout > 0 {
+			layers = append(layers, Dropout{Rate: b.dropout})
+		}
+		layers = append(layers, Dense{
+			Units: r.width(b.width), Activation: b.activation, WeightInit: LeCun{}, BiasInit: Normal{0.5},
+		})
+	}
+	output := r.outputLayer()
+	output.WeightInit = Uniform{} // zeros: a network starts without opinions
+	design, err := New(r.x.Layout().Width(), append(layers, output)...)
+	if err != nil {
+		return nil, err
+	}
+
+	// Useless inputs pull on their scales by luck: harder the more there are, and less the more rows.
+	b.optimizer.Shrink *= math.Sqrt(1.25*float64(r.batchSize())/float64(r.rows())) * math.Log(inputs)
+	f := &descentFamily{family: family{name: b.name}, design: design, links: r.links, embeds: true, anneals: true}
+	f.training = Training{Optimizer: b.optimizer, Epochs: r.epochs(b.epochs), BatchSize: r.batchSize(), Float32: true}
+	f.stopsEarly = r.training != nil || r.validationX != nil
+	if r.classify {
+		f.training.Loss = CrossEntropy{Smoothing: r.smoothing()}
+	} else if hasLink(r.links) {
+		f.training.Loss = linkLoss(r.links)
+	}
+	r.settle(f, own)
+	return f, nil
+}
+
+func (t *recipeTask) outputLayer() Dense {
+	if t.classify {
+		return Dense{Units: t.outputs(), Activation: Softmax{}}
+	}
+	return Dense{Units: t.outputs()}
+}
+
+// knots returns those of each number's curve: at its quantiles, and one far beyond each end.
+func (r *recipeRun) knots() [][]float64 {
+	layout := r.x.Layout()
+	parts := min(32, max(4, 4096/max(1, layout.Numbers())))
+	knots := make([][]float64, layout.Numbers())
+	_ = parallel.EachColumn(len(knots), r.rows(), func(j int) error { // it cannot fail
+		tally := lookup.TallyOf(r.x, j)
+		inner := rowset.Pick(tally.Values, tally.Quantiles(parts))
+		lo, hi := inner[0], inner[len(inner)-1]
+		reach := max(1, hi-lo, math.Abs(lo), math.Abs(hi))
+		smooth := j < len(r.smooth) && r.smooth[j]
+		if smooth || !layout.Soft[j] {
+			reach *= 10
+		}
+		if smooth {
+			inner = nil
+		}
+		knots[j] = slices.Concat([]float64{lo - reach}, inner, []float64{hi + reach})
+		return nil
+	})
+	return knots
+}
+
+// embedding gives each number a curve, and rows of their own to the levels and values that deserve them.
+func (r *recipeRun) embedding(b blueprint, knots [][]float64) scaledEmbedding {
+	const mostOutputs, manyRows = 256, 25_000
+	layout := r.x.Layout()
+	outputs := max(1, min(b.outputs, mostOutputs/layout.Width()))
+	e := scaledEmbedding{curves: len(knots), soft: slices.Clone(layout.Soft), waviness: b.waviness}
+	e.whole = r.rows() <= manyRows && r.training == nil // the folds keep the cores busy
+	for j, own := range knots {
+		l := Lookup{Input: j, Width: outputs, Knots: own}
+		if len(own) <= 4 { // it has no bends to learn
+			l.Width = 1
+		}
+		e.soft[j] = e.soft[j] && len(own) > 2
+		e.Lookups = append(e.Lookups, l)
+	}
+	outputs = max(2, outputs)
+	for _, table := range r.telling {
+		if table.Knots != nil {
+			e.Lookups = append(e.Lookups, Lookup{Input: table.Input, Width: outputs, Knots: table.Knots})
+		}
+	}
+	for j, levels := range layout.Levels {
+		input := layout.Numbers() + j
+		telling := slices.ContainsFunc(r.telling, func(t lookup.Table) bool { return t.Input == input })
+		if r.sparse == nil || !r.sparse[j] || telling || len(e.Lookups) == 0 {
+			e.Lookups = append(e.Lookups, Lookup{Input: input, Width: max(1, min(outputs, levels-1)), Levels: levels})
+		}
+	}
+	return e
+}
+
+// width returns the units in a hidden layer, given those for a table of middle size.
+func (t *recipeTask) width(usual int) int {
 	switch rows := t.rows(); {
 	case rows < fewRows:
 		return 32
-	case rows < 20_000:
-		return 64
-	case rows < 200_000:
-		return 96
+	case rows >= 200_000 || t.outputs() >= 5:
+		return 2 * usual
+	case rows >= 20_000:
+		return (usual*3/2 + 15) / 16 * 16
 	}
-	return 128
+	return usual
 }
 
-// regressorFamilies suit smooth relations, where some inputs may be useless, and abrupt ones.
-func (t *recipeTask) regressorFamilies() []*family {
-	layer := Dense{Units: t.width(), Activation: SiLU{}, WeightInit: LeCun{}, BiasInit: Normal{0.5}}
-	families := []*family{descentFamily("smooth", layerwiseAdam{0.1, 0.02, 0.1 * t.chanceStep()}, inputScale{}, layer, layer, layer)}
-	if steps, ok := t.steps(64); ok {
-		families = append(families, descentFamily("stepped", layerwiseAdam{0.1, 0.02, 0.07 * t.chanceStep()}, steps, layer, layer))
+// epochs returns the passes over the rows, given those for 8,000 rows. The work grows more slowly than the rows.
+func (t *recipeTask) epochs(usual float64) int {
+	rows := float64(max(t.rows(), 1000))
+	if rows <= 8000 {
+		return int(usual * math.Sqrt(8000/rows))
 	}
-	return families
+	return int(math.Ceil(usual * math.Pow(8000/rows, 0.33)))
 }
 
-// classifierFamilies drop inputs at random, which matters more for classes than size does.
-func (t *recipeTask) classifierFamilies() []*family {
-	layer := Dense{Units: t.width(), Activation: ReLU{}, WeightInit: LeCun{}, BiasInit: Normal{0.5}}
-	wide := layer
-	wide.Units = min(2*layer.Units, 128)
-	// Losing one of a few inputs would leave too little to go on.
-	lost := min(0.1, float64(t.inputs()-1)/200)
-	families := []*family{descentFamily("deep", layerwiseAdam{0.07, 0.05, 0.1 * t.chanceStep()}, inputScale{}, Dropout{lost}, wide, Dropout{0.1}, wide)}
-	if steps, ok := t.steps(16); ok {
-		families = append(families, descentFamily("stepped", layerwiseAdam{0.07, 0.05, 0.07 * t.chanceStep()}, steps, Dropout{0.2}, layer, layer))
+// batchSize gives an epoch at least four steps, and grows for large tables.
+func (t *recipeTask) batchSize() int {
+	rows := t.rows()
+	if t.validationX == nil {
+		rows -= min(rows/rowset.Round, rowset.MostHeldOut)
 	}
-	// Smoothing steadies a small table, and calibration then restores the
-	// confidence. But it blurs small probabilities, which rare classes and many rows call for.
+	most := min(max(rows/4, 16), max(128, min(rows/128, 512)))
+	batches := (rows + most - 1) / most
+	return (rows+batches-1)/batches + 1 // even batches, with room for a fold that has a row more
+}
+
+// smoothing of the classes steadies a small table, and calibration then restores the
+// confidence. But it blurs small probabilities, which rare classes and many rows call for.
+func (t *recipeTask) smoothing() float64 {
 	rows := float64(t.rows())
 	minority := 1 - floats.Max(t.classCounts())/rows
-	for _, f := range families {
-		f.training.Loss = CrossEntropy{Smoothing: min(0.05, minority/3, 80/rows)}
-	}
-	return families
+	return min(0.05, minority/3, 80/rows)
 }
 
-// chanceStep is about how hard useless inputs pull on their scales, by luck, and
-// so how hard to pull back: more the more there are, and less the more rows.
-func (t *recipeTask) chanceStep() float64 {
-	return math.Sqrt(1.25*float64(t.batchSize())/float64(t.rows())) * math.Log(float64(t.inputs()))
-}
-
-// steps cuts the numbers more finely the more rows there are, unless the table is too wide for that.
-func (t *recipeTask) steps(most int) (inputScale, bool) {
-	const mostSteps, mostInputs = 256, 256
-	numeric := t.x.Layout().Numbers()
-	each := min(most, int(math.Sqrt(float64(t.rows()))*0.75)+1, mostSteps/max(numeric, 1))
-	if numeric == 0 || each < 2 || t.inputs() > mostInputs {
-		return inputScale{}, false
-	}
-	return newSteps(t.x.Expanded(t.x.Layout()).Pick(rowset.Sample(t.rows(), 20_000)).Dense(), numeric, each), true
-}
-
-func descentFamily(name string, optimizer layerwiseAdam, hidden ...Layer) *family {
-	return &family{name: name, hidden: hidden, training: Training{Optimizer: optimizer}, anneals: true, stopsEarly: true}
-}
-
-// bayesianFamilies are a small network and a linear model, where
-// Levenberg-Marquardt can afford them. They excel on few rows and on little noise.
-func (t *recipeTask) bayesianFamilies() (families []*family) {
-	const mostWork, mostClassCells, enoughToStopOn = 6e10, 2000, 100
-	add := func(name string, weights, epochs int, hidden ...Layer) {
-		if t.curvatureCost(weights)*float64(epochs) <= mostWork {
-			training := Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: epochs}
-			families = append(families, &family{name: name, hidden: hidden, training: training, stopsEarly: hidden != nil && t.rows() >= enoughToStopOn})
+// callersFamily completes the caller's own layers or optimizer.
+func (r *recipeRun) callersFamily(own Training) (*descentFamily, error) {
+	f := &descentFamily{family: family{name: "as specified"}, stopsEarly: true}
+	f.training = Training{Optimizer: own.Optimizer, Epochs: defaultEpochs}
+	hidden := slices.Clone(r.layers)
+	if hidden == nil {
+		hidden = slices.Repeat([]Layer{Dense{Units: r.width(64), Activation: SiLU{}}}, 2)
+		if isLevenbergMarquardt(own.Optimizer) {
+			hidden, _ = r.smallLayers()
 		}
 	}
-	if hidden, weights := t.smallLayers(); weights <= 2*mostSmallWeights && (!t.classify || t.rows()*t.outputs() <= mostClassCells) {
-		add("small", weights, 120, hidden...)
+	if own.Optimizer == nil {
+		f.anneals = true
+		f.training = Training{Optimizer: layerwiseAdam{Rate: 0.07, Decay: 0.02}, Epochs: 60, BatchSize: r.batchSize()}
+		if r.rows() >= fewRows { // else nothing stops it from overfitting
+			f.training.Epochs = r.epochs(map[bool]float64{true: 32, false: 64}[r.classify])
+		}
 	}
-	add("linear", (t.inputs()+1)*t.outputs(), 50)
-	return families
+	var err error
+	f.design, err = New(r.x.Layout().ExpandedWidth(), append(hidden, r.outputLayer())...)
+	if err != nil {
+		return nil, err
+	}
+	r.settle(f, own)
+	return f, nil
+}
+
+func isLevenbergMarquardt(o Optimizer) bool {
+	_, ok := byValue(o).(LevenbergMarquardt)
+	return ok
+}
+
+// settle makes the family's training the caller's own, with the family's settings where those are not set.
+func (r *recipeRun) settle(f *descentFamily, own Training) {
+	// Calibration would undo what the caller's loss or class weights are for.
+	f.calibrates = r.classify && own.Loss == nil && own.ClassWeights == nil && !own.Balanced
+	f.anneals = f.anneals && own.Schedule == nil
+	own.Optimizer = f.training.Optimizer
+	if f.calibrates || r.training == nil {
+		own.Loss = f.training.Loss
+	}
+	own.Float32 = own.Float32 || f.training.Float32 && (own.Loss == nil || isBuiltIn(byValue(own.Loss)))
+	own.Epochs = cmp.Or(own.Epochs, f.training.Epochs)
+	own.BatchSize = cmp.Or(own.BatchSize, f.training.BatchSize)
+	patience := 30
+	if f.anneals {
+		patience = max(10, own.Epochs/2)
+	}
+	own.Validation.Patience = cmp.Or(own.Validation.Patience, patience)
+
+	epochCost := 3 * float64(r.rows()) * rowCost(f.design.stages)
+	if f.embeds { // a lookup takes about as long as so many multiplications, however large its table
+		const lookupCost = 150
+		lookups := float64(f.design.stages[0].Cache)
+		epochCost = 3 * float64(r.rows()) * (lookupCost*lookups + rowCost(f.design.stages[1:]))
+	}
+	if isLevenbergMarquardt(own.Optimizer) {
+		epochCost += r.curvatureCost(len(f.design.params))
+	}
+	f.training, f.cost = own, epochCost*float64(max(own.Epochs, 1))
 }
 
 // curvatureCost estimates the work of an epoch of Levenberg-Marquardt on so many weights.
@@ -158,7 +325,7 @@ func (t *recipeTask) smallLayers() (hidden []Layer, weights int) {
 		depth = 2
 	}
 	count := func(units int) int {
-		return (t.inputs()+1)*units + (depth-1)*(units+1)*units + (units+1)*t.outputs()
+		return (t.x.Layout().ExpandedWidth()+1)*units + (depth-1)*(units+1)*units + (units+1)*t.outputs()
 	}
 	units := 2
 	for count(units+1) <= wanted {
@@ -167,78 +334,28 @@ func (t *recipeTask) smallLayers() (hidden []Layer, weights int) {
 	return slices.Repeat([]Layer{Dense{Units: units, Activation: Tanh{}, BiasInit: Normal{0.3}}}, depth), count(units)
 }
 
-// callersFamily completes the caller's own layers or optimizer.
-func (t *recipeTask) callersFamily(own Training) *family {
-	f := descentFamily("as specified", layerwiseAdam{Rate: 0.07, Decay: 0.02}, t.layers...)
-	if own.Optimizer == nil {
-		return f
+// bayesianFamilies are a small network and a linear model, where
+// Levenberg-Marquardt can afford them. They excel on few rows and on little noise.
+func (r *recipeRun) bayesianFamilies() (families []*descentFamily, err error) {
+	const mostWork, mostClassCells, enoughToStopOn = 1e10, 2000, 100
+	inputs := r.x.Layout().ExpandedWidth()
+	add := func(name string, weights, epochs int, hidden ...Layer) {
+		if r.curvatureCost(weights)*float64(epochs) > mostWork || err != nil {
+			return
+		}
+		f := &descentFamily{family: family{name: name, straight: hidden == nil && !r.classify}}
+		f.training = Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: epochs}
+		f.stopsEarly = hidden != nil && r.rows() >= enoughToStopOn
+		f.design, err = New(inputs, append(hidden, r.outputLayer())...)
+		if err == nil {
+			r.settle(f, Training{})
+			families = append(families, f)
+		}
 	}
-	f.anneals, f.training = false, Training{Optimizer: own.Optimizer, Epochs: 1000}
-	if t.layers != nil {
-		return f
+	hidden, weights := r.smallLayers()
+	if weights <= 2*mostSmallWeights && (!r.classify || r.rows()*r.outputs() <= mostClassCells) {
+		add("small", weights, 120, hidden...)
 	}
-	f.hidden = slices.Repeat([]Layer{Dense{Units: t.width(), Activation: SiLU{}}}, 2)
-	if _, lm := byValue(own.Optimizer).(LevenbergMarquardt); lm {
-		f.hidden, _ = t.smallLayers()
-	}
-	return f
-}
-
-// plan builds the family's design, and settles its training: the caller's own
-// settings come first, then the family's, then what suits the table's size.
-func (t *recipeTask) plan(f *family, own Training) (err error) {
-	output := Dense{Units: t.outputs()}
-	if f.anneals && t.layers == nil {
-		output.WeightInit = Uniform{} // zeros: a network starts without opinions
-	}
-	if t.classify {
-		output.Activation = Softmax{}
-	}
-	if f.design, err = New(t.inputs(), append(slices.Clone(f.hidden), output)...); err != nil {
-		return err
-	}
-	epochCost := 3 * float64(t.rows()) * rowCost(f.design.stages)
-	if f.anneals {
-		f.training.Epochs, f.training.BatchSize = t.epochs(epochCost), t.batchSize()
-	}
-	// Calibration would undo what the caller's loss or class weights are for.
-	f.calibrates = t.classify && own.Loss == nil && own.ClassWeights == nil && !own.Balanced
-	f.anneals = f.anneals && own.Schedule == nil
-	if own.Optimizer = f.training.Optimizer; f.calibrates {
-		own.Loss = f.training.Loss
-	}
-	own.Epochs, own.BatchSize = cmp.Or(own.Epochs, f.training.Epochs), cmp.Or(own.BatchSize, f.training.BatchSize)
-	if f.anneals {
-		own.Validation.Patience = cmp.Or(own.Validation.Patience, max(10, own.Epochs/2))
-	}
-	own.Validation.Patience = cmp.Or(own.Validation.Patience, 30)
-	if _, lm := byValue(own.Optimizer).(LevenbergMarquardt); lm {
-		epochCost += t.curvatureCost(len(f.design.params))
-	}
-	f.training, f.cost = own, epochCost*float64(max(own.Epochs, 1))
-	return nil
-}
-
-// epochs falls as the rows grow, and keeps a network within two fifths of the budget.
-func (t *recipeTask) epochs(epochCost float64) int {
-	epochs := 160.0
-	if t.classify {
-		epochs = 64
-	}
-	if t.rows() < fewRows {
-		return 60 // nothing else stops it from overfitting
-	}
-	epochs *= min(1, math.Sqrt(2500/float64(t.rows())))
-	return int(max(2, min(max(epochs, 16), 0.4*recipeBudget/epochCost)))
-}
-
-// batchSize gives an epoch at least four steps, and grows for large tables.
-func (t *recipeTask) batchSize() int {
-	rows := t.rows()
-	if t.validationX == nil {
-		rows -= min(rows/recipeFolds, rowset.MostHeldOut)
-	}
-	most := min(max(rows/4, 16), max(128, min(rows/64, 256)))
-	batches := (rows + most - 1) / most
-	return (rows+batches-1)/batches + 1 // even batches, with room for a fold that has a row more
+	add("linear", (inputs+1)*r.outputs(), 50)
+	return families, err
 }

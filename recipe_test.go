@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +11,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/rowset"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // normalMatrix draws independent standard normal numbers.
@@ -52,7 +55,7 @@ func mustFitRecipe(t *testing.T, task recipeTask) recipeResult {
 	return result
 }
 
-func ensembleMisses(t *testing.T, e Ensemble, task recipeTask) float64 {
+func ensembleError(t *testing.T, e Ensemble, task recipeTask) float64 {
 	t.Helper()
 	out, err := e.Predict(task.x)
 	if err != nil {
@@ -77,13 +80,13 @@ func TestRecipeChoosesTheFamilyThatSuits(t *testing.T) {
 	}{
 		{"linear", 15, func(x []float64) float64 { return x[0] - x[1]/2 }, 1e-3},
 		{"small", 70, func(x []float64) float64 { return math.Tanh(x[0] + x[1]) }, 0.01},
-		{"stepped", 200, func(x []float64) float64 { return firstInputsSign(x) + firstInputsSign(x[1:]) }, 0.2},
+		{"trees", 400, func(x []float64) float64 { return firstInputsSign(x) + firstInputsSign(x[1:]) }, 0.2},
 	} {
 		result := mustFitRecipe(t, taskOf(c.rows, 2, 0, 1, c.f))
 		if leader, _, _ := strings.Cut(result.description, ","); !strings.HasSuffix(leader, c.leader) {
 			t.Errorf("the blend is %q; want %s first", result.description, c.leader)
 		}
-		if got := ensembleMisses(t, result.ensemble, taskOf(500, 2, 0, 2, c.f)); got > c.most {
+		if got := ensembleError(t, result.ensemble, taskOf(500, 2, 0, 2, c.f)); got > c.most {
 			t.Errorf("%s: error %v on new rows; want at most %v", c.leader, got, c.most)
 		}
 	}
@@ -115,7 +118,7 @@ func TestRecipeFitsAwkwardShapes(t *testing.T) {
 		"two rows, two classes": denseTask(mat.NewDense(2, 1, []float64{-1, 1}), mat.NewDense(2, 2, []float64{1, 0, 0, 1}), true),
 	} {
 		zeros := mat.NewDense(task.rows(), task.outputs(), nil)
-		if got := ensembleMisses(t, mustFitRecipe(t, task).ensemble, task); got > 0.6*rootMeanSquareGap(task.y, zeros)+1e-3 {
+		if got := ensembleError(t, mustFitRecipe(t, task).ensemble, task); got > 0.6*rootMeanSquareGap(task.y, zeros)+1e-3 {
 			t.Errorf("%s: error %v on the training rows", name, got)
 		}
 	}
@@ -188,108 +191,270 @@ func TestRecipeWeighsRows(t *testing.T) {
 	}
 }
 
+// slowTask has epochs that take a second each by the fake clock of a synctest bubble.
+func slowTask(rows int) recipeTask {
+	task := taskOf(rows, 2, 0, 1, func(x []float64) float64 { return x[0] - x[1] })
+	task.layers = []Layer{}
+	task.training = &Training{
+		Epochs:     1000,
+		Optimizer:  Adam{Rate: 0.1},
+		BatchSize:  4,
+		Validation: Validation{Patience: 1000},
+		Progress:   func(Epoch) { time.Sleep(time.Second) },
+	}
+	return task
+}
+
 func TestRecipeEndsInTime(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for _, rows := range []int{20, 100} {
-		task := taskOf(rows, 2, 0, 1, floats.Sum)
-		task.training = &Training{Epochs: 1 << 30, Validation: Validation{Patience: 1 << 30}}
-		for _, task.timeLimit = range []time.Duration{1, 20 * time.Millisecond} {
-			if result := mustFitRecipe(t, task); !check.IsFinite(ensembleMisses(t, result.ensemble, task)) || len(result.heldOutRows) == 0 {
-				t.Errorf("%d rows in %v: no usable model", rows, task.timeLimit)
+		for _, networks := range []int{0, 40} {
+			synctest.Test(t, func(t *testing.T) {
+				task := slowTask(rows)
+				task.timeLimit, task.size = 20*time.Second, networks
+				start := time.Now()
+				result := mustFitRecipe(t, task)
+				if took := time.Since(start); took > task.timeLimit+2*time.Second || took < task.timeLimit/2 {
+					t.Errorf("%d rows, %d networks: it took %v of %v", rows, networks, took, task.timeLimit)
+				}
+				if got := ensembleError(t, result.ensemble, task); got > 1.2 || len(result.heldOutRows) == 0 {
+					t.Errorf("%d rows, %d networks: error %v; a constant has 1.4", rows, networks, got)
+				}
+			})
+		}
+	}
+}
+
+func TestTooLittleTimeIsAnError(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, func(t *testing.T) {
+		task := slowTask(100)
+		task.timeLimit = 3 * time.Second
+		task.training.Optimizer = SGD{Rate: 1e-9}
+		WantError(t, ErrorOf(fitRecipe(t.Context(), task)), "TimeLimit")
+	})
+	task := taskOf(1000, 2, 0, 1, firstInputsSign)
+	task.timeLimit = time.Nanosecond
+	WantError(t, ErrorOf(fitRecipe(t.Context(), task)), "TimeLimit")
+}
+
+func TestRecipeStopsWhenCancelled(t *testing.T) {
+	for _, at := range []float64{0, 0.2, 0.6} {
+		task := taskOf(400, 2, 0, 1, func(x []float64) float64 { return firstInputsSign(x) * x[1] })
+		ctx, cancel := context.WithCancel(t.Context())
+		reports := 0
+		task.progress = func(done float64) {
+			if done > at {
+				reports++
+				cancel()
 			}
 		}
-		ctx, cancel := context.WithCancel(t.Context())
-		task.timeLimit, task.progress = 0, func(float64) { cancel() }
-		if _, err := fitRecipe(ctx, task); !errors.Is(err, context.Canceled) {
-			t.Errorf("cancelled, but the error is %v", err)
+		_, err := fitRecipe(ctx, task)
+		if !errors.Is(err, context.Canceled) || reports > 2*rowset.Round {
+			t.Errorf("cancelled at %v: error %v after %d more reports", at, err, reports)
 		}
 	}
 }
 
 func TestShortTimeTrainsOnFewerRows(t *testing.T) {
-	task := taskOf(3000, 1, 0, 1, floats.Sum)
-	crew, f := newRecipeCrew(&task, nil, 0), &family{cost: 10 * workPerSecond, training: Training{Epochs: 10}} // a second an epoch
-	for allowed, want := range map[time.Duration]int{0: 2999, time.Minute: 2999, 1500 * time.Millisecond: 1500, 1: 1000} {
-		fold := rowset.Whole(3000)
-		fold.HeldOut = []int{7}
-		x, _ := crew.divide(new(Training), fold, crew.affordableRows(f, allowed))
-		if got := x.Dense().RawMatrix().Data; len(got) != want || slices.Contains(got, task.x.At(7, 0)) {
-			t.Errorf("in %v: %d rows; want %d, without the one held out", allowed, len(got), want)
+	task := taskOf(3000, 1, 0, 1, firstInputsSign)
+	f := &descentFamily{cost: 10 * workPerSecond, training: Training{Epochs: 10}} // a second an epoch
+	for allowed, want := range map[time.Duration]int{0: 3000, time.Minute: 3000, 1500 * time.Millisecond: 1500, 1: 1000} {
+		if got := task.affordableRows(f, allowed); got != want {
+			t.Errorf("in %v: %d rows; want %d", allowed, got, want)
 		}
 	}
 }
 
-func TestPlainLayersPredictAlike(t *testing.T) {
-	x := normalMatrix(40, 3, 1)
-	for _, first := range []inputScale{{}, newSteps(x, 2, 4)} {
-		net, _ := New(3, first, Dropout{0.2}, Dense{Units: 4, Activation: SiLU{}}, Dropout{0.1}, Dense{Units: 2})
-		Normal{}.Draw(net.params, 0, 0, rand.New(rand.NewPCG(1, 2)))
-		plain, err := withPlainLayers(net)
-		if err != nil {
-			t.Fatal(err)
-		}
-		want, _ := net.Predict(x)
-		if got, _ := plain.Predict(x); !mat.EqualApprox(got, want, 1e-12) {
-			t.Errorf("%v predicts otherwise", plain)
-		}
-		if slices.ContainsFunc(plain.Layers(), func(l Layer) bool { _, dense := l.(Dense); return !dense }) {
-			t.Errorf("%v is not all Dense", plain)
-		}
+// codedRows has two numbers and then a code of four levels, or -1.
+func codedRows(rows int) *mat.Dense {
+	x := normalMatrix(rows, 3, 1)
+	for i := range rows {
+		x.Set(i, 2, float64(i%5-1))
 	}
+	return x
 }
 
-func TestInputScaleGradient(t *testing.T) {
+var someLookups = []Lookup{
+	{Input: 0, Width: 4, Knots: []float64{-1, -0.3, 0.1, 0.5, 1.5}},
+	{Input: 1, Width: 1, Knots: []float64{-9, 9}},
+	{Input: 1, Width: 2, Knots: []float64{-1, 0, 0.4, 1}},
+	{Input: 2, Width: 3, Levels: 4},
+}
+
+func randomScaledEmbedding(rest ...Layer) *Network {
+	first := scaledEmbedding{Embedding: Embedding{Lookups: someLookups}, curves: 2, soft: []bool{true, false}, waviness: 1}
+	net := Must(New(3, append([]Layer{first}, rest...)...))
+	Normal{Deviation: 0.5}.Draw(net.params, 0, 0, rand.New(rand.NewPCG(1, 2)))
+	return net
+}
+
+func TestPlainNetworkPredictsAlike(t *testing.T) {
+	x := codedRows(40)
+	net := randomScaledEmbedding(Dropout{Rate: 0.2}, Dense{Units: 4, Activation: SiLU{}}, Dense{Units: 2})
+	sums := Must(net.Predict(x))
+	plain := Must(plainNetwork(net, make([]link.Link, 2)))
+	WantNear(t, "with no links", NumbersOf(Must(plain.Predict(x))), NumbersOf(sums), 1e-12)
+
+	linked := Must(plainNetwork(net, []link.Link{{}, {Zero: -2, Unit: 3, Bend: 5}}))
+	for i := range 40 {
+		sums.Set(i, 1, -2+3*5*math.Log1p(math.Exp(sums.At(i, 1))/5))
+	}
+	WantNear(t, "with a link", NumbersOf(Must(linked.Predict(x))), NumbersOf(sums), 1e-10)
+}
+
+func TestScaledEmbeddingGradient(t *testing.T) {
 	const h = 1e-5
-	x, y := normalMatrix(10, 3, 1), normalMatrix(10, 1, 2)
-	for _, first := range []inputScale{{}, newSteps(x, 2, 4)} {
-		net, _ := New(3, first, Dense{Units: 1})
-		Normal{}.Draw(net.params, 0, 0, rand.New(rand.NewPCG(1, 2)))
-		stepped := net.Clone()
-		if _, err := stepped.Train(t.Context(), x, y, Training{Optimizer: SGD{Rate: 1}, Epochs: 1}); err != nil {
-			t.Fatal(err)
-		}
-		for i, w := range net.Params() {
-			net.params[i] = w + h
-			above, _ := net.Loss(x, y, nil)
-			net.params[i] = w - h
-			below, _ := net.Loss(x, y, nil)
-			if net.params[i] = w; math.Abs(w-stepped.params[i]-(above-below)/(2*h)) > 1e-7 {
-				t.Errorf("weight %d has gradient %v; want %v", i, w-stepped.params[i], (above-below)/(2*h))
+	x, y := codedRows(10), normalMatrix(10, 1, 2)
+	net := randomScaledEmbedding(Dense{Units: 1})
+	stepped := net.Clone()
+	Must(stepped.Train(t.Context(), x, y, Training{Optimizer: SGD{Rate: 1}, Epochs: 1}))
+	for i, w := range net.Params() {
+		net.params[i] = w + h
+		above := Must(net.Loss(x, y, nil))
+		net.params[i] = w - h
+		below := Must(net.Loss(x, y, nil))
+		net.params[i] = w
+		WantNear(t, fmt.Sprint("gradient ", i), []float64{w - stepped.params[i]}, []float64{(above - below) / (2 * h)}, 1e-7)
+	}
+}
+
+func TestEmbeddingLooksUp(t *testing.T) {
+	net := Must(New(2, Embedding{KeepInputs: true, Lookups: []Lookup{
+		{Input: 1, Width: 2, Levels: 2},
+		{Input: 0, Width: 1, Knots: []float64{0, 1, 3}},
+	}}))
+	NoError(t, net.SetParams([]float64{1, 2, 3, 4, 10, 20, 0}))
+	x := mat.NewDense(5, 2, []float64{-5, 0, 0.5, 1, 1, -1, 2.5, 2, 1e300, 1e300})
+	want := []float64{-5, 0, 1, 2, 10, 0.5, 1, 3, 4, 15, 1, -1, 0, 0, 20, 2.5, 2, 0, 0, 5, 1e300, 1e300, 0, 0, 0}
+	WantNear(t, "the outputs", NumbersOf(Must(net.Predict(x))), want, 0)
+}
+
+func TestTreesPickLeaves(t *testing.T) {
+	net := Must(New(2, trees{Units: 1, Depth: 2, Inputs: []int{0, 1, 1, 1}, Thresholds: []float64{0, 0, 5, -5}}))
+	NoError(t, net.SetParams([]float64{1, 2, 3, 4, 10, 20, 30, 40}))
+	x := mat.NewDense(4, 2, []float64{0, -9, 1, 0, -1, 1, 1, 9})
+	WantNear(t, "the outputs", NumbersOf(Must(net.Predict(x))), []float64{11, 32, 33, 44}, 0)
+}
+
+func TestLookupLayersTrainAndSave(t *testing.T) {
+	x, y := codedRows(10), normalMatrix(10, 2, 2)
+	for i := range 10 {
+		x.Set(i, 2, x.At(i, 2)+0.5) // a small change leaves the code as it is
+	}
+	rules := trees{Units: 2, Depth: 2, Inputs: []int{0, 1, 1, 2}, Thresholds: []float64{0, 0.2, -0.3, 1}}
+	for _, keep := range []bool{false, true} {
+		rules.KeepInputs = keep
+		for _, layer := range []Layer{Embedding{Lookups: someLookups, KeepInputs: keep}, rules} {
+			net := Must(New(3, Dense{Units: 3}, layer, Dense{Units: 2, Activation: softplus{}}))
+			Normal{}.Draw(net.params, 0, 0, rand.New(rand.NewPCG(1, 2)))
+			copy(net.params, []float64{1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0})
+			NoError(t, net.CheckGradients(x, y, nil))
+			loaded := Must(LoadNetwork(bytes.NewReader(SavedBytes(t, net))))
+			WantNear(t, "after loading", NumbersOf(Must(loaded.Predict(x))), NumbersOf(Must(net.Predict(x))), 0)
+			result := Must(net.Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 10}))
+			if before := Must(loaded.Loss(x, y, nil)); result.Loss > 0.9*before {
+				t.Errorf("%T: the loss went from %v to %v", layer, before, result.Loss)
 			}
 		}
 	}
 }
 
-func TestCalibrationFindsTheTrueSharpness(t *testing.T) {
-	const rows, truth = 10_000, 2.5
-	r, p := rand.New(rand.NewPCG(1, 2)), normalMatrix(rows, 2, 1)
-	j := jury{mat.NewDense(rows, 2, nil), slices.Repeat([]float64{1}, rows), true}
-	for i := range rows {
-		class := 0
-		if r.Float64() < 1/(1+math.Exp(truth*(p.At(i, 0)-p.At(i, 1)))) {
-			class = 1
-		}
-		j.y.Set(i, class, 1)
+func TestLookupLayersRefuseBadSettings(t *testing.T) {
+	embedding := func(l Lookup) error { return ErrorOf(New(2, Embedding{Lookups: []Lookup{l}})) }
+	rules := func(depth int, inputs []int, thresholds ...float64) error {
+		return ErrorOf(New(2, trees{Units: 1, Depth: depth, Inputs: inputs, Thresholds: thresholds}))
 	}
-	Softmax{}.Forward(p, p)
-	if got := j.calibrate(p); math.Abs(got-truth) > 0.12 {
-		t.Errorf("sharpness %v; want %v", got, truth)
+	WantErrors(t, map[string]error{
+		"no Lookups":        ErrorOf(New(2, Embedding{})),
+		"Input is 2":        embedding(Lookup{Input: 2, Width: 1, Levels: 1}),
+		"Width is 0":        embedding(Lookup{Levels: 1}),
+		"either Levels":     embedding(Lookup{Width: 1, Levels: 1, Knots: []float64{0, 1}}),
+		"two or more":       embedding(Lookup{Width: 1, Knots: []float64{0}}),
+		"1 follows 1":       embedding(Lookup{Width: 1, Knots: []float64{1, 1}}),
+		"NaN follows":       embedding(Lookup{Width: 1, Knots: []float64{1, math.NaN()}}),
+		"limit":             embedding(Lookup{Width: 8, Levels: math.MaxInt}),
+		"Depth is 64":       rules(64, []int{0}, 0),
+		"Depth of both":     rules(2, []int{0, 1, 0}, 0, 0, 0),
+		"Inputs must be":    rules(1, []int{2}, 0),
+		"Thresholds must b": rules(1, []int{0}, math.NaN()),
+	})
+}
+
+// shopTask has a number with a threshold, an amount of which some values matter, and a shop
+// with an effect of its own. Each target is a form of their sum.
+func shopTask(rows int, classify bool, targets func(sum, noise float64) []float64) recipeTask {
+	draws, effects := normalMatrix(rows, 2, 1), normalMatrix(1, 30, 2).RawRowView(0)
+	task := recipeTask{classify: classify}
+	task.x = rowset.NewMatrix(rows, rowset.Layout{Soft: []bool{true, true}, Levels: []int{30, 6, 1}})
+	task.y = rowset.NewMatrix(rows, rowset.Layout{Soft: make([]bool, len(targets(0, 0)))})
+	for i := range rows {
+		amount, shop, kind := i*7%23, i%30, i/30%6
+		sum := firstInputsSign(draws.RawRowView(i))*float64(kind%2) + effects[shop]/2 + effects[amount]/2
+		task.x.SetRow(i, []float64{draws.At(i, 0), float64(amount), float64(shop), float64(kind), float64(i%2 - 1)})
+		task.y.SetRow(i, targets(sum, draws.At(i, 1)))
+	}
+	return task
+}
+
+func TestTreeNetworksPredictAsBoostingDid(t *testing.T) {
+	classOf := func(classes int) func(sum, noise float64) []float64 {
+		return func(sum, noise float64) []float64 {
+			oneHot := make([]float64, classes)
+			oneHot[min(max(int(sum+noise/5+1), 0), classes-1)] = 1
+			return oneHot
+		}
+	}
+	mixed := shopTask(900, false, func(sum, noise float64) []float64 {
+		return []float64{sum + noise/9, math.Exp(sum+noise/9) - 2}
+	})
+	mixed.zero = []float64{math.NaN(), -2}
+	for name, task := range map[string]recipeTask{
+		"a plain and a skewed target": mixed,
+		"two classes":                 shopTask(900, true, classOf(2)),
+		"three classes":               shopTask(900, true, classOf(3)),
+	} {
+		r := newRecipeRun(&task)
+		trial := r.newTreeTrial()
+		NoError(t, trial.crossValidate(t.Context(), time.Time{}, 0))
+		got := NumbersOf(Must(Must(trial.networkOf(trial.model)).Predict(r.heldOutInputs(r.folds[0]))))
+		WantNear(t, name, got, NumbersOf(trial.heldOut)[:len(got)], 0.01)
+		if share := r.lossShare(trial.heldOut); share > 0.6 {
+			t.Errorf("%s: the loss is %v of a constant's", name, share)
+		}
+		if !task.classify && (!hasLink(r.links) || len(r.telling) != 2 || r.telling[0].Input != 1 || r.telling[1].Input != 2) {
+			t.Errorf("links %v and effects for %v; want a link, and effects for the amount and the shop", r.links, r.telling)
+		}
 	}
 }
 
-// Independent errors are best weighed by the inverse of their variances.
-func TestSharesFollowInverseVariances(t *testing.T) {
-	const rows = 4000
-	j := jury{mat.NewDense(rows, 1, nil), slices.Repeat([]float64{1}, rows), false}
-	var predictions []*mat.Dense
-	for i, deviation := range []float64{2, 1, 30} {
-		predictions = append(predictions, normalMatrix(rows, 1, uint64(i)))
-		predictions[i].Scale(deviation, predictions[i])
+// A fit on logs with the true terms is the best that there is, and is the measure here.
+func TestSkewedTargetsGetALink(t *testing.T) {
+	prices := func(rows int, seed uint64) (table *Table, means []float64) {
+		draws := normalMatrix(4, rows, seed)
+		y := draws.RawRowView(3)
+		for i, noise := range y {
+			means = append(means, 1000*math.Exp(draws.At(0, i)+0.5*draws.At(1, i)-0.3*draws.At(2, i)))
+			y[i] = means[i] * math.Exp(0.4*noise-0.4*0.4/2)
+		}
+		return Must(NewTable(FloatColumn("a", draws.RawRowView(0)), FloatColumn("b", draws.RawRowView(1)),
+			FloatColumn("c", draws.RawRowView(2)), FloatColumn("price", y))), means
 	}
-	if got := j.shares(predictions, false); !floats.EqualApprox(got, []float64{0.2, 0.8, 0}, 0.02) {
-		t.Errorf("shares %v; want 0.2, 0.8 and 0", got)
-	}
-	if got := j.shares(predictions, true); !slices.Equal(got, []float64{0, 1, 0}) {
-		t.Errorf("a single winner has shares %v", got)
+	test, means := prices(2000, 9)
+	actual := Must(test.Floats("price"))
+	for rows, most := range map[int]float64{150: 1.15, 1500: 1.04} {
+		train, _ := prices(rows, 1)
+		reg := Must(FitRegressor(t.Context(), train, []string{"price"}, FitOptions{}))
+		predicted := NumbersOf(Must(reg.Predict(test)))
+		var ours, best, bias float64
+		for i, p := range predicted {
+			ours += math.Abs(math.Log(p / actual[i]))
+			best += math.Abs(math.Log(means[i] / actual[i]))
+			bias += (p/means[i] - 1) / float64(len(means))
+		}
+		if !(ours < most*best) || rows > 1000 && math.Abs(bias) > 0.04 { // a median would be 8% low
+			t.Errorf("%d rows: %.3f times the true means' relative error, and a bias of %.3f, by %v", rows, ours/best, bias, reg)
+		}
 	}
 }
 
@@ -311,22 +476,6 @@ func TestStraightLinesGoOnButStrayValuesDoNot(t *testing.T) {
 	// The bounded term is 2 at the edge of the data, and tends to 4.
 	if err != nil || math.Abs(got.At(0, 0)-400) > 4 || math.Abs(got.At(1, 0)-5.5) > 1.5 {
 		t.Errorf("predicted %v, %v; want about 400, and 4 to 7", got.RawMatrix().Data, err)
-	}
-}
-
-func TestFoldsAreJudgedAtOneEpoch(t *testing.T) {
-	trail := func(predictions ...float64) *member {
-		m := new(member)
-		for _, p := range predictions {
-			m.trail = append(m.trail, mat.NewDense(1, 1, []float64{p}))
-		}
-		return m
-	}
-	// Each would be perfect at an epoch of its own. The last has stopped early.
-	members := []*member{trail(0, 1, 3), trail(4, 2, 0), trail(0.5)}
-	got := jury{mat.NewDense(3, 1, nil), []float64{1, 1, 1}, false}.bestCommonEpoch(members)
-	if want := []float64{1, 2, 0.5}; !slices.Equal(got.RawMatrix().Data, want) {
-		t.Errorf("predictions %v; want %v", got.RawMatrix().Data, want)
 	}
 }
 

@@ -69,8 +69,9 @@ func (file savedFile) model() (Model, error) {
 // and those of their fields, are in users' files and must stay.
 var builtInTypes = []any{
 	Dense{}, Dropout{}, BatchNorm{}, Rescale{}, expand{},
-	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{}, Sign{},
+	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, softplus{}, Softmax{}, LogSoftmax{}, Sign{},
 	RadialBasis{}, bend{},
+	Embedding{}, trees{},
 	Uniform{}, Normal{}, Glorot{}, LeCun{}, He{}, NguyenWidrow{},
 	MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{},
 	ZScoreScaler{}, MinMaxScaler{}, RobustScaler{},

@@ -39,6 +39,9 @@ func TestEveryBuiltInTypeHasAFormula(t *testing.T) {
 	numbers := make([]float64, 100)
 	for _, builtIn := range builtInTypes {
 		if layer, ok := builtIn.(Layer); ok {
+			if _, embeds := layer.(Embedding); embeds { // with no lookups it has no outputs
+				layer = Embedding{Lookups: []Lookup{{Width: 1, Levels: 1}}}
+			}
 			testutil.OutcomeOf(func() { // a case may panic on a zero layer, which New would refuse
 				if layerFormula(formula.NewInput(2), layer, numbers, numbers) == nil {
 					t.Errorf("layerFormula has no case for %T", layer)

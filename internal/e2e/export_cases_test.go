@@ -34,7 +34,7 @@ var allExports []exportCase
 
 func exportCases(t testing.TB) []exportCase {
 	if allExports == nil {
-		allExports = slices.Concat(operationExports(), networkExports(t), tableExports(t))
+		allExports = slices.Concat(operationExports(), networkExports(t), embeddingExports(t), tableExports(t))
 	}
 	return allExports
 }
@@ -136,4 +136,14 @@ func networkExports(t testing.TB) (cases []exportCase) {
 		matrixExport(t, "no weights", x, newNet(t, 5, Dropout{})),
 		matrixExport(t, "ensemble", x, Ensemble{Networks: members, Weights: []float64{1, 2, 4}}),
 		matrixExport(t, "ensemble of one", x, Ensemble{Networks: members[:1]}))
+}
+
+func embeddingExports(t testing.TB) []exportCase {
+	embedding := Embedding{KeepInputs: true, Lookups: []Lookup{
+		{Input: 0, Width: 4, Knots: []float64{-1, 0, 0.5}}, {Input: 1, Width: 4, Knots: []float64{-9, 9}},
+		{Input: 2, Width: 2, Levels: 3}, {Input: 0, Width: 1, Knots: []float64{0, 1}},
+	}}
+	coded := NormalMatrix(7, 5, 3)
+	coded.SetCol(2, []float64{0, 1, 2, -1, 3, 1e9, 1})
+	return []exportCase{matrixExport(t, "embedding", coded, unevenNet(t, 5, embedding, Dense{Units: 2}))}
 }

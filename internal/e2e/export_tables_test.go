@@ -113,7 +113,7 @@ func quick(o FitOptions) FitOptions {
 
 // tableExports has models fitted by the default recipe, and with each option that changes what they compute.
 func tableExports(t testing.TB) []exportCase {
-	return slices.Concat(awkwardExports(t), calendarExports(t), priceExports(t))
+	return slices.Concat(awkwardExports(t), calendarExports(t), priceExports(t), treeExports(t))
 }
 
 // awkwardName would break out of a comment, a string or a tag that was not quoted.
@@ -253,5 +253,33 @@ func priceExports(t testing.TB) []exportCase {
 	c.regressor("prices", targets[:1], FitOptions{Ignore: targets[1:]}, "-999 counts as missing")
 	bounds := map[string][2]float64{"share": {0, 100}, "price": {2e4, math.Inf(1)}}
 	c.regressor("bounds", targets, quick(FitOptions{Bounds: bounds}))
+	return c.cases
+}
+
+// ruleTable has a skewed price and classes of a kind, which both follow thresholds.
+func ruleTable(rows int, seed uint64) *Table {
+	noise := NormalMatrix(rows, 3, seed)
+	level := func(i int) int {
+		if noise.At(i, 0) > 0.3 && noise.At(i, 1) < 0.6 {
+			return i%5/3 + 1
+		}
+		return i % 5 / 3
+	}
+	return Must(NewTable(
+		columnOf("size", rows, func(i int) float64 { return noise.At(i, 0) }),
+		columnOf("age", rows, func(i int) float64 { return noise.At(i, 1) }),
+		columnOf("town", rows, func(i int) string { return fmt.Sprint("town", i%5) }),
+		columnOf("price", rows, func(i int) float64 { return math.Exp(float64(level(i)) + noise.At(i, 2)/10) }),
+		columnOf("kind", rows, func(i int) string { return fmt.Sprint("kind", level(i)) })))
+}
+
+func treeExports(t testing.TB) []exportCase {
+	c := tableCases{TB: t, training: ruleTable(400, 1), query: ruleTable(20, 2)}
+	c.regressor("trees with a link", []string{"price"}, FitOptions{Ignore: []string{"kind"}}, "trees")
+	clf := Must(FitClassifier(t.Context(), c.training, "kind", FitOptions{Ignore: []string{"price"}}))
+	if !strings.Contains(clf.String(), "trees") {
+		t.Errorf("the classifier no longer uses trees:\n%v", clf)
+	}
+	c.addClassifier("trees for classes", clf)
 	return c.cases
 }
