@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -24,7 +26,8 @@ func TestTable(t *testing.T) {
 	folder := t.TempDir()
 	for name, text := range map[string]string{
 		"line.csv": line, "sides.csv": sides,
-		"index.tsv": "name\ttask\ttargets\nline\tregression\ty\nsides\tclassification\tside\n",
+		"index.tsv": "name\ttask\ttargets\ttrain\tfloor\n" +
+			"line\tregression\ty\t0\t0\nsides\tclassification\tside\t12\t0.5\n",
 		"baselines.tsv": "name\tmodel\tmetric\tvalue\tfit_seconds\n" +
 			"line\tmlp_adam\trmse\t2\t1\nline\tlinear\trmse\t0.5\t0.2\nline\tconstant\trmse\t17\t9\n" +
 			"sides\tmlp_adam\terror_rate\t0\t3\nsides\tmlp_adam\tlog_loss\t0.25\t3\n",
@@ -34,7 +37,7 @@ func TestTable(t *testing.T) {
 		}
 	}
 	var out strings.Builder
-	if err := run(&out, folder, filepath.Join(folder, "baselines.tsv"), ".*", 0); err != nil {
+	if err := run(&out, settings{folder: folder, only: ".*"}); err != nil {
 		t.Fatal(err)
 	}
 	lines := strings.Split(out.String(), "\n")
@@ -45,14 +48,18 @@ func TestTable(t *testing.T) {
 		}
 		return v
 	}
-	const errorColumn, toAdam, toBest, theirSeconds = 4, 5, 6, 10
+	const rows, errorColumn, toAdam, toBest, seconds, toTheirSeconds = 2, 3, 4, 6, 8, 9
 	for name, c := range map[string]struct{ got, want, within float64 }{
-		"RMSE":               {cell(2, errorColumn), 0.75, 0.25},
-		"log-loss":           {cell(3, errorColumn), 0, 0.1},
-		"ratio to mlp_adam":  {cell(2, toAdam), cell(2, errorColumn) / 2, 0.001},
-		"ratio to the best":  {cell(2, toBest), cell(2, errorColumn) / 0.5, 0.001},
-		"geometric mean":     {cell(4, toBest), math.Sqrt(cell(2, toBest) * cell(3, errorColumn) / 0.25), 0.002},
-		"baselines' seconds": {cell(4, theirSeconds), 21, 0},
+		"rows of a fold":    {cell(2, rows), 16, 0},
+		"rows that train":   {cell(3, rows), 12, 0},
+		"RMSE":              {cell(2, errorColumn), 0.75, 0.25},
+		"log-loss":          {cell(3, errorColumn), 0, 0.2},
+		"ratio to mlp_adam": {cell(2, toAdam), cell(2, errorColumn) / 2, 0.001},
+		"ratio to the best": {cell(2, toBest), cell(2, errorColumn) / 0.5, 0.001},
+		"ratio at a floor":  {cell(3, toBest), 1, 0},
+		"geometric mean":    {cell(4, toBest), math.Sqrt(cell(2, toBest)), 0.002},
+		"worst":             {cell(5, toBest), cell(2, toBest), 0},
+		"ratio of times":    {cell(3, toTheirSeconds), cell(3, seconds) / 3, 0.003},
 	} {
 		if math.Abs(c.got-c.want) > c.within {
 			t.Errorf("%s is %v; want %v in\n%s", name, c.got, c.want, &out)

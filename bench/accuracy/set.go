@@ -1,31 +1,35 @@
+//go:build unix
+
 package main
 
 import (
-	"context"
+	"cmp"
+	"errors"
 	"fmt"
-	"maps"
-	"math"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/backprop/backprop"
 )
 
-const folds = 5
+const allFolds = 5
 
-// A set is a data file, and how the baselines did on it.
+// A set is a data file, how to split it, and how the peers did on it.
 type set struct {
 	name, path, metric string
 	targets            []string
-	errors             map[string]float64 // by baseline
-	seconds            float64            // that they all took to fit, over all folds
+	folds              int               // how many are used
+	train              int               // if not 0, the first so many rows train and the others test
+	floor              float64           // a smaller error counts as this
+	peers              map[string]result // by name; "best" has the least error of them
 }
 
-func readTable(path string) (*backprop.Table, error) {
+type result struct{ error, seconds float64 }
+
+func readFile(path string) (*backprop.Table, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -34,145 +38,97 @@ func readTable(path string) (*backprop.Table, error) {
 	return backprop.ReadCSV(file)
 }
 
-// readColumns returns the named columns of a file, as text.
-func readColumns(path string, names ...string) ([][]string, error) {
-	table, err := readTable(path)
-	columns := make([][]string, len(names))
-	for j := 0; j < len(names) && err == nil; j++ {
-		columns[j], err = table.Strings(names[j])
+// optionalNumbers returns a column, or zeros if the table has none of that name.
+func optionalNumbers(t *backprop.Table, name string) ([]float64, error) {
+	if !slices.Contains(t.Names(), name) {
+		return make([]float64, t.Len()), nil
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return columns, nil
+	return t.Floats(name)
 }
 
-func readSets(folder, baselinesPath string) (sets []set, err error) {
-	index, err := readColumns(filepath.Join(folder, "index.tsv"), "name", "task", "targets")
+func readSets(folder string) (sets []*set, err error) {
+	path := filepath.Join(folder, "index.tsv")
+	index, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	baselines, err := readColumns(baselinesPath, "name", "model", "metric", "value", "fit_seconds")
-	if err != nil {
-		return nil, err
+	names, err1 := index.Strings("name")
+	tasks, err2 := index.Strings("task")
+	targets, err3 := index.Strings("targets")
+	folds, err4 := optionalNumbers(index, "folds")
+	train, err5 := optionalNumbers(index, "train")
+	floors, err6 := optionalNumbers(index, "floor")
+	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	for i, name := range index[0] {
-		s := set{name, filepath.Join(folder, name+".csv"), "rmse", strings.Split(index[2][i], ","), map[string]float64{}, 0}
-		if index[1][i] == "classification" {
+	for i, name := range names {
+		s := &set{
+			name:    name,
+			path:    filepath.Join(folder, name+".csv"),
+			metric:  "rmse",
+			targets: strings.Split(targets[i], ","),
+			folds:   cmp.Or(int(folds[i]), allFolds),
+			train:   int(train[i]),
+			floor:   floors[i],
+			peers:   make(map[string]result),
+		}
+		if tasks[i] == "classification" {
 			s.metric = "log_loss"
 		}
-		for row, model := range baselines[1] {
-			if baselines[0][row] != name || baselines[2][row] != s.metric || model == "constant" {
-				continue
-			}
-			seconds, err := strconv.ParseFloat(baselines[4][row], 64)
-			if err == nil {
-				s.errors[model], err = strconv.ParseFloat(baselines[3][row], 64)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", baselinesPath, err)
-			}
-			s.seconds += folds * seconds
-		}
-		if _, ok := s.errors["mlp_adam"]; !ok {
-			return nil, fmt.Errorf("%s has no %s of mlp_adam on %s; make it with baselines.py", baselinesPath, s.metric, name)
+		if s.train > 0 {
+			s.folds = 1
 		}
 		sets = append(sets, s)
 	}
 	return sets, nil
 }
 
-func (s set) bestBaseline() (best string) {
-	for _, model := range slices.Sorted(maps.Keys(s.errors)) {
-		if best == "" || s.errors[model] < s.errors[best] {
-			best = model
-		}
-	}
-	return best
-}
-
-// A score is a mean over the folds, but for its seconds, which are a sum.
-type score struct {
-	rows           int
-	error, seconds float64
-	covered        float64 // the share of targets inside their 90% interval; NaN if there is none
-}
-
-// crossValidate holds out row i in fold i mod 5. Its time includes reading and predicting.
-func (s set) crossValidate(seed uint64) (mean score, err error) {
-	start := time.Now()
-	table, err := readTable(s.path)
+// readPeers gives the sets their peers' results, and returns the peers' names in order.
+func readPeers(r io.Reader, sets []*set) (peers []string, err error) {
+	table, err := backprop.ReadCSV(r)
 	if err != nil {
-		return mean, err
+		return nil, fmt.Errorf("the peers' results: %w", err)
 	}
-	judge := s.regress
-	if s.metric == "log_loss" {
-		judge = s.classify
+	names, err1 := table.Strings("name")
+	models, err2 := table.Strings("model")
+	metrics, err3 := table.Strings("metric")
+	values, err4 := table.Floats("value")
+	seconds, err5 := table.Floats("fit_seconds")
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+		return nil, fmt.Errorf("the peers' results: %w", err)
 	}
-	for fold := range folds {
-		var train, test []int
-		for i := range table.Len() {
-			if i%folds == fold {
-				test = append(test, i)
-			} else {
-				train = append(train, i)
+	for _, s := range sets {
+		for i, model := range models {
+			if names[i] != s.name || metrics[i] != s.metric || model == "constant" {
+				continue
+			}
+			s.peers[model] = result{error: max(values[i], s.floor), seconds: seconds[i]}
+			if best, ok := s.peers["best"]; !ok || s.peers[model].error < best.error {
+				s.peers["best"] = s.peers[model]
+			}
+			if !slices.Contains(peers, model) {
+				peers = append(peers, model)
 			}
 		}
-		got, err := judge(table.Rows(train), table.Rows(test), backprop.FitOptions{Seed: seed})
-		if err != nil {
-			return mean, err
+		if len(s.peers) == 0 {
+			return nil, fmt.Errorf("no peer has a %s on %s; run some with -peers", s.metric, s.name)
 		}
-		mean.error += got.error / folds
-		mean.covered += got.covered / folds
 	}
-	mean.rows, mean.seconds = table.Len(), time.Since(start).Seconds()
-	return mean, nil
+	return peers, nil
 }
 
-func (s set) regress(train, test *backprop.Table, options backprop.FitOptions) (mean score, err error) {
-	reg, err := backprop.FitRegressor(context.Background(), train, s.targets, options)
-	if err != nil {
-		return mean, err
-	}
-	predicted, err := reg.Predict(test)
-	if err != nil {
-		return mean, err
-	}
-	lo, hi, err := reg.Intervals(test, 0.9)
-	if err != nil {
-		return mean, err
-	}
-	rows, targets := float64(test.Len()), float64(len(s.targets))
-	for j, name := range s.targets {
-		actual, err := test.Floats(name)
-		if err != nil {
-			return mean, err
+// split holds out row i in fold i mod 5, unless the set says how many rows train.
+func (s *set) split(rows, fold int) (train, test []int) {
+	for i := range rows {
+		heldOut := i%allFolds == fold
+		if s.train > 0 {
+			heldOut = i >= s.train
 		}
-		squares := 0.0
-		for i, v := range actual {
-			squares += math.Pow(v-predicted.At(i, j), 2)
-			if lo.At(i, j) <= v && v <= hi.At(i, j) {
-				mean.covered += 1 / (rows * targets)
-			}
+		if heldOut {
+			test = append(test, i)
+		} else {
+			train = append(train, i)
 		}
-		mean.error += math.Sqrt(squares/rows) / targets
 	}
-	return mean, nil
-}
-
-func (s set) classify(train, test *backprop.Table, options backprop.FitOptions) (score, error) {
-	clf, err := backprop.FitClassifier(context.Background(), train, s.targets[0], options)
-	if err != nil {
-		return score{}, err
-	}
-	p, err := clf.Probabilities(test)
-	if err != nil {
-		return score{}, err
-	}
-	actual, err := test.Strings(s.targets[0])
-	if err != nil {
-		return score{}, err
-	}
-	scores, err := backprop.ScoreProbabilities(actual, p, clf.Classes())
-	return score{error: scores.LogLoss, covered: math.NaN()}, err
+	return train, test
 }
