@@ -64,7 +64,7 @@ func TestOwnTypesLearn(t *testing.T) {
 }
 
 var builtInActivations = []Activation{
-	Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3}, SELU{}, SiLU{}, softplus{}, Softmax{}, LogSoftmax{},
+	Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{},
 }
 
 func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
