@@ -156,17 +156,23 @@ func (t *builder) interpret(drafts []series.Draft) error {
 
 // holdsLists reports whether a column with commas, in a file that has decimal
 // points elsewhere, holds lists of choices such as 2,3. Many of those have a
-// single item, whereas few measurements are whole.
+// single item, and what follows a comma is like the other items.
 func holdsLists(d *series.Draft) bool {
-	single, several := 0, 0
+	single, several, largest := 0, 0, 0.0
 	for i, v := range d.Numbers {
 		if isPresent(v) {
 			single++
+			largest = max(largest, v)
 		} else if strings.Contains(d.Word(i), ",") {
 			several++
 		}
 	}
-	return 3*single >= several && single > 0
+	isDecimal := func(word string) bool {
+		_, last, _ := strings.Cut(word, ",")
+		item, padding, ok := cell.Plain(last, '.')
+		return ok && (padding != 0 || item > max(9, 2*largest))
+	}
+	return single > 0 && 3*single >= several && !slices.ContainsFunc(d.Words, isDecimal)
 }
 
 // refuseGrouped refuses a column read with decimal commas that more likely has

@@ -78,7 +78,7 @@ func (s *sample) nameRowNames(headerGiven bool) {
 }
 
 // findStartOfText is findStart where there are no numbers to tell names from.
-// The first row is then a header, unless most of its values are times or come again.
+// The first row is then a header, unless most of its values are like those below.
 func (s *sample) findStartOfText() (first int, headed bool, err error) {
 	first = max(0, slices.IndexFunc(s.rows, s.isTableRow))
 	if first+2 < len(s.rows) && (s.afterGap(first+1) && !s.afterGap(first+2) || s.namesCategories(first+1)) {
@@ -87,11 +87,17 @@ func (s *sample) findStartOfText() (first int, headed bool, err error) {
 	}
 	repeats := 0
 	for j := range s.rows[first].filled {
-		if s.recurs(first, j) || cell.IsTime(s.rows[first].cells[j]) {
+		if s.recurs(first, j) || s.startsTimes(first, j) {
 			repeats++
 		}
 	}
 	return first, 2*repeats <= s.used, s.refuseLostRows(first)
+}
+
+// startsTimes reports whether cell j is a time, both in row i and in the next.
+func (s *sample) startsTimes(i, j int) bool {
+	isTime := func(i int) bool { return i < len(s.rows) && j < s.rows[i].filled && cell.IsTime(s.rows[i].cells[j]) }
+	return isTime(i) && isTime(i+1)
 }
 
 // namesCategories reports whether row i stands out as names would: none of its

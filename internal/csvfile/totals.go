@@ -59,7 +59,8 @@ func labelsSummary(columns []series.Column, c *series.Column, row, first int) bo
 	}
 	for above := row; above >= first; above-- {
 		s := summarize(columns, row, above)
-		if total && s.numbers > 0 || s.means > 0 && s.means+s.sums >= s.numbers {
+		nearEnd := row >= c.Len()-3 // where the label is enough
+		if total && (s.sums > 0 || s.numbers > 0 && nearEnd) || s.means > 0 && s.means+s.sums >= s.numbers {
 			return true
 		}
 	}
