@@ -230,12 +230,9 @@ func (f *fittedTable) weights() (most int) {
 
 // pruned prunes each of the model's networks, and trains it on with all the rows.
 func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
-	m := &tableModel{
-		modelDescription: f.model.modelDescription,
-		encoding:         f.model.encoding,
-		constants:        f.model.constants,
-	}
-	m.HeldOut, m.Recipes = make([]heldOutRecord, len(m.Targets)), nil
+	m := f.model.copy()
+	m.HeldOut = make([]heldOutRecord, len(m.Targets))
+	m.ensembles, m.Recipes = nil, nil
 	less := &fittedTable{model: m, values: f.values, names: f.names, task: f.task}
 	task := f.task
 	t := Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 50}

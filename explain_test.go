@@ -1,8 +1,11 @@
 package backprop
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +13,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/combin"
 
+	"github.com/backprop/backprop/internal/explain"
+	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 	. "github.com/backprop/backprop/internal/testutil"
 )
 
@@ -113,6 +120,111 @@ func TestResponseOfAPlane(t *testing.T) {
 	}
 	for i, v := range r.Values {
 		checkWithin(t, "the response", r.Mean.At(i, 0), 3*v+stat.Mean(b, nil)+5, 1e-10)
+	}
+}
+
+// linearFit is least squares, whatever the recipe's defaults are.
+func linearFit() FitOptions {
+	return FitOptions{Ignore: []string{"grade"}, Scaler: ZScoreScaler{}, Networks: 1,
+		Layers: []Layer{Dense{Units: 1}}, Training: &Training{Optimizer: LevenbergMarquardt{}}}
+}
+
+// In a sum, an input's contribution is its term less that term's mean.
+func TestExplainASum(t *testing.T) {
+	table := plantTable(200)
+	reg := Must(FitRegressor(t.Context(), table, []string{"y"}, linearFit()))
+	reg = Must(LoadRegressor(bytes.NewReader(SavedBytes(t, reg))))
+	e := Must(reg.Explain(t.Context(), table.Rows([]int{3, 5})))
+	a, b := Must(table.Floats("a")), Must(table.Floats("b"))
+	for i, row := range []int{3, 5} {
+		want := []float64{3 * (a[row] - stats.Sum(a)/200), b[row] - stats.Sum(b)/200, 0, float64(2*(row%3) - 2)}
+		WantNear(t, "the contributions", e.Contributions[0].RawRowView(i), want, 0.1)
+	}
+	WantNear(t, "the base", e.Base, []float64{stats.Sum(Must(table.Floats("y"))[1:]) / 199}, 0.06)
+	if text := e.String(); !strings.Contains(text, "\nsite ") || !strings.Contains(text, "\nprediction ") {
+		t.Errorf("got\n%s", text)
+	}
+	reg.model.Reference[3] = 3 // a fourth site
+	WantError(t, reg.Save(io.Discard), "summary of the training rows")
+}
+
+func TestExplainGivesTheShapleyValuesOfSixInputs(t *testing.T) {
+	x, y := noisyRows(1, 80, 4, 0.1, threeUnits)
+	x.Set(0, 3, math.NaN())
+	more := visits().Rows(rowset.All(80))
+	table := tableOf(x, []string{"a", "b", "c", "d"}, StringColumn("site", Must(plantTable(80).Strings("site"))),
+		TimeColumn("day", Must(more.Times("day"))), StringColumn("class", Must(FromOneHot(y, []string{"lo", "hi"}))))
+	clf := Must(FitClassifier(t.Context(), table, "class", FitOptions{
+		Layers: []Layer{Dense{Units: 5, Activation: Tanh{}}}, Training: &Training{Epochs: 20}, Networks: 1}))
+	reference := table.Rows([]int{10, 41, 72})
+	e := Must(clf.Explain(t.Context(), table.Rows([]int{0}), reference))
+
+	// value is the mean probability with the inputs in a set taken from row 0.
+	value := func(set int) float64 {
+		mixed := reference
+		for j, name := range clf.Inputs() {
+			if set>>j&1 == 1 {
+				mixed = Must(mixed.With(StringColumn(name, Must(table.Rows([]int{0, 0, 0}).Strings(name)))))
+			}
+		}
+		return explain.Mean(Must(clf.Probabilities(mixed)))[1]
+	}
+	values, want := make([]float64, 64), make([]float64, 6)
+	for set := range values {
+		values[set] = value(set)
+	}
+	for _, order := range combin.Permutations(6, 6) {
+		set := 0
+		for _, j := range order {
+			want[j] += (values[set|1<<j] - values[set]) / 720
+			set |= 1 << j
+		}
+	}
+	WantNear(t, "the contributions", e.Contributions[1].RawRowView(0), want, 1e-13)
+	WantNear(t, "the base", e.Base[1:], values[:1], 1e-13)
+}
+
+func TestWithCostsFlagsARareClass(t *testing.T) {
+	x, noise := NormalMatrix(8000, 1, 1), rand.New(rand.NewPCG(1, 2))
+	loans := slices.Repeat([]string{"good"}, 8000)
+	for i := range loans {
+		if noise.Float64() < 1/(1+math.Exp(3.3-x.At(i, 0))) {
+			loans[i] = "bad"
+		}
+	}
+	table, options := tableOf(x, []string{"debt"}, StringColumn("loan", loans)), linearFit()
+	options.Ignore, options.Training = nil, &Training{Optimizer: LBFGS{}, Epochs: 30}
+	plain := Must(FitClassifier(t.Context(), table, "loan", options))
+	clf := Must(LoadClassifier(bytes.NewReader(SavedBytes(t, Must(plain.WithCosts(map[string]float64{"bad": 19}))))))
+
+	// The chance of a bad loan passes 1/(1 + 19) where the debt is 3.3 − ln 19.
+	edge := 3.3 - math.Log(19)
+	near := Must(NewTable(FloatColumn("debt", []float64{edge - 0.2, edge + 0.2})))
+	label, _, err := Must(NewScorer[map[string]any](clf)).Label(map[string]any{"debt": edge + 0.2})
+	got := slices.Concat(Must(clf.Predict(near)), Must(plain.Predict(near)), []string{label})
+	if !slices.Equal(got, []string{"good", "bad", "good", "good", "bad"}) || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	WantNear(t, "the thresholds", []float64{clf.Threshold("bad"), plain.Threshold("bad")}, []float64{0.05, 0.5}, 1e-12)
+	if !slices.Equal(Must(clf.formula()).ClassWeights, clf.model.ClassWeights) {
+		t.Error("the exports lack the threshold")
+	}
+	if lead := "fitting:\n  \"bad\", 5"; !strings.Contains(plain.String(), lead) ||
+		!strings.Contains(clf.String(), `"bad" where its probability is above 0.05`) {
+		t.Errorf("got\n%v\n%v", plain, clf)
+	}
+	WantErrors(t, map[string]error{
+		`a cost for "ugly"`: ErrorOf(plain.WithCosts(map[string]float64{"ugly": 2})),
+		"above 0":           ErrorOf(plain.WithCosts(map[string]float64{"bad": 0})),
+	})
+}
+
+func TestWithCostsOfThreeClasses(t *testing.T) {
+	table, options := plantTable(60), linearFit()
+	options.Ignore, options.Training = []string{"y", "grade"}, &Training{Epochs: 5} // nothing tells the site
+	clf := Must(Must(FitClassifier(t.Context(), table, "site", options)).WithCosts(map[string]float64{"y": 1e6}))
+	if got := slices.Compact(Must(clf.Predict(table))); !slices.Equal(got, []string{"y"}) {
+		t.Errorf("got %q from\n%v", got, clf)
 	}
 }
 

@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
+	"github.com/backprop/backprop/internal/series"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // A Regressor predicts numbers from a table's columns, in the units that it was
@@ -98,14 +104,72 @@ func (c *Classifier) fitted() (*tableModel, error) {
 	return c.model, nil
 }
 
-// Predict returns the most probable class for each row of t, which is read as
-// by [Regressor.Predict].
+// Predict returns the most probable class for each row of t, or after [Classifier.WithCosts]
+// the one that costs least. The table is read as by [Regressor.Predict].
 func (c *Classifier) Predict(t *Table) ([]string, error) {
 	p, err := c.Probabilities(t)
 	if err != nil {
 		return nil, err
 	}
-	return FromOneHot(p, c.model.Classes)
+	labels := make([]string, t.Len())
+	for i := range labels {
+		labels[i] = c.model.Classes[c.model.decide(p.RawRowView(i))]
+	}
+	return labels, nil
+}
+
+// WithCosts returns a Classifier whose labels have the least expected cost. Each
+// of costs is that of getting a row of one class wrong; a class that is not listed
+// costs 1. So {"bad": 20} says that a missed bad loan costs as much as 20 false alarms.
+//
+// With two classes this is a threshold, which is checked on the rows that were
+// held out while fitting. The probabilities stay as they are. The choice is saved
+// and exported with the model.
+func (c *Classifier) WithCosts(costs map[string]float64) (*Classifier, error) {
+	original, err := c.fitted()
+	if err != nil {
+		return nil, err
+	}
+	m := original.copy()
+	weights, classes := slices.Repeat([]float64{1}, len(m.Classes)), series.NewLevelIndex(m.Classes)
+	for _, name := range slices.Sorted(maps.Keys(costs)) {
+		class := classes.Text(name)
+		if class < 0 {
+			return nil, fmt.Errorf("backprop: there is a cost for %.60q, but the classes are %s",
+				name, report.Names(m.Classes))
+		}
+		weights[class] = costs[name]
+		if !(costs[name] > 0 && check.IsFinite(costs[name])) {
+			return nil, fmt.Errorf("backprop: the cost for %.60q is %v; it must be finite and above 0",
+				name, costs[name])
+		}
+	}
+	floats.Scale(stats.UnitFactor(floats.Max(weights)), weights)
+	if rarest := m.HeldOut[0].Rarest; len(weights) == 2 {
+		rare, common := rarest.Class, 1-rarest.Class
+		threshold := rarest.Threshold(weights[rare], weights[common])
+		weights[rare], weights[common] = 1-threshold, threshold
+	}
+	m.ClassWeights = weights
+	m.ready()
+	return &Classifier{model: m}, nil
+}
+
+// Threshold returns the probability above which Predict gives a class: 0.5, or what
+// [Classifier.WithCosts] chose. It is NaN unless that is one of exactly two classes.
+func (c *Classifier) Threshold(class string) float64 {
+	m, err := c.fitted()
+	if err != nil || len(m.Classes) != 2 || !slices.Contains(m.Classes, class) {
+		return math.NaN()
+	}
+	return m.threshold(slices.Index(m.Classes, class))
+}
+
+func (m *modelDescription) threshold(class int) float64 {
+	if len(m.ClassWeights) == 0 {
+		return 0.5
+	}
+	return m.ClassWeights[1-class] / (m.ClassWeights[0] + m.ClassWeights[1])
 }
 
 // Probabilities returns a row for each row of t, and a column for each of the Classes.
@@ -223,6 +287,12 @@ func summarizeModel(m *tableModel, err error) string {
 		}
 		add("  %s", recipe)
 	}
+	if len(m.ClassWeights) > 0 && len(m.Classes) > 2 {
+		add("Labels go by the costs of the classes, which are in the ratio %.3g", m.ClassWeights)
+	} else if len(m.ClassWeights) > 0 {
+		rare := m.HeldOut[0].Rarest.Class
+		add("The label is %.60q where its probability is above %.3g", m.Classes[rare], m.threshold(rare))
+	}
 	add("Held out while fitting:")
 	for j := range m.Targets {
 		add("  %s", m.heldOutSummary(j))
@@ -237,7 +307,27 @@ func (m *tableModel) heldOutSummary(j int) string {
 	case r.Rows == 0:
 		return fmt.Sprintf("%.60s: no rows", m.Targets[j])
 	case m.classifies():
-		return fmt.Sprintf("accuracy %.1f%%, log-loss %.3g on %s", 100*r.Accuracy, r.LogLoss, rows)
+		return fmt.Sprintf("%s, log-loss %.3g on %s", m.classSummary(), r.LogLoss, rows)
 	}
 	return fmt.Sprintf("%.60s: RMSE %.4g, R² %.4f on %s", m.Targets[j], r.RMSE*m.Scale[j], r.R2, rows)
+}
+
+// classSummary leads with the rarest class where accuracy would hide it.
+func (m *tableModel) classSummary() string {
+	r, accuracy := m.HeldOut[0].Rarest, m.HeldOut[0].Accuracy
+	if r.Share == 0 || len(m.ClassWeights) == 0 && !metric.Uneven(r.Share, len(m.Classes)) {
+		return fmt.Sprintf("accuracy %.1f%%", 100*accuracy)
+	}
+	text := fmt.Sprintf("%.60q, %.2g%% of the rows: average precision %.3f",
+		m.Classes[r.Class], 100*r.Share, r.AveragePrecision())
+	if len(m.Classes) > 2 {
+		return text + fmt.Sprintf("\n  accuracy %.1f%% for the most probable class", 100*accuracy)
+	}
+	recall, precision, accuracy := r.At(m.threshold(r.Class))
+	text += fmt.Sprintf(", recall %.1f%%, precision %.1f%%", 100*recall, 100*precision)
+	if len(m.ClassWeights) == 0 {
+		text += "; WithCosts trades one for the other"
+	}
+	return text + fmt.Sprintf("\n  accuracy %.1f%% (always %.60q: %.1f%%)",
+		100*accuracy, m.Classes[1-r.Class], 100*(1-r.Share))
 }

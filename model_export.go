@@ -31,7 +31,7 @@ func tableFormula(m *tableModel, err error) (formula.Model, error) {
 	}
 	outputs := formula.NewJoin(answers...)
 	if m.classifies() {
-		f.Output, f.Classes = outputs, m.Classes
+		f.Output, f.Classes, f.ClassWeights = outputs, m.Classes, m.ClassWeights
 		return f, nil
 	}
 	predictions := outputs.Combine(formula.Mul, m.Scale).Combine(formula.Add, m.Center)

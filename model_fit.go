@@ -80,6 +80,7 @@ func (f *fitting) prepare(ctx context.Context) error {
 		f.mergeCopies,
 		func() error { return f.encodeInputs(ctx) },
 		f.encodeValidation,
+		f.summarizeRows,
 	} {
 		if err := cmp.Or(step(), ctx.Err()); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
@@ -52,12 +53,34 @@ type modelDescription struct {
 	Recipes []string        // how each ensemble was made
 	Notes   []string        // what was left out or skipped
 
-	GivenLayers bool // by the caller, not chosen by the recipe
+	GivenLayers  bool      // by the caller, not chosen by the recipe
+	Reference    []float64 // made-up rows of the inputs' values, end to end, that are spread like the training rows
+	ClassWeights []float64 // a label is the class of the greatest probability times weight; nil: all 1
 }
 
 func (m *modelDescription) classifies() bool { return len(m.Classes) > 0 }
 
 func (m *modelDescription) outputs() int { return max(len(m.Targets), len(m.Classes)) }
+
+// decide returns the class to predict, given their probabilities.
+func (m *modelDescription) decide(p []float64) (best int) {
+	if len(m.ClassWeights) == 0 {
+		return floats.MaxIdx(p)
+	}
+	for class, weight := range m.ClassWeights {
+		if weight*p[class] > m.ClassWeights[best]*p[best] {
+			best = class
+		}
+	}
+	return best
+}
+
+// copy returns a model that shares all with m, to be changed and then made ready.
+func (m *tableModel) copy() *tableModel {
+	return &tableModel{
+		modelDescription: m.modelDescription, encoding: m.encoding, constants: m.constants, ensembles: m.ensembles,
+	}
+}
 
 // ready works out what predictions need, once the ensembles are there.
 func (m *tableModel) ready() {

@@ -139,6 +139,10 @@ func (m *tableModel) check() error {
 		return errors.New("its targets' scales are impossible")
 	case parts != 1 && parts != targets, len(m.Recipes) != parts, len(m.HeldOut) != targets:
 		return errors.New("its ensembles or records do not match its targets")
+	case !m.hasSoundReference():
+		return errors.New("its summary of the training rows is impossible")
+	case !m.HeldOut[0].Rarest.Valid(len(m.Classes)), !m.hasSoundClassWeights():
+		return errors.New("its record or weights of the classes are impossible")
 	}
 	for _, e := range m.ensembles {
 		if n := e.Networks[0]; n.Inputs() != m.encoding.Width() || n.Outputs() != m.outputs()/parts {
@@ -168,6 +172,11 @@ func (m *modelDescription) hasScales() bool {
 		}
 	}
 	return kernel.Finite(m.Center) && kernel.Finite(m.Scale)
+}
+
+func (m *modelDescription) hasSoundClassWeights() bool {
+	w := m.ClassWeights
+	return len(w) == 0 || len(w) == len(m.Classes) && kernel.Finite(w) && slices.Min(w) >= 0 && slices.Max(w) > 0
 }
 
 // A savedModel1 is a savedModel of format version 1.

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/series"
@@ -57,7 +55,7 @@ func (s *Scorer[T]) Value(row T) (float64, error) {
 	return value[0], err
 }
 
-// Label returns a Classifier's most probable class, and its probability.
+// Label returns the class that [Classifier.Predict] gives, and its probability.
 func (s *Scorer[T]) Label(row T) (label string, probability float64, err error) {
 	if err := s.check(); err != nil {
 		return "", 0, err
@@ -70,7 +68,7 @@ func (s *Scorer[T]) Label(row T) (label string, probability float64, err error) 
 		return "", 0, err
 	}
 	defer s.scratch.Put(scratch)
-	class := floats.MaxIdx(scratch.outputs)
+	class := s.model.decide(scratch.outputs)
 	return s.model.Classes[class], scratch.outputs[class], nil
 }
 

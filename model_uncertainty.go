@@ -133,6 +133,7 @@ type heldOutRecord struct {
 
 	// For a classifier.
 	Accuracy, LogLoss float64
+	Rarest            metric.Rarest
 }
 
 // heldOutRows are rows that were not trained on, and the predictions for them.
@@ -221,13 +222,19 @@ func (h heldOutRows) regressionRecord(k int) heldOutRecord {
 
 func (h heldOutRows) classRecord() heldOutRecord {
 	right, losses := make([]float64, h.y.Len()), make([]float64, h.y.Len())
+	actual := make([]int, h.y.Len())
 	for i := range right {
 		oneHot, _ := h.y.Stored(i)
 		class, p := slices.Index(oneHot, 1), h.predicted.RawRowView(i)
-		losses[i] = metric.LogLoss(p[class])
+		actual[i], losses[i] = class, metric.LogLoss(p[class])
 		if floats.MaxIdx(p) == class {
 			right[i] = 1
 		}
 	}
-	return heldOutRecord{Rows: len(right), Accuracy: stat.Mean(right, h.weights), LogLoss: stat.Mean(losses, h.weights)}
+	return heldOutRecord{
+		Rows:     len(right),
+		Accuracy: stat.Mean(right, h.weights),
+		LogLoss:  stat.Mean(losses, h.weights),
+		Rarest:   metric.FindRarest(actual, h.predicted, h.weights),
+	}
 }

@@ -41,6 +41,10 @@ var oddCharts = map[string]func(number func() float64, text func() string) *Char
 		class.Calibration = []backprop.CalibrationBin{{Rows: int(n()), Predicted: n(), Actual: n()}}
 		return Calibration(backprop.ClassificationScores{Classes: []backprop.ClassScores{class}})
 	},
+	"Explanation": func(n func() float64, s func() string) *Chart {
+		return Explanation(backprop.Explanation{Inputs: []string{s(), s()}, Outputs: []string{s()},
+			Base: []float64{n()}, Contributions: []*mat.Dense{mat.NewDense(1, 2, []float64{n(), n()})}}, 0, 0)
+	},
 	"Search": func(n func() float64, s func() string) *Chart {
 		candidates := make([]backprop.Candidate, 2)
 		for i := range candidates {

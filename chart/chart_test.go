@@ -46,6 +46,10 @@ func TestLabels(t *testing.T) {
 		{Importance(ranked("a", "b")), "|b|a|RMSE without the input|with all inputs|"},
 		{Response(backprop.Response{Values: []float64{0, 86400}, Levels: []string{"1970-01-01", "1970-01-02"},
 			Outputs: []string{"y"}, Mean: mat.NewDense(2, 1, nil)}), "|1970-01-01|1970-01-02|"},
+		{Explanation(explained(4), 0, 0),
+			"|x0 = red|x1 = missing|x2 = 0.1235|x3 = 2024-05-06|price|base 10|prediction 8|"},
+		{Explanation(explained(40), 0, 0), "|26 others|x26|"},
+		{Explanation(explained(40), 0, 0), "|prediction -10|"},
 		{Residuals([]float64{10, 10}, []float64{4, 8}), "|4|5|6|7|8|0|1|2|3|4|5|6|"},
 	} {
 		if got := "|" + strings.Join(texts(t, test.chart), "|") + "|"; !strings.Contains(got, test.want) {
@@ -239,6 +243,8 @@ func TestErrors(t *testing.T) {
 		"is 1e+300":                   Residuals([]float64{1e300}, one),
 		"no confusion matrix":         Confusion(backprop.ClassificationScores{}),
 		"no calibration":              Calibration(must(backprop.ScoreLabels(two, two))),
+		"no output 1":                 Explanation(explained(2), 0, 1),
+		"for row -1":                  Explanation(explained(2), -1, 0),
 		"no ROC curve":                ROC(must(backprop.ScoreLabels(two, two))),
 		"from 1 to 20":                {Width: math.NaN()},
 		"25 entries":                  crowded,

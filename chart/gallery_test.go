@@ -130,6 +130,15 @@ func ranked(names ...string) backprop.Importance {
 var plane = must(backprop.ReadCSV(strings.NewReader(
 	"a,b,z,kind\n0,0,0,no\n1,0,0.8,yes\n0,2,2,no\n3,2,1,yes\n2,1,,\n,1,1,no\n")))
 
+// explained starts from 10, and has the contributions 1, −2, 3, −4, ...
+func explained(inputs int) backprop.Explanation {
+	names, contributions := numbered("x%d", inputs), mat.NewDense(1, inputs, nil)
+	contributions.Apply(func(_, j int, _ float64) float64 { return float64((j + 1) * (1 - j%2*2)) }, contributions)
+	rows := must(backprop.ReadCSV(strings.NewReader("x0,x1,x2,x3\nred,,0.123456,2024-05-06\n")))
+	return backprop.Explanation{Rows: rows, Inputs: names, Outputs: []string{"price"},
+		Base: []float64{10}, Contributions: []*mat.Dense{contributions}}
+}
+
 func gallery() map[string]*Chart {
 	long := strings.Repeat("a name that goes on and on, ", 8)
 	wordy := Loss(0, Run{long, falling(50, 1, 0)}, Run{strings.Repeat("W", 5000), falling(5, 1, 0)})
@@ -160,6 +169,8 @@ func gallery() map[string]*Chart {
 		"boundary":       boundary,
 		"boundary-12":    wheel(12),
 		"surface":        Surface(valley, plane, "a", "b", "z"),
+		"explanation":    Explanation(explained(4), 0, 0),
+		"explanation-40": Explanation(explained(40), 0, 0),
 		"search":         Search(searched(8, true)),
 		"search-grid":    Search(searched(40, false)),
 		"importance":     Importance(ranked("weight", "year", long, "noise")),
