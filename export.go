@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/csource"
 	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/gosource"
 	"github.com/backprop/backprop/internal/kernel"
@@ -30,6 +31,17 @@ func (n *Network) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, n, 
 // All else that it declares begins with that name, so models can share a package.
 func (n *Network) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, n, pkg, name) }
 
+// WriteC writes the network as one file of C99, which allocates nothing and needs
+// only math.h and string.h. With the name "model" it defines
+//
+//	void model(const double in[], double out[])
+//
+// All else that it defines begins with that name, so models can share a program.
+func (n *Network) WriteC(w io.Writer, name string) error { return exportC(w, n, name, false) }
+
+// WriteCFloat32 is WriteC with float in place of double.
+func (n *Network) WriteCFloat32(w io.Writer, name string) error { return exportC(w, n, name, true) }
+
 // WriteONNX writes what Predict computes, as [Network.WriteONNX] does.
 func (e Ensemble) WriteONNX(w io.Writer) error { return exportONNX(w, e, inFloat64) }
 
@@ -39,10 +51,17 @@ func (e Ensemble) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, e, 
 // WriteGo writes what Predict computes, as [Network.WriteGo] does.
 func (e Ensemble) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, e, pkg, name) }
 
+// WriteC writes what Predict computes, as [Network.WriteC] does.
+func (e Ensemble) WriteC(w io.Writer, name string) error { return exportC(w, e, name, false) }
+
+// WriteCFloat32 is WriteC with float in place of double.
+func (e Ensemble) WriteCFloat32(w io.Writer, name string) error { return exportC(w, e, name, true) }
+
 // WriteONNX writes the whole model, preprocessing included, as [Network.WriteONNX]
 // does. Each of its Inputs is one of the graph's, of that name and the shape
 // [rows, 1]: strings if the column held text, and otherwise numbers, NaN where
-// missing. The "output" has a column for each of its Targets.
+// missing. A time is a float64 of seconds since 1970, by its wall clock.
+// The "output" has a column for each of its Targets.
 func (r *Regressor) WriteONNX(w io.Writer) error { return exportONNX(w, r, inFloat64) }
 
 // WriteONNXFloat32 is WriteONNX in float32.
@@ -66,6 +85,15 @@ func (r *Regressor) WriteONNXIntervalsFloat32(w io.Writer) error {
 //	func PredictInterval(in PredictInput, level float64) (lower, upper [targets]float64)
 func (r *Regressor) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, r, pkg, name) }
 
+// WriteC writes the whole model, preprocessing included, as [Network.WriteC] does. There is
+// a number in in[] for each of the Inputs: NAN if it is missing, a time's seconds since 1970
+// by its wall clock, or for a text what model_code(index, text) gives.
+// Compiled with model_INTERVALS defined, the file also has model_interval.
+func (r *Regressor) WriteC(w io.Writer, name string) error { return exportC(w, r, name, false) }
+
+// WriteCFloat32 is WriteC with float in place of double.
+func (r *Regressor) WriteCFloat32(w io.Writer, name string) error { return exportC(w, r, name, true) }
+
 // WriteONNX is as [Regressor.WriteONNX], with the outputs "label" and "probabilities".
 func (c *Classifier) WriteONNX(w io.Writer) error { return exportONNX(w, c, inFloat64) }
 
@@ -77,6 +105,13 @@ func (c *Classifier) WriteONNXFloat32(w io.Writer) error { return exportONNX(w, 
 //	func Predict(in PredictInput) (label string, probabilities [classes]float64)
 func (c *Classifier) WriteGo(w io.Writer, pkg, name string) error { return exportGo(w, c, pkg, name) }
 
+// WriteC is as [Regressor.WriteC]. The outputs are the probabilities,
+// and model_class(out) gives the index of the class that Predict chooses.
+func (c *Classifier) WriteC(w io.Writer, name string) error { return exportC(w, c, name, false) }
+
+// WriteCFloat32 is WriteC with float in place of double.
+func (c *Classifier) WriteCFloat32(w io.Writer, name string) error { return exportC(w, c, name, true) }
+
 var inFloat64, inFloat32 = onnx.Options{}, onnx.Options{Float32: true}
 
 func exportONNX(w io.Writer, model Model, options onnx.Options) error {
@@ -85,6 +120,10 @@ func exportONNX(w io.Writer, model Model, options onnx.Options) error {
 
 func exportGo(w io.Writer, model Model, pkg, name string) error {
 	return exportAs("Go", w, model, func(m formula.Model) ([]byte, error) { return gosource.Encode(m, pkg, name) })
+}
+
+func exportC(w io.Writer, model Model, name string, single bool) error {
+	return exportAs("C", w, model, csource.Options{Name: name, Float32: single}.Encode)
 }
 
 // exportAs writes nothing unless the whole model could be encoded.

@@ -20,6 +20,8 @@ type Model interface {
 	WriteONNX(w io.Writer) error
 	WriteONNXFloat32(w io.Writer) error
 	WriteGo(w io.Writer, pkg, name string) error
+	WriteC(w io.Writer, name string) error
+	WriteCFloat32(w io.Writer, name string) error
 
 	// formula says what the model computes. The exports need nothing else of it.
 	formula() (formula.Model, error)

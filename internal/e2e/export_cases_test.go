@@ -17,6 +17,8 @@ type exporter interface {
 	WriteONNX(io.Writer) error
 	WriteONNXFloat32(io.Writer) error
 	WriteGo(w io.Writer, pkg, name string) error
+	WriteC(w io.Writer, name string) error
+	WriteCFloat32(w io.Writer, name string) error
 }
 
 type intervalExporter interface {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"io"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/csource"
 	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/gosource"
 	"github.com/backprop/backprop/internal/onnx"
@@ -37,6 +39,15 @@ func (f bareFormula) WriteONNXIntervalsFloat32(w io.Writer) error {
 
 func (f bareFormula) WriteGo(w io.Writer, pkg, name string) error {
 	return ErrorOf(w.Write(Must(gosource.Encode(f.Model, pkg, name))))
+}
+
+func (f bareFormula) WriteC(w io.Writer, name string) error {
+	return ErrorOf(w.Write(Must(csource.Options{Name: name}.Encode(f.Model))))
+}
+
+func (f bareFormula) WriteCFloat32(w io.Writer, name string) error {
+	file, err := csource.Options{Name: name, Float32: true}.Encode(f.Model)
+	return errors.Join(err, ErrorOf(w.Write(file)))
 }
 
 // operationExports has each operation of a formula, with its answers for three rows worked by hand.

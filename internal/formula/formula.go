@@ -1,6 +1,6 @@
 // Package formula describes what a model computes for one row, as a graph of
-// operations on vectors. A model is described once, and packages onnx and
-// gosource each write the description down.
+// operations on vectors. A model is described once, and packages onnx,
+// gosource and csource each write the description down.
 package formula
 
 import (
@@ -25,6 +25,13 @@ type Model struct {
 	MissingTexts []string // the ways to say that a text column has no value
 }
 
+func (m Model) results() []*Value {
+	if m.Lower == nil {
+		return []*Value{m.Output}
+	}
+	return []*Value{m.Output, m.Lower, m.Upper}
+}
+
 // InputWidth returns the width of the model's Input, or 0 if it has Columns instead.
 func (m Model) InputWidth() int {
 	for _, v := range Steps(m.Output) {
@@ -37,18 +44,14 @@ func (m Model) InputWidth() int {
 
 // MergeRepeats makes the model compute only once what was described several times,
 // such as the first step of each network in an ensemble.
-func (m *Model) MergeRepeats() {
+func (m Model) MergeRepeats() {
 	type likeness struct {
 		op       reflect.Type
 		firstArg *Value
 	}
 	const mostAlike = 64 // keeps the time in proportion to the size
-	results := []*Value{m.Output}
-	if m.Lower != nil {
-		results = append(results, m.Lower, m.Upper)
-	}
 	alike, merged := map[likeness][]*Value{}, map[*Value]*Value{}
-	for _, v := range Steps(results...) {
+	for _, v := range Steps(m.results()...) {
 		merged[v] = v
 		if len(v.Args) == 0 {
 			continue
@@ -106,6 +109,20 @@ func Steps(results ...*Value) []*Value {
 	}
 	visit(results)
 	return steps
+}
+
+// Uses counts how often each value is one of the results, or an argument on the way to them.
+func Uses(results ...*Value) map[*Value]int {
+	uses := map[*Value]int{}
+	for _, v := range results {
+		uses[v]++
+	}
+	for _, v := range Steps(results...) {
+		for _, arg := range v.Args {
+			uses[arg]++
+		}
+	}
+	return uses
 }
 
 // Names hands out names that differ from each other.

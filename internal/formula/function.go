@@ -3,59 +3,82 @@ package formula
 import "strings"
 
 // A Function maps a vector to one of the same width, and says how in each
-// language. Adding one here is all that both writers need.
+// language. Adding one here is all that the writers need.
 type Function struct {
 	Name      string
 	Parameter string // what Go calls its parameter, if it takes one
+	Whole     bool   // an element's result depends on the others
 
 	// Go is statements that change each element x, of index i, in the vector v;
 	// or, if Whole, that change all of v.
-	Go    string
-	Whole bool
+	Go string
+
+	// C is an expression in the element x and the parameter p; or, if Whole,
+	// statements that set n elements y from x. Their type is REAL.
+	C string
 
 	// Float64 and Float32 are ONNX operators applied to the input x, the parameter
 	// p and numbers. They differ where ONNX Runtime has no float64 kernel; Float32
-	// is empty if they do not.
+	// is empty if they do not. Others are forms that only other programs write.
 	Float64, Float32 string
+	Others           []string
 }
 
 // The activations.
 var (
-	Sigmoid      = &Function{Name: "sigmoid", Go: "v[i] = 1 / (1 + math.Exp(-x))", Float64: "Sigmoid(x)"}
+	Sigmoid = &Function{
+		Name:    "sigmoid",
+		Go:      "v[i] = 1 / (1 + math.Exp(-x))",
+		C:       "1 / (1 + exp(-x))",
+		Float64: "Sigmoid(x)",
+	}
 	SteepSigmoid = &Function{
 		Name: "steepSigmoid", Parameter: "steepness",
 		Go:      "v[i] = 1 / (1 + math.Exp(-steepness*x))",
+		C:       "1 / (1 + exp(-p * x))",
 		Float64: "Sigmoid(Mul(x, p))",
 	}
-	Tanh      = &Function{Name: "tanh", Go: "v[i] = math.Tanh(x)", Float64: "Tanh(x)"}
-	ReLU      = &Function{Name: "relu", Go: "v[i] = max(x, 0)", Float64: "Relu(x)"}
+	Tanh      = elementary("Tanh", "tanh")
+	ReLU      = &Function{Name: "relu", Go: "v[i] = max(x, 0)", C: "x < 0 ? 0 : x", Float64: "Relu(x)"}
 	LeakyReLU = &Function{
 		Name: "leakyReLU", Parameter: "slope",
 		Go:      "v[i] = max(x, 0) + slope*min(x, 0)",
+		C:       "x < 0 ? p * x : x",
 		Float64: "Where(Greater(x, 0), x, Mul(x, p))",
 		Float32: "LeakyRelu(x, p)",
+	}
+	ELU = &Function{
+		Name: "elu", Parameter: "alpha",
+		Go:      "v[i] = max(x, 0) + alpha*math.Expm1(min(x, 0))",
+		C:       "x < 0 ? p * expm1(x) : x",
+		Float64: "Add(Relu(x), Mul(Sub(Exp(Min(x, 0)), 1), p))",
+		Float32: "Elu(x, p)",
 	}
 	SELU = &Function{
 		Name:    "selu",
 		Go:      "v[i] = 1.0507009873554805 * (max(x, 0) + 1.6732632423543772*math.Expm1(min(x, 0)))",
+		C:       "(REAL)1.0507009873554805 * (x < 0 ? (REAL)1.6732632423543772 * expm1(x) : x)",
 		Float64: "Mul(Add(Relu(x), Mul(Sub(Exp(Min(x, 0)), 1), 1.6732632423543772)), 1.0507009873554805)",
 		Float32: "Selu(x)",
 	}
 	SiLU = &Function{
 		Name:    "silu",
 		Go:      "v[i] = x / (1 + math.Exp(-x))",
+		C:       "x / (1 + exp(-x))",
 		Float64: "Div(x, Add(Exp(Neg(x)), 1))", // ONNX Runtime would fuse the other form into a float32 kernel
 		Float32: "Mul(x, Sigmoid(x))",
 	}
 	Softplus = &Function{
 		Name:    "softplus",
 		Go:      "v[i] = max(x, 0) + math.Log1p(math.Exp(-math.Abs(x)))",
+		C:       "(x < 0 ? 0 : x) + log1p(exp(-fabs(x)))",
 		Float64: "Add(Relu(x), Log(Add(Exp(Neg(Abs(x))), 1)))",
 		Float32: "Softplus(x)",
 	}
 	Sign = &Function{
 		Name:    "sign",
 		Go:      "if x < 0 {\nv[i] = -1\n} else if x >= 0 {\nv[i] = 1\n}",
+		C:       "x < 0 ? -1 : x >= 0 ? 1 : x",
 		Float64: "Where(Less(x, 0), Neg(1), Where(GreaterOrEqual(x, 0), 1, x))", // NaN stays NaN
 	}
 	Softmax = &Function{
@@ -68,6 +91,7 @@ var (
 			for i := range v {
 				v[i] /= sum
 			}`,
+		C:       sumOfExponentials + "for (int i = 0; i < n; i++) y[i] = exp(x[i] - top) / sum;",
 		Float64: "Softmax(x)",
 	}
 	LogSoftmax = &Function{
@@ -79,29 +103,47 @@ var (
 			for i, x := range v {
 				v[i] = x - top - math.Log(sum)
 			}`,
+		C:       sumOfExponentials + "for (int i = 0; i < n; i++) y[i] = x[i] - top - log(sum);",
 		Float64: "LogSoftmax(x)",
 	}
 )
 
+const sumOfExponentials = `REAL top = x[0], sum = 0;
+	for (int i = 1; i < n; i++) top = x[i] > top ? x[i] : top;
+	for (int i = 0; i < n; i++) sum += exp(x[i] - top);
+`
+
+// Activations lists the functions that a reader of ONNX looks for, each before
+// any whose form is a part of its own.
+var Activations = []*Function{
+	SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, SiLU, Sign, Softmax, LogSoftmax,
+}
+
 // The elementary functions.
 var (
-	Exp   = elementary("Exp")
-	Log   = elementary("Log")
-	Sqrt  = elementary("Sqrt")
-	Abs   = elementary("Abs")
-	Floor = elementary("Floor")
-	Sin   = elementary("Sin")
+	Exp   = elementary("Exp", "exp")
+	Log   = elementary("Log", "log")
+	Sqrt  = elementary("Sqrt", "sqrt")
+	Abs   = elementary("Abs", "fabs")
+	Floor = elementary("Floor", "floor")
+	Sin   = elementary("Sin", "sin")
 	Cos   = &Function{
 		Name:    "cos",
 		Go:      "v[i] = math.Cos(x)",
+		C:       "cos(x)",
 		Float64: "Sin(Add(x, 1.5707963267948966))", // ONNX Runtime has no Cos in float64
 		Float32: "Cos(x)",
 	}
 )
 
 // elementary returns a function that has the same name in ONNX and in package math.
-func elementary(name string) *Function {
-	return &Function{Name: strings.ToLower(name), Go: "v[i] = math." + name + "(x)", Float64: name + "(x)"}
+func elementary(name, inC string) *Function {
+	return &Function{
+		Name:    strings.ToLower(name),
+		Go:      "v[i] = math." + name + "(x)",
+		C:       inC + "(x)",
+		Float64: name + "(x)",
+	}
 }
 
 // The functions that encode a table's numbers.
@@ -109,19 +151,15 @@ var (
 	IsMissing = &Function{
 		Name:    "isMissing",
 		Go:      "v[i] = 0\nif math.IsNaN(x) {\nv[i] = 1\n}",
+		C:       "isnan(x) ? 1 : 0",
 		Float64: "Where(IsNaN(x), 1, 0)",
 	}
 	// SoftLimit is x/√(1 + (x/limit)²). It clips x first, lest the square overflow.
 	SoftLimit = &Function{
 		Name: "softLimit", Parameter: "limit",
 		Go: "x = max(min(x, 1e18), -1e18)\nv[i] = x / math.Sqrt(1+x*x/(limit*limit))",
+		C:  "fabs(x) > (REAL)1e18 ? (x < 0 ? -p : p) : x / sqrt(1 + x * x / (p * p))",
 		Float64: strings.ReplaceAll("Div(X, Sqrt(Add(Div(Mul(X, X), Mul(p, p)), 1)))",
 			"X", "Max(Min(x, 1e18), Neg(1e18))"),
 	}
 )
-
-// Activations lists the functions that a reader of ONNX looks for, each before
-// any whose form is a part of its own.
-var Activations = []*Function{
-	SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, SiLU, Sign, Softmax, LogSoftmax,
-}

@@ -85,14 +85,20 @@ type OneHot struct{ Levels []int }
 
 // OneHot returns the indicators of the codes in v, or nil if there are no levels.
 func (v *Value) OneHot(levels []int) *Value {
-	width := 0
-	for _, n := range levels {
-		width += n
-	}
+	width := Starts(levels)[len(levels)]
 	if width == 0 {
 		return nil
 	}
 	return v.derive(OneHot{Levels: levels}, width)
+}
+
+// Starts returns where each of some parts begins when they lie end to end, and then where the last ends.
+func Starts(sizes []int) []int {
+	starts := make([]int, 1+len(sizes))
+	for i, size := range sizes {
+		starts[i+1] = starts[i] + size
+	}
+	return starts
 }
 
 // Tables is a table for each element of a vector, one below the other.

@@ -1,5 +1,7 @@
 package formula
 
+import "maps"
+
 // An Op is one of this package's operations. Those in this file take no arguments.
 type Op any
 
@@ -31,6 +33,16 @@ type Category struct {
 	Numbers map[float64]int // for a numeric one
 	Missing int             // for NaN, or one of the model's MissingTexts
 	Unseen  int             // for any other value
+}
+
+// WithMissing returns a copy of Texts that also has the codes of the model's MissingTexts.
+func (c Category) WithMissing(missingTexts []string) map[string]int {
+	codes := map[string]int{}
+	for _, text := range missingTexts {
+		codes[text] = c.Missing
+	}
+	maps.Copy(codes, c.Texts)
+	return codes
 }
 
 // NewCode returns the code of a category, as a number.

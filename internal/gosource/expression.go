@@ -22,21 +22,13 @@ type body struct {
 func (w *writer) writeBody(results ...*formula.Value) []string {
 	b := body{
 		writer:    w,
-		uses:      map[*formula.Value]int{},
+		uses:      formula.Uses(results...),
 		variables: map[*formula.Value]string{},
 		locals:    formula.Names{},
 		scope:     "output",
 	}
 	for name := range strings.FieldsSeq("in level lower upper label probabilities best vector make math") {
 		b.locals.Take(name)
-	}
-	for _, v := range formula.Steps(results...) {
-		for _, arg := range v.Args {
-			b.uses[arg]++
-		}
-	}
-	for _, v := range results {
-		b.uses[v]++
 	}
 	w.printf("type vector = %sVector\n", w.prefix)
 	return b.expressions(results)

@@ -79,7 +79,7 @@ func readSketch(build func(*sketch) string, dims ...int) (string, error) {
 func TestReadFollowsTheSpecification(t *testing.T) {
 	for want, build := range map[string]func(*sketch) string{
 		"{[2 6 4 8] [15 15]}": func(s *sketch) string {
-			return s.node("Gemm", []string{"x", s.matrix(), s.scalar(5)}, intAttribute("transB", 1), s.floatAttribute("alpha", 2), s.floatAttribute("beta", 3))
+			return s.node("Gemm", []string{"x", s.matrix(), s.scalar(5)}, intAttribute("transB", 1), floatAttribute("alpha", 2), floatAttribute("beta", 3))
 		},
 		"{[1 3 2 4] [5 6]}": func(s *sketch) string {
 			return s.op("Add", s.row(5, 6), s.op("MatMul", s.op("Dropout", "x"), s.op("Transpose", s.matrix())))
@@ -102,7 +102,7 @@ func TestReadFollowsTheSpecification(t *testing.T) {
 			return s.op("Gemm", "x", s.constant("w", tensor, float32Type, 2, 1))
 		},
 		"{Mul [7 7]} {[1 2] [3 4] [5 6] [7 8] 1e-05}": func(s *sketch) string {
-			return s.norm(s.op("Mul", s.with("Constant", s.floatAttribute("value_float", 7)), "x"), s.row(7, 8))
+			return s.norm(s.op("Mul", s.with("Constant", floatAttribute("value_float", 7)), "x"), s.row(7, 8))
 		},
 	} {
 		if got, err := readSketch(build); got != want {
@@ -136,7 +136,7 @@ func TestReadRefusesWhatItWouldGetWrong(t *testing.T) {
 	one := func(s *sketch) string { return s.scalar(1) }
 	for want, r := range map[string]refusal{
 		`"Erf"`:            {build: func(s *sketch) string { return s.op("Erf", "x") }},
-		`"Selu"`:           {build: func(s *sketch) string { return s.with("Selu", s.floatAttribute("gamma", 2), "x") }},
+		`"Selu"`:           {build: func(s *sketch) string { return s.with("Selu", floatAttribute("gamma", 2), "x") }},
 		`"Cast"`:           {build: func(s *sketch) string { return s.with("Cast", intAttribute("to", int64Type), "x") }},
 		`"Dropout"`:        {build: func(s *sketch) string { return s.op("Dropout", "x", one(s), one(s)) }},
 		`"ai.onnx.ml.Lab`:  {build: func(s *sketch) string { return s.op("LabelEncoder", "x") }},

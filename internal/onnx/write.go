@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -19,8 +21,9 @@ const irVersion, opset, mlOpset = 8, 17, 3
 // A writer builds a graph.
 type writer struct {
 	formula.Model
-	precision  int // float32Type or float64Type: that of the file's numbers, but for times
-	element    int // that of the value being written
+	precision  int                     // float32Type or float64Type: that of the file's numbers
+	inFloat64  map[*formula.Value]bool // the exceptions
+	element    int                     // that of the value being written
 	graph      message
 	firstInput string
 	names      formula.Names
@@ -37,7 +40,6 @@ type written struct {
 	name    string
 	element int
 	perRow  bool // otherwise it has one row, which stands for all
-	precise bool // it follows from a formula.Precise
 }
 
 func newWriter(m formula.Model) writer {
@@ -69,6 +71,8 @@ func (o Options) Encode(m formula.Model) ([]byte, error) {
 	w := newWriter(m)
 	if o.Float32 {
 		w.precision, w.element = float32Type, float32Type
+		w.inFloat64 = m.NeedFloat64()
+		w.err = m.CheckFloat32()
 	}
 	w.checkTexts(slices.Concat(m.Targets, m.Classes)...)
 	w.inputs()
@@ -98,6 +102,15 @@ func withMetadata(file message, key string, list []string) message {
 	}
 	value, _ := json.Marshal(list) // strings cannot fail
 	return file.with(modelMetadata, message{}.withText(entryKey, key).with(entryValue, value))
+}
+
+func (w *writer) checkTexts(texts ...string) {
+	for _, text := range texts {
+		if !utf8.ValidString(text) && w.err == nil {
+			w.err = fmt.Errorf("the text %.60q is not UTF-8, which the format demands; "+
+				"convert the data and fit again", text)
+		}
+	}
 }
 
 func (w *writer) inputs() {
@@ -185,7 +198,7 @@ func (w *writer) value(v *formula.Value) written {
 	for _, arg := range v.Args {
 		args = append(args, w.value(arg))
 	}
-	result := w.typeOf(v.Op, args)
+	result := w.typeOf(v, args)
 	w.element = result.element
 	_, joins := v.Op.(formula.Join)
 	names := make([]string, len(args))
@@ -202,30 +215,18 @@ func (w *writer) value(v *formula.Value) written {
 	return result
 }
 
-// typeOf returns all but the name of an operation's result.
-func (w *writer) typeOf(op formula.Op, args []written) written {
+// typeOf returns all but the name of v.
+func (w *writer) typeOf(v *formula.Value, args []written) written {
 	result := written{element: w.precision, perRow: len(args) == 0}
+	if w.inFloat64[v] {
+		result.element = float64Type
+	}
 	for _, arg := range args {
 		result.perRow = result.perRow || arg.perRow
-		result.precise = result.precise || arg.precise
-		if arg.element == float64Type {
-			result.element = float64Type
-		}
 	}
-	switch op.(type) {
-	case formula.Time:
-		result.element = float64Type
+	switch v.Op.(type) {
 	case formula.Level, formula.Constant:
 		result.perRow = false
-	case formula.Precise:
-		result.element, result.precise = float64Type, true
-	case formula.Mean:
-		result.element, result.precise = w.precision, false
-	case formula.Dense, formula.BatchNorm, formula.SquaredDistances,
-		formula.OneHot, formula.Rows, formula.Interpolate:
-		if !result.precise {
-			result.element = w.precision
-		}
 	}
 	return result
 }
@@ -284,8 +285,7 @@ func intAttribute(name string, v int) message {
 	return attribute(name, intKind).withInt(attributeInt, v)
 }
 
-func (w *writer) floatAttribute(name string, v float64) message {
-	w.checkRange(v)
+func floatAttribute(name string, v float64) message {
 	tagged := protowire.AppendTag(attribute(name, floatKind), attributeFloat, protowire.Fixed32Type)
 	return protowire.AppendFixed32(tagged, math.Float32bits(float32(v)))
 }
@@ -317,7 +317,6 @@ func (w *writer) sharedConstant(data message, element int, dims ...int) string {
 func (w *writer) floatData(values ...float64) message {
 	raw := make([]byte, 0, 8*len(values))
 	for _, v := range values {
-		w.checkRange(v)
 		if w.element == float32Type {
 			raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(float32(v)))
 		} else {

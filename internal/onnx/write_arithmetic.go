@@ -3,7 +3,6 @@ package onnx
 import (
 	"cmp"
 	"fmt"
-	"math"
 
 	"github.com/backprop/backprop/internal/formula"
 )
@@ -38,7 +37,6 @@ func (w *writer) operation(v *formula.Value, args []string) string {
 		}
 		return w.apply("Gemm", args...)
 	case formula.Arithmetic:
-		w.checkArithmetic(op, v.Args[0])
 		return w.combine(op.Operator, args[0], w.vector("operands", op.Operands))
 	case formula.Binary:
 		return w.combine(op.Operator, args[0], args[1])
@@ -90,9 +88,6 @@ func (w *writer) sumOver(x string, axis int) string {
 }
 
 func (w *writer) batchNorm(b formula.BatchNorm, x string) string {
-	for j, mean := range b.Means {
-		w.checkDigits(mean, math.Sqrt(b.Variances[j]+b.Epsilon))
-	}
 	scales, shifts := w.vector("scales", b.Scales), w.vector("shifts", b.Shifts)
 	means, variances := w.vector("means", b.Means), w.vector("variances", b.Variances)
 	if w.element == float64Type { // but an attribute is always a float32
@@ -100,7 +95,7 @@ func (w *writer) batchNorm(b formula.BatchNorm, x string) string {
 		b.Epsilon = 0
 	}
 	args := []string{x, scales, shifts, means, variances}
-	return w.node("BatchNormalization", args, w.floatAttribute("epsilon", b.Epsilon))
+	return w.node("BatchNormalization", args, floatAttribute("epsilon", b.Epsilon))
 }
 
 // squaredDistances adds up one dimension at a time, so that memory grows only as rows × centres.
@@ -131,7 +126,7 @@ func (w *writer) term(t term, x string, p float64) string {
 	case "p":
 		return w.scalar(p)
 	case "LeakyRelu":
-		return w.node(t.name, []string{x}, w.floatAttribute("alpha", p))
+		return w.node(t.name, []string{x}, floatAttribute("alpha", p))
 	}
 	var args []string
 	for _, arg := range t.args {

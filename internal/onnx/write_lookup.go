@@ -21,11 +21,7 @@ func (w *writer) pick(x string, indices ...int) string {
 }
 
 func (w *writer) textCode(c formula.Category) string {
-	codes := map[string]int{}
-	for _, text := range w.MissingTexts {
-		codes[text] = c.Missing
-	}
-	maps.Copy(codes, c.Texts)
+	codes := c.WithMissing(w.MissingTexts)
 	// No operator trims text, so each key comes again as files have it after a comma.
 	for text, code := range maps.Clone(codes) {
 		codes[" "+text] = code
@@ -43,11 +39,10 @@ func (w *writer) textCode(c formula.Category) string {
 // numberCode does without LabelEncoder, which takes no float64 in this version. At
 // most one key equals x, so a weighted sum of the comparisons gives its code.
 func (w *writer) numberCode(c formula.Code, x string) string {
-	keys := slices.Sorted(maps.Keys(c.Codes))
-	w.checkKeys(keys)
+	keys, codes := formula.Sorted(c.Codes)
 	offsets := make([]float64, len(keys))
-	for i, key := range keys {
-		offsets[i] = float64(c.Codes[key] - c.Unseen)
+	for i, code := range codes {
+		offsets[i] = float64(code - c.Unseen)
 	}
 	code := w.scalar(float64(c.Unseen))
 	if len(keys) > 0 {
@@ -72,14 +67,9 @@ func (w *writer) oneHot(o formula.OneHot, codes string) string {
 
 // tables adds the tables with a row of zeros below them. It also returns where each begins.
 func (w *writer) tables(t formula.Tables) (table, starts string) {
-	var firstRows []int
-	rows := 0
-	for _, height := range t.Heights {
-		firstRows = append(firstRows, rows)
-		rows += height
-	}
+	firstRows := formula.Starts(t.Heights)[:len(t.Heights)]
 	values := slices.Concat(t.Values, make([]float64, t.Width))
-	return w.floats("table", values, rows+1, t.Width), w.ints(firstRows...)
+	return w.floats("table", values, len(values)/t.Width, t.Width), w.ints(firstRows...)
 }
 
 // rows has the shape [rows, codes, width].
