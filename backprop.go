@@ -95,5 +95,5 @@ func (ws *workspace) load(b *engine.Batch, from, to int) {
 			m.SetRawMatrix(blas64.General(kernel.Shaped(raw.Data, ws.rows, raw.Cols)))
 		}
 	}
-	engine.Load(&ws.loader, kernel.Of(ws.inputs()), kernel.Of(ws.target), b, from)
+	engine.Load(&ws.loader, new(kernel.Of(ws.inputs())), new(kernel.Of(ws.target)), b, from)
 }

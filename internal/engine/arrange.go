@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/backprop/backprop/internal/kernel"
+import (
+	"math"
+
+	"github.com/backprop/backprop/internal/kernel"
+)
 
 // An arena hands out the parts of one piece of memory.
 type arena[T kernel.Float] struct {
@@ -15,7 +19,7 @@ func (a *arena[T]) take(n int) []T {
 	if n == 0 || a.used > len(a.memory) {
 		return nil
 	}
-	return a.memory[from : from+n : from+n]
+	return a.memory[from : from+n : a.used]
 }
 
 // grow reports whether more was taken than there is, and if so makes room for it.
@@ -28,33 +32,37 @@ func (a *arena[T]) grow() bool {
 }
 
 // matrix takes room for so many numbers about each row of data.
-func (a *arena[T]) matrix(lines kernel.Lines, rows, width int) kernel.Mat[T] {
+func (s *Stack[T]) matrix(lines kernel.Lines, width int) kernel.Mat[T] {
+	m := kernel.Mat[T]{Rows: s.job.rows, Cols: width, Stride: width}
 	if width == 0 {
 		return kernel.Mat[T]{}
 	}
-	if lines == kernel.Rows {
-		return kernel.Mat[T]{Rows: rows, Cols: width, Stride: width, Data: a.take(rows * width)}
+	if lines == kernel.Columns {
+		m = kernel.Mat[T]{Rows: width, Cols: m.Rows, Stride: kernel.WholeLines[T](m.Rows)}
+		if line := kernel.WholeLines[T](1); m.Stride%(8*line) == 0 { // the rows would crowd a few cache sets
+			m.Stride += line
+		}
 	}
-	stride, line := kernel.WholeLines[T](rows), kernel.WholeLines[T](1)
-	if stride%(8*line) == 0 { // the rows would crowd a few cache sets
-		stride += line
-	}
-	m := kernel.Mat[T]{Rows: width, Cols: rows, Stride: stride, Data: a.take(width * stride)}
-	// Activations run over the padding too, and what was left there could turn subnormal.
-	for at := rows; at < len(m.Data) && stride > rows; at += stride {
-		clear(m.Data[at:][:stride-rows])
+	m.Data = s.arena.take(m.Rows * m.Stride)
+	switch {
+	case m.Data == nil:
+	case m.Stride > m.Cols:
+		s.padding = append(s.padding, m.View(0, m.Cols, m.Rows, m.Stride-m.Cols))
+	case m.Rows == 1 && cap(m.Data) > m.Cols:
+		s.padding = append(s.padding, asRow(m.Data[m.Cols:cap(m.Data)]))
 	}
 	return m
 }
 
 // arrange lays out the steps and their memory for the present job.
 func (s *Stack[T]) arrange(params, grad []T) {
-	rows, o, a := s.job.rows, s.job.options, &s.arena
-	a.used, s.steps, s.first = 0, s.steps[:0], len(s.stages)+2
+	o := s.job.options
+	s.arena.used, s.steps, s.padding = 0, s.steps[:0], s.padding[:0]
+	s.first = math.MaxInt
 	lines, width, turnAt := kernel.Rows, s.inputs, s.whereToTurn()
 	var x, dx kernel.Mat[T]
 	if o&shown == 0 {
-		x = a.matrix(lines, rows, width)
+		x = s.matrix(lines, width)
 	}
 	if o&shownColumns != 0 {
 		lines, turnAt = kernel.Columns, -1
@@ -62,9 +70,9 @@ func (s *Stack[T]) arrange(params, grad []T) {
 	s.input = x
 
 	push := func(layer Layer[T]) *step[T] {
-		p := Pass[T]{X: x, DX: dx, Y: a.matrix(lines, rows, width), lines: lines}
+		p := Pass[T]{X: x, DX: dx, Y: s.matrix(lines, width), lines: lines}
 		if o&backward != 0 && len(s.steps) >= s.first {
-			p.DY = a.matrix(lines, rows, width)
+			p.DY = s.matrix(lines, width)
 		}
 		x, dx = p.Y, p.DY
 		s.steps = append(s.steps, step[T]{layer: layer, Pass: p})
@@ -88,7 +96,7 @@ func (s *Stack[T]) arrange(params, grad []T) {
 		p.Params, params = params[:stage.Params:stage.Params], params[stage.Params:]
 		_, dense := stage.Layer.(*Dense[T])
 		if !dense || o&backward != 0 {
-			p.Cache = a.matrix(lines, rows, stage.Cache)
+			p.Cache = s.matrix(lines, stage.Cache)
 		}
 		if grad != nil {
 			p.Grad, grad = grad[:stage.Params:stage.Params], grad[stage.Params:]
@@ -114,13 +122,13 @@ func (s *Stack[T]) arrange(params, grad []T) {
 
 func (s *Stack[T]) arrangeLoss(lines kernel.Lines, grad kernel.Mat[T]) {
 	rows, outputs, a := s.job.rows, s.stages[len(s.stages)-1].Outputs, &s.arena
-	s.target = a.matrix(kernel.Rows, rows, outputs)
+	s.target = s.matrix(kernel.Rows, outputs)
 	c := Comparison[T]{Out: s.output, Target: s.target, Grad: grad, lines: lines}
 	if s.job.options&backward == 0 || s.first >= len(s.steps) {
-		c.Grad = a.matrix(lines, rows, outputs)
+		c.Grad = s.matrix(lines, outputs)
 	}
 	if lines == kernel.Columns {
-		c.Target = a.matrix(lines, rows, outputs)
+		c.Target = s.matrix(lines, outputs)
 	}
 	if lines == kernel.Columns && outputs == 1 { // a row is laid out as a column is
 		s.target.Data = c.Target.Data[:min(rows, len(c.Target.Data))]

@@ -239,19 +239,17 @@ func (s *Stack[T]) load(b *Batch, from, rows int, params, grad []T, o options, f
 	if factor*mean != 1 {
 		o |= scaled
 	}
-	var x kernel.Mat[T]
 	if isWide[T]() && b.rows == nil && b.X.encoded == nil && b.X.Prepare == nil {
 		block := b.X.dense.View(from, 0, rows, b.X.Cols)
-		x = *(*kernel.Mat[T])(unsafe.Pointer(&block))
-	}
-	if s.canShow(&x) {
-		o |= shown
+		x := (*kernel.Mat[T])(unsafe.Pointer(&block))
+		if s.canShow(x) {
+			o |= shown
+			s.prepare(rows, params, grad, o)
+			s.steps[0].X = trimmed(*x)
+		}
 	}
 	s.prepare(rows, params, grad, o)
-	if o&shown != 0 {
-		s.steps[0].X = trimmed(x)
-	}
-	Load(&s.loader, s.input, s.target, b, from)
+	Load(&s.loader, &s.input, &s.target, b, from)
 	s.factor[0] = T(factor * mean)
 	for i := 0; o&weighted != 0 && i < rows; i++ {
 		s.shares[i] = T(b.Share(from + i))

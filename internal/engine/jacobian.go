@@ -26,7 +26,7 @@ func NewJacobian(s *Stack[float64]) *Jacobian { return &Jacobian{stack: s} }
 func (j *Jacobian) Fill(f *lsq.Factors, w []float64, b *Batch, from, to int) {
 	s := j.stack
 	s.prepare(to-from, w, nil, training|backward|denseWaits|forJacobian)
-	Load(&s.loader, s.input, s.target, b, from)
+	Load(&s.loader, &s.input, &s.target, b, from)
 	s.replay(0, s.passForward)
 
 	j.roots = resized(j.roots, len(s.target.Data))
@@ -57,6 +57,16 @@ func (j *Jacobian) errors(residuals kernel.Matrix, b *Batch, from int) {
 	out, targets := j.stack.output.Data, j.stack.target.Data
 	rowStep, outputStep := j.steps()
 	outputs, root := residuals.Rows, 0.0
+	if outputs == 1 && b.Weights == nil { // the usual case, in vectors
+		root = math.Sqrt(2 / b.Total)
+		for i := range j.roots {
+			j.roots[i] = root
+		}
+		r := residuals.Row(0)
+		kernel.Combine(r, 1, out, -1, targets)
+		kernel.Scale(r, root, r)
+		return
+	}
 	for i := range residuals.Cols {
 		if i == 0 || b.Weights != nil {
 			root = math.Sqrt(2 * b.Share(from+i) / float64(outputs))
@@ -137,6 +147,10 @@ func (j *Jacobian) seed(k int) {
 	grad, outputs := s.comparison.Grad.Data, s.target.Cols
 	_, softmax := s.loss.(SoftmaxLoss[float64])
 	rowStep, outputStep := j.steps()
+	if outputs == 1 {
+		copy(grad, j.roots)
+		return
+	}
 	clear(grad)
 	for i := range s.target.Rows {
 		root := j.roots[i*outputs+k]

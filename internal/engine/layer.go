@@ -78,6 +78,15 @@ func (p *Pass[T]) sums() kernel.Mat[T] {
 	return p.Y
 }
 
+// whole returns the numbers of m. For a single row it adds the padding that
+// follows, as a partial vector delays the next kernel.
+func whole[T kernel.Float](m kernel.Mat[T]) []T {
+	if m.Rows == 1 {
+		return kernel.WholeVectors(m.Data)
+	}
+	return m.Data
+}
+
 // Forward implements Layer.
 func (d *Dense[T]) Forward(p *Pass[T]) {
 	weights, biases := d.split(p.Params)
@@ -88,7 +97,7 @@ func (d *Dense[T]) Forward(p *Pass[T]) {
 			p.program.ShiftLines(kernel.Rows, z, biases)
 		}
 	} else {
-		product := kernel.ProductOf[T]{C: z, A: p.X, B: weights}
+		product := kernel.ProductOf[T]{C: z, A: p.X, B: weights, Padded: true}
 		if len(biases) > 0 {
 			product.D = kernel.Repeated(biases, z.Rows)
 		}
@@ -101,14 +110,14 @@ func (d *Dense[T]) Forward(p *Pass[T]) {
 		p.program.Sums(kernel.Rows, d.probe, 0, kernel.Shaped(z.Data, 1, len(z.Data)))
 	}
 	if !activated {
-		p.program.Apply(d.Activation, p.Y.Data, z.Data)
+		p.program.Apply(d.Activation, whole(p.Y), whole(z))
 	}
 }
 
 // Backward implements Layer. It leaves the gradient at the sums in DY, and skips Grad if that is nil.
 func (d *Dense[T]) Backward(p *Pass[T]) {
 	if d.Activation != (kernel.Function{}) {
-		p.program.Slope(d.Activation, p.DY.Data, p.sums().Data)
+		p.program.Slope(d.Activation, whole(p.DY), whole(p.sums()))
 	}
 	weights, _ := d.split(p.Params)
 	switch {
@@ -116,7 +125,7 @@ func (d *Dense[T]) Backward(p *Pass[T]) {
 	case p.lines == kernel.Columns:
 		p.program.Product(&kernel.ProductOf[T]{C: p.DX, A: weights, B: p.DY})
 	default:
-		p.program.Product(&kernel.ProductOf[T]{C: p.DX, A: p.DY, B: weights, TransB: true})
+		p.program.Product(&kernel.ProductOf[T]{C: p.DX, A: p.DY, B: weights, TransB: true, Padded: true})
 	}
 	if p.Grad != nil {
 		dweights, dbiases := d.split(p.Grad)

@@ -49,7 +49,7 @@ func (s *Stack[T]) probe() []T {
 	}
 	if d.probe == nil {
 		d.probe = make([]T, 1)
-		s.recordings, s.job = s.recordings[:0], job[T]{}
+		s.layout, s.layouts = nil, nil
 	}
 	return d.probe
 }
@@ -73,7 +73,7 @@ func NewPredictor[T kernel.Float](newStack func() *Stack[T], params []T) *Predic
 	p.rows.New = func() any {
 		s := newStack()
 		s.prepare(1, params, nil, 0)
-		s.current.parts[0].seen = true // so that only the first call allocates
+		s.recordings[0].seen = true // so that only the first call allocates
 		return s
 	}
 	p.jobs.New = func() any {

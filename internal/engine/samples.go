@@ -154,7 +154,13 @@ type Loader struct {
 }
 
 // Load sets x and y to rows of the batch, beginning with the given one. It skips an x of no rows.
-func Load[T kernel.Float](l *Loader, x, y kernel.Mat[T], b *Batch, from int) {
+func Load[T kernel.Float](l *Loader, x, y *kernel.Mat[T], b *Batch, from int) {
+	if y.Rows == 1 && b.X.isShort() && b.Y.isShort() { // quicker than any call
+		row := b.row(from)
+		copyRow(x.Data, &b.X.dense, row)
+		copyRow(y.Data, &b.Y.dense, row)
+		return
+	}
 	var list []int
 	if b.rows != nil && y.Rows > 1 {
 		l.list = l.list[:0]
@@ -165,9 +171,17 @@ func Load[T kernel.Float](l *Loader, x, y kernel.Mat[T], b *Batch, from int) {
 	}
 	first := b.row(from)
 	if x.Rows > 0 {
-		load(l, &x, &b.X, first, list)
+		load(l, x, &b.X, first, list)
 	}
-	load(l, &y, &b.Y, first, list)
+	load(l, y, &b.Y, first, list)
+}
+
+func (s *Source) isShort() bool { return s.Cols <= 16 && s.encoded == nil && s.Prepare == nil }
+
+func copyRow[T kernel.Float](dst []T, m *kernel.Matrix, row int) {
+	for j, v := range m.Data[row*m.Stride:][:len(dst)] {
+		dst[j] = T(v)
+	}
 }
 
 // load sets dst to the listed rows of s, or else to those from the first on.
@@ -196,10 +210,6 @@ func read[T kernel.Float](dst *kernel.Mat[T], s *Source, first int, list []int) 
 		}
 	case list != nil:
 		kernel.Gather(*dst, s.dense, list)
-	case dst.Rows == 1 && s.Cols <= 16: // quicker than a call
-		for j, v := range s.dense.Row(first) {
-			dst.Data[j] = T(v)
-		}
 	default:
 		kernel.Convert(*dst, s.dense.View(first, 0, dst.Rows, dst.Cols))
 	}

@@ -19,22 +19,10 @@ type Stack[T kernel.Float] struct {
 	random    *rand.Rand
 	smallRows int // the most for which recording pays
 
-	// How the memory is laid out for the present job.
-	job        job[T]
-	steps      []step[T]
-	first      int // the first step that has weights
-	input      kernel.Mat[T]
-	output     kernel.Mat[T]
-	target     kernel.Mat[T] // as rows
-	comparison Comparison[T]
-	shares     []T // of each row in the mean loss
-	factor     []T // one number, that multiplies the gradient
-	total      []T // one number: the sum of the rows' losses
-	arena      arena[T]
-	spare      []T // room for a gradient
-
-	recordings []recording[T]
-	current    *recording[T] // of the present job, or nil
+	*layout[T]              // of the present job
+	layouts    []*layout[T] // of recent ones
+	arena      arena[T]     // which they all share
+	spare      []T          // room for a gradient
 
 	loader Loader
 	_      [64]byte // keeps workers off each other's cache lines
@@ -67,25 +55,37 @@ const (
 	forJacobian          // the layers' inputs and slopes are wanted as columns
 )
 
-// A recording is the kernel calls of a job that has come up before.
+// A layout is the memory of one job, and its kernel calls if it has come up before.
+type layout[T kernel.Float] struct {
+	job        job[T]
+	steps      []step[T]
+	first      int // the first step that has weights
+	input      kernel.Mat[T]
+	output     kernel.Mat[T]
+	target     kernel.Mat[T] // as rows
+	comparison Comparison[T]
+	shares     []T             // of each row in the mean loss
+	factor     []T             // one number, that multiplies the gradient
+	total      []T             // one number: the sum of the rows' losses
+	padding    []kernel.Mat[T] // that activations run over
+
+	recordings [2]recording[T] // a Jacobian's job has two parts
+}
+
 type recording[T kernel.Float] struct {
-	job   job[T]
-	parts [2]struct { // a Jacobian's job has two
-		program *kernel.Program[T] // nil until the second run
-		seen    bool
-	}
+	program *kernel.Program[T] // nil until the second run
+	seen    bool
 }
 
 const (
-	maxRecordings = 8
-	smallJob      = 1e6 // multiplications; beyond, preparing the calls takes no time to speak of
+	maxLayouts = 12
+	smallJob   = 1e6 // multiplications; beyond, preparing the calls takes no time to speak of
 )
 
 // NewStack returns a Stack that owns the stages' layers and the loss.
 func NewStack[T kernel.Float](inputs int, stages []Stage[T], loss Loss[T]) *Stack[T] {
 	s := &Stack[T]{inputs: inputs, stages: stages, loss: loss, scratch: make([][]T, len(stages))}
 	s.random = rand.New(&s.generator)
-	s.steps = make([]step[T], 0, len(stages)+2)
 	for i, stage := range stages {
 		s.scratch[i] = make([]T, stage.Scratch)
 	}
@@ -124,26 +124,34 @@ func (s *Stack[T]) blockRows() int {
 // prepare lays out the memory for a job, unless that is done.
 func (s *Stack[T]) prepare(rows int, params, grad []T, o options) {
 	j := job[T]{rows: rows, params: unsafe.SliceData(params), grad: unsafe.SliceData(grad), options: o}
-	if j == s.job {
+	if s.layout != nil && j == s.job {
 		return
 	}
-	s.job = j
+	i := slices.IndexFunc(s.layouts, func(l *layout[T]) bool { return l.job == j })
+	if i >= 0 {
+		s.layout = s.layouts[i]
+	} else {
+		s.addLayout(j, params, grad)
+	}
+	// What another job left in the padding could decay into subnormals, which are slow.
+	for _, m := range s.padding {
+		for i := range m.Rows {
+			clear(m.Row(i))
+		}
+	}
+}
+
+// addLayout makes a layout the present one. When there are too many, the newest gives way.
+func (s *Stack[T]) addLayout(j job[T], params, grad []T) {
+	if len(s.layouts) < maxLayouts {
+		s.layouts = append(s.layouts, &layout[T]{steps: make([]step[T], 0, len(s.stages)+2)})
+	}
+	s.layout = s.layouts[len(s.layouts)-1]
+	s.job, s.recordings = j, [2]recording[T]{}
 	s.arrange(params, grad)
 	if s.arena.grow() {
-		s.recordings = s.recordings[:0]
+		s.layouts = append(s.layouts[:0], s.layout)
 		s.arrange(params, grad)
-	}
-	s.current = nil
-	if rows > s.smallRows || o&shown != 0 {
-		return
-	}
-	i := slices.IndexFunc(s.recordings, func(r recording[T]) bool { return r.job == j })
-	if i < 0 && len(s.recordings) < maxRecordings {
-		i = len(s.recordings)
-		s.recordings = append(s.recordings, recording[T]{job: j})
-	}
-	if i >= 0 {
-		s.current = &s.recordings[i]
 	}
 }
 
@@ -154,8 +162,8 @@ func (s *Stack[T]) canShow(x *kernel.Mat[T]) bool {
 
 // run does the present job.
 func (s *Stack[T]) run() {
-	if r := s.current; r != nil && r.parts[0].program != nil {
-		r.parts[0].program.Run()
+	if program := s.recordings[0].program; program != nil {
+		program.Run()
 		return
 	}
 	s.replay(0, s.pass)
@@ -163,11 +171,11 @@ func (s *Stack[T]) run() {
 
 // replay makes the calls of one part of the present job. The second time, it records them.
 func (s *Stack[T]) replay(part int, calls func(*kernel.Program[T])) {
-	if s.current == nil {
+	if s.job.rows > s.smallRows || s.job.options&shown != 0 {
 		calls(nil)
 		return
 	}
-	r := &s.current.parts[part]
+	r := &s.recordings[part]
 	if !r.seen {
 		r.seen = true
 		calls(nil)

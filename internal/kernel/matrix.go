@@ -37,6 +37,9 @@ func WholeLines[T Float](n int) int {
 	return (n + perLine - 1) & -perLine
 }
 
+// WholeVectors extends s, which must have the capacity, to fill the CPU's vectors.
+func WholeVectors[T Float](s []T) []T { return s[:(len(s)+Lanes[T]()-1)&-Lanes[T]()] }
+
 // NewMatrix allocates zeros, each row on a cache line of its own.
 func NewMatrix(rows, cols int) Matrix {
 	stride := oddLines[float64](cols)

@@ -11,6 +11,7 @@ type ProductOf[T Float] struct {
 	D              Mat[T] // none, C itself, or a Repeated bias
 	TransA, TransB bool   // A or B is given transposed
 	Rectify        bool   // negative results become 0
+	Padded         bool   // C is one row, and may be written up to the end of WholeVectors
 }
 
 // A Product is in float64.
@@ -57,6 +58,10 @@ func (p *Program[T]) Product(q *ProductOf[T]) {
 	}
 	if q.Rectify {
 		t.rectify = 1
+	}
+	if q.Padded && rows == 1 {
+		_ = WholeVectors(q.C.Data[:cols]) // which checks that there is room
+		t.padded = 1
 	}
 	transB := q.TransB
 	if transB {

@@ -8463,9 +8463,18 @@ done6:
 	VXORPD Z4, Z4, Z4
 	VMAXPD Z0, Z4, Z0
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, K1, 0(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -10276,10 +10285,20 @@ done6:
 	VMAXPD Z0, Z8, Z0
 	VMAXPD Z1, Z8, Z1
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, K1, 64(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -12273,11 +12292,22 @@ done6:
 	VMAXPD Z1, Z6, Z1
 	VMAXPD Z2, Z6, Z2
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, K1, 128(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -14588,12 +14618,24 @@ done6:
 	VMAXPD Z2, Z8, Z2
 	VMAXPD Z3, Z8, Z3
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	VMOVUPD Z3, 192(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
 	VMOVUPD Z3, K1, 192(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -16257,6 +16299,18 @@ done4:
 	VMAXPD Z3, Z5, Z3
 	VMAXPD Z4, Z5, Z4
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	VMOVUPD Z3, 192(SI)
+	VMOVUPD Z4, 256(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, 64(SI)
@@ -16264,6 +16318,7 @@ skip6:
 	VMOVUPD Z3, 192(SI)
 	VMOVUPD Z4, K1, 256(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -16654,6 +16709,19 @@ done4:
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	VMOVUPD Z3, 192(SI)
+	VMOVUPD Z4, 256(SI)
+	VMOVUPD Z5, 320(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, 64(SI)
@@ -16662,6 +16730,7 @@ skip6:
 	VMOVUPD Z4, 256(SI)
 	VMOVUPD Z5, K1, 320(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -17085,6 +17154,20 @@ done4:
 	VMAXPD Z5, Z7, Z5
 	VMAXPD Z6, Z7, Z6
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	VMOVUPD Z3, 192(SI)
+	VMOVUPD Z4, 256(SI)
+	VMOVUPD Z5, 320(SI)
+	VMOVUPD Z6, 384(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, 64(SI)
@@ -17094,6 +17177,7 @@ skip6:
 	VMOVUPD Z5, 320(SI)
 	VMOVUPD Z6, K1, 384(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -17550,6 +17634,21 @@ done4:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Z0, 0(SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	VMOVUPD Z3, 192(SI)
+	VMOVUPD Z4, 256(SI)
+	VMOVUPD Z5, 320(SI)
+	VMOVUPD Z6, 384(SI)
+	VMOVUPD Z7, 448(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Z0, 0(SI)
 	VMOVUPD Z1, 64(SI)
@@ -17560,6 +17659,7 @@ skip6:
 	VMOVUPD Z6, 384(SI)
 	VMOVUPD Z7, K1, 448(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -25762,9 +25862,18 @@ done6:
 	VXORPD Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, K1, 0(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -27575,10 +27684,20 @@ done6:
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, K1, 64(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -29572,11 +29691,22 @@ done6:
 	VMAXPS Z1, Z6, Z1
 	VMAXPS Z2, Z6, Z2
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, K1, 128(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -31887,12 +32017,24 @@ done6:
 	VMAXPS Z2, Z8, Z2
 	VMAXPS Z3, Z8, Z3
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, K1, 192(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -33556,6 +33698,18 @@ done4:
 	VMAXPS Z3, Z5, Z3
 	VMAXPS Z4, Z5, Z4
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, 64(SI)
@@ -33563,6 +33717,7 @@ skip6:
 	VMOVUPS Z3, 192(SI)
 	VMOVUPS Z4, K1, 256(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -33953,6 +34108,19 @@ done4:
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, 64(SI)
@@ -33961,6 +34129,7 @@ skip6:
 	VMOVUPS Z4, 256(SI)
 	VMOVUPS Z5, K1, 320(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -34384,6 +34553,20 @@ done4:
 	VMAXPS Z5, Z7, Z5
 	VMAXPS Z6, Z7, Z6
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, 64(SI)
@@ -34393,6 +34576,7 @@ skip6:
 	VMOVUPS Z5, 320(SI)
 	VMOVUPS Z6, K1, 384(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -34849,6 +35033,21 @@ done4:
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
 skip6:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact7
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Z0, 0(SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	ADDQ R15, SI
+	JMP stored8
+exact7:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Z0, 0(SI)
 	VMOVUPS Z1, 64(SI)
@@ -34859,6 +35058,7 @@ skip6:
 	VMOVUPS Z6, 384(SI)
 	VMOVUPS Z7, K1, 448(SI)
 	ADDQ R15, SI
+stored8:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -41209,9 +41409,18 @@ done6:
 	VXORPD Y4, Y4, Y4
 	VMAXPD Y0, Y4, Y0
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Y0, 0(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMASKMOVPD Y0, Y15, 0(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -43014,10 +43223,20 @@ done6:
 	VMAXPD Y0, Y8, Y0
 	VMAXPD Y1, Y8, Y1
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Y0, 0(SI)
+	VMOVUPD Y1, 32(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Y0, 0(SI)
 	VMASKMOVPD Y1, Y15, 32(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -44365,11 +44584,22 @@ done6:
 	VMAXPD Y1, Y6, Y1
 	VMAXPD Y2, Y6, Y2
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Y0, 0(SI)
+	VMOVUPD Y1, 32(SI)
+	VMOVUPD Y2, 64(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Y0, 0(SI)
 	VMOVUPD Y1, 32(SI)
 	VMASKMOVPD Y2, Y15, 64(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -44766,12 +44996,24 @@ done6:
 	VMAXPD Y2, Y8, Y2
 	VMAXPD Y3, Y8, Y3
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPD Y0, 0(SI)
+	VMOVUPD Y1, 32(SI)
+	VMOVUPD Y2, 64(SI)
+	VMOVUPD Y3, 96(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPD Y0, 0(SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
 	VMASKMOVPD Y3, Y15, 96(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -50512,9 +50754,18 @@ done6:
 	VXORPD Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Y0, 0(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMASKMOVPS Y0, Y15, 0(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -52317,10 +52568,20 @@ done6:
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Y0, 0(SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Y0, 0(SI)
 	VMASKMOVPS Y1, Y15, 32(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -53668,11 +53929,22 @@ done6:
 	VMAXPS Y1, Y6, Y1
 	VMAXPS Y2, Y6, Y2
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Y0, 0(SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
 	VMASKMOVPS Y2, Y15, 64(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX
@@ -54069,12 +54341,24 @@ done6:
 	VMAXPS Y2, Y8, Y2
 	VMAXPS Y3, Y8, Y3
 skip8:
+	MOVQ (tile_padded)(AX), R15
+	CMPQ R15, $1
+	JLT exact9
+	MOVQ (tile_cStep)(AX), R15
+	VMOVUPS Y0, 0(SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	ADDQ R15, SI
+	JMP stored10
+exact9:
 	MOVQ (tile_cStep)(AX), R15
 	VMOVUPS Y0, 0(SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
 	VMASKMOVPS Y3, Y15, 96(SI)
 	ADDQ R15, SI
+stored10:
 	DECQ BX
 	JNE loop1
 	MOVQ link_next(AX), AX

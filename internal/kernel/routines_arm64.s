@@ -10068,9 +10068,18 @@ done6:
 	VEOR V4.B16, V4.B16, V4.B16
 	WORD $0x4e60f480 // FMAX V0, V4, V0
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVD F0, 0(R3)
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -11917,10 +11926,20 @@ done6:
 	WORD $0x4e60f500 // FMAX V0, V8, V0
 	WORD $0x4e61f501 // FMAX V1, V8, V1
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVD F1, 16(R3)
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -13926,11 +13945,22 @@ done6:
 	WORD $0x4e61f4c1 // FMAX V1, V6, V1
 	WORD $0x4e62f4c2 // FMAX V2, V6, V2
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVD F2, 32(R3)
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -16249,12 +16279,24 @@ done6:
 	WORD $0x4e62f502 // FMAX V2, V8, V2
 	WORD $0x4e63f503 // FMAX V3, V8, V3
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVD F3, 48(R3)
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -17914,6 +17956,18 @@ done4:
 	WORD $0x4e63f4a3 // FMAX V3, V5, V3
 	WORD $0x4e64f4a4 // FMAX V4, V5, V4
 skip6:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact7
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	ADD R12, R3
+	JMP stored8
+exact7:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -17921,6 +17975,7 @@ skip6:
 	FMOVQ F3, 48(R3)
 	FMOVD F4, 64(R3)
 	ADD R12, R3
+stored8:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -18303,6 +18358,19 @@ done4:
 	WORD $0x4e64f4c4 // FMAX V4, V6, V4
 	WORD $0x4e65f4c5 // FMAX V5, V6, V5
 skip6:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact7
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	FMOVQ F5, 80(R3)
+	ADD R12, R3
+	JMP stored8
+exact7:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -18311,6 +18379,7 @@ skip6:
 	FMOVQ F4, 64(R3)
 	FMOVD F5, 80(R3)
 	ADD R12, R3
+stored8:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -18726,6 +18795,20 @@ done4:
 	WORD $0x4e65f4e5 // FMAX V5, V7, V5
 	WORD $0x4e66f4e6 // FMAX V6, V7, V6
 skip6:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact7
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	FMOVQ F5, 80(R3)
+	FMOVQ F6, 96(R3)
+	ADD R12, R3
+	JMP stored8
+exact7:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -18735,6 +18818,7 @@ skip6:
 	FMOVQ F5, 80(R3)
 	FMOVD F6, 96(R3)
 	ADD R12, R3
+stored8:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -19183,6 +19267,21 @@ done4:
 	WORD $0x4e66f506 // FMAX V6, V8, V6
 	WORD $0x4e67f507 // FMAX V7, V8, V7
 skip6:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact7
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	FMOVQ F5, 80(R3)
+	FMOVQ F6, 96(R3)
+	FMOVQ F7, 112(R3)
+	ADD R12, R3
+	JMP stored8
+exact7:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -19193,6 +19292,7 @@ skip6:
 	FMOVQ F6, 96(R3)
 	FMOVD F7, 112(R3)
 	ADD R12, R3
+stored8:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -30131,16 +30231,25 @@ done11:
 	VEOR V4.B16, V4.B16, V4.B16
 	WORD $0x4e20f480 // FMAX V0, V4, V0
 skip14:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact15
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	ADD R12, R3
+	JMP stored16
+exact15:
 	MOVD (tile_cStep)(R0), R12
 	FMOVS F0, 0(R3)
-	TBZ $1, R19, moved15
+	TBZ $1, R19, moved17
 	FMOVD F0, 0(R3)
-	TBZ $0, R19, moved15
+	TBZ $0, R19, moved17
 	MOVD $0(R3), R16
 	ADD $8, R16
 	VST1 V0.S[2], (R16)
-moved15:
+moved17:
 	ADD R12, R3
+stored16:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -32624,17 +32733,27 @@ done11:
 	WORD $0x4e20f500 // FMAX V0, V8, V0
 	WORD $0x4e21f501 // FMAX V1, V8, V1
 skip14:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact15
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	ADD R12, R3
+	JMP stored16
+exact15:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVS F1, 16(R3)
-	TBZ $1, R19, moved15
+	TBZ $1, R19, moved17
 	FMOVD F1, 16(R3)
-	TBZ $0, R19, moved15
+	TBZ $0, R19, moved17
 	MOVD $16(R3), R16
 	ADD $8, R16
 	VST1 V1.S[2], (R16)
-moved15:
+moved17:
 	ADD R12, R3
+stored16:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -35221,18 +35340,29 @@ done9:
 	WORD $0x4e21f4c1 // FMAX V1, V6, V1
 	WORD $0x4e22f4c2 // FMAX V2, V6, V2
 skip12:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact13
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	ADD R12, R3
+	JMP stored14
+exact13:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVS F2, 32(R3)
-	TBZ $1, R19, moved13
+	TBZ $1, R19, moved15
 	FMOVD F2, 32(R3)
-	TBZ $0, R19, moved13
+	TBZ $0, R19, moved15
 	MOVD $32(R3), R16
 	ADD $8, R16
 	VST1 V2.S[2], (R16)
-moved13:
+moved15:
 	ADD R12, R3
+stored14:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -38118,19 +38248,31 @@ done9:
 	WORD $0x4e22f502 // FMAX V2, V8, V2
 	WORD $0x4e23f503 // FMAX V3, V8, V3
 skip12:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact13
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	ADD R12, R3
+	JMP stored14
+exact13:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVS F3, 48(R3)
-	TBZ $1, R19, moved13
+	TBZ $1, R19, moved15
 	FMOVD F3, 48(R3)
-	TBZ $0, R19, moved13
+	TBZ $0, R19, moved15
 	MOVD $48(R3), R16
 	ADD $8, R16
 	VST1 V3.S[2], (R16)
-moved13:
+moved15:
 	ADD R12, R3
+stored14:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -40119,20 +40261,33 @@ done5:
 	WORD $0x4e23f4a3 // FMAX V3, V5, V3
 	WORD $0x4e24f4a4 // FMAX V4, V5, V4
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
 	FMOVQ F2, 32(R3)
 	FMOVQ F3, 48(R3)
 	FMOVS F4, 64(R3)
-	TBZ $1, R19, moved9
+	TBZ $1, R19, moved11
 	FMOVD F4, 64(R3)
-	TBZ $0, R19, moved9
+	TBZ $0, R19, moved11
 	MOVD $64(R3), R16
 	ADD $8, R16
 	VST1 V4.S[2], (R16)
-moved9:
+moved11:
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -40564,6 +40719,19 @@ done5:
 	WORD $0x4e24f4c4 // FMAX V4, V6, V4
 	WORD $0x4e25f4c5 // FMAX V5, V6, V5
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	FMOVQ F5, 80(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -40571,14 +40739,15 @@ skip8:
 	FMOVQ F3, 48(R3)
 	FMOVQ F4, 64(R3)
 	FMOVS F5, 80(R3)
-	TBZ $1, R19, moved9
+	TBZ $1, R19, moved11
 	FMOVD F5, 80(R3)
-	TBZ $0, R19, moved9
+	TBZ $0, R19, moved11
 	MOVD $80(R3), R16
 	ADD $8, R16
 	VST1 V5.S[2], (R16)
-moved9:
+moved11:
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -41043,6 +41212,20 @@ done5:
 	WORD $0x4e25f4e5 // FMAX V5, V7, V5
 	WORD $0x4e26f4e6 // FMAX V6, V7, V6
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	FMOVQ F5, 80(R3)
+	FMOVQ F6, 96(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -41051,14 +41234,15 @@ skip8:
 	FMOVQ F4, 64(R3)
 	FMOVQ F5, 80(R3)
 	FMOVS F6, 96(R3)
-	TBZ $1, R19, moved9
+	TBZ $1, R19, moved11
 	FMOVD F6, 96(R3)
-	TBZ $0, R19, moved9
+	TBZ $0, R19, moved11
 	MOVD $96(R3), R16
 	ADD $8, R16
 	VST1 V6.S[2], (R16)
-moved9:
+moved11:
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0
@@ -41556,6 +41740,21 @@ done5:
 	WORD $0x4e26f506 // FMAX V6, V8, V6
 	WORD $0x4e27f507 // FMAX V7, V8, V7
 skip8:
+	MOVD (tile_padded)(R0), R12
+	CMP $1, R12
+	BLT exact9
+	MOVD (tile_cStep)(R0), R12
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	FMOVQ F4, 64(R3)
+	FMOVQ F5, 80(R3)
+	FMOVQ F6, 96(R3)
+	FMOVQ F7, 112(R3)
+	ADD R12, R3
+	JMP stored10
+exact9:
 	MOVD (tile_cStep)(R0), R12
 	FMOVQ F0, 0(R3)
 	FMOVQ F1, 16(R3)
@@ -41565,14 +41764,15 @@ skip8:
 	FMOVQ F5, 80(R3)
 	FMOVQ F6, 96(R3)
 	FMOVS F7, 112(R3)
-	TBZ $1, R19, moved9
+	TBZ $1, R19, moved11
 	FMOVD F7, 112(R3)
-	TBZ $0, R19, moved9
+	TBZ $0, R19, moved11
 	MOVD $112(R3), R16
 	ADD $8, R16
 	VST1 V7.S[2], (R16)
-moved9:
+moved11:
 	ADD R12, R3
+stored10:
 	SUB $1, R1
 	CBNZ R1, loop1
 	MOVD link_next(R0), R0

@@ -14,7 +14,7 @@ type tile struct {
 	a, b, c, d           unsafe.Pointer // d may be nil
 	aRowStep, aDepthStep int
 	bStep, cStep, dStep  int
-	rectify              int
+	rectify, padded      int
 }
 
 // panelWidth is the most columns that column takes with that many rows.

@@ -11,33 +11,34 @@ func (p *Program[T]) Combine(dst []T, α float64, a []T, β float64, b []T) {
 
 // A Rule moves each weight w by its own gradient g, and may keep moments m and v for it.
 type Rule struct {
-	routine  int
-	settings [5]float64
+	routine       int
+	a, b, c, d, e float64 // its settings; unlike an array, they are passed in registers
 }
 
 // PlainRule sets w += step·g.
 func PlainRule(step float64) Rule {
-	return Rule{routine: doCombine, settings: [5]float64{1, step}}
+	return Rule{routine: doCombine, a: 1, b: step}
 }
 
 // MomentumRule sets m = keep·m + gain·g, then w += byM·m + byG·g.
 func MomentumRule(keep, gain, byM, byG float64) Rule {
-	return Rule{routine: doMomentum, settings: [5]float64{keep, gain, byM, byG}}
+	return Rule{routine: doMomentum, a: keep, b: gain, c: byM, d: byG}
 }
 
 // AdamRule moves m towards g by gain1 and v towards g² by gain2, then sets
 // w = keep·w + step·m/(√v + ε). If g² overflows, w becomes NaN, now or in the next step.
 func AdamRule(gain1, gain2, ε, step, keep float64) Rule {
-	return Rule{routine: doAdam, settings: [5]float64{gain1, gain2, ε, step, keep}}
+	return Rule{routine: doAdam, a: gain1, b: gain2, c: ε, d: step, e: keep}
 }
 
 // PlainStep returns the step of a PlainRule, and whether r is one.
-func (r *Rule) PlainStep() (float64, bool) { return r.settings[1], r.routine == doCombine }
+func (r *Rule) PlainStep() (float64, bool) { return r.b, r.routine == doCombine }
 
 // Descend applies the rule. Moments that it does not keep may be nil.
 func Descend[T Float](r *Rule, w, m, v, g []T) {
 	n := len(w)
-	o := operands{rows: 1, cols: n}
+	var o operands
+	o.rows, o.cols = 1, n
 	o.data[0], o.data[3] = first(w, n), first(g, n)
 	switch r.routine {
 	case doCombine:
@@ -47,9 +48,8 @@ func Descend[T Float](r *Rule, w, m, v, g []T) {
 	default:
 		o.data[1], o.data[2] = first(m, n), first(v, n)
 	}
-	for i, setting := range &r.settings {
-		*scalar[T](&o, i) = T(setting)
-	}
+	*scalar[T](&o, 0), *scalar[T](&o, 1), *scalar[T](&o, 2) = T(r.a), T(r.b), T(r.c)
+	*scalar[T](&o, 3), *scalar[T](&o, 4) = T(r.d), T(r.e)
 	doNow[T](r.routine, &o)
 }
 

@@ -170,6 +170,24 @@ func (t tile) finish() {
 		t.zero(t.spare(0))
 		t.each(func(row, v int) { t.apply(opMax, t.sum(0, row, v), t.spare(0), t.sum(0, row, v)) })
 	})
+	if !t.partial || t.rows > 1 {
+		t.storeSums()
+		return
+	}
+	// A load that follows a partial store must wait until that has reached the cache.
+	exact, stored := t.newLabel("exact"), t.newLabel("stored")
+	t.field(scratch, "tile_padded")
+	t.jumpIfLess(scratch, 1, exact)
+	whole := t
+	whole.partial = false
+	whole.storeSums()
+	t.jump(stored)
+	t.label(exact)
+	t.storeSums()
+	t.label(stored)
+}
+
+func (t tile) storeSums() {
 	t.field(scratch, "tile_cStep")
 	for row := range t.rows {
 		for v := range t.vectors {
