@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -198,6 +199,12 @@ func newCriterion(n *Network, loss Loss) (criterion, error) {
 	last.Layer, last.Cache = bare, 0
 	c.stages = append(slices.Clone(n.stages[:len(n.stages)-1]), last)
 	return c, nil
+}
+
+// sameAs reports whether two criteria of one network are known to be equal.
+func (c *criterion) sameAs(other *criterion) bool {
+	canCompare := isBuiltIn(c.loss) && reflect.TypeOf(c.loss).Comparable()
+	return canCompare && c.loss == other.loss && c.inFloat32 == other.inFloat32
 }
 
 // isLikelihood reports whether the loss is a cross-entropy, on logits or not.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/backprop/backprop/internal/check"
@@ -36,6 +37,7 @@ type Network struct {
 	params, state []float64 // every layer's, end to end
 
 	sharedPredictor atomic.Pointer[engine.Predictor[float64]]
+	evaluators      sync.Pool // left by Train; for a small network, making one costs a few epochs
 }
 
 // A stage is a layer in its place in a network.

@@ -33,8 +33,8 @@ func (s SGD) Start(o *Objective) (Step, error) {
 	if err := cmp.Or(o.check(), check.NotNegative("Rate", s.Rate)); err != nil {
 		return nil, err
 	}
-	return o.descendAlike(nil, func() kernel.Rule {
-		return kernel.PlainRule(-o.Rate(cmp.Or(s.Rate, 0.01)))
+	return o.descendAlike(nil, func(rule *kernel.Rule) {
+		rule.SetPlain(-o.Rate(cmp.Or(s.Rate, 0.01)))
 	}), nil
 }
 
@@ -62,14 +62,15 @@ func (m Momentum) Start(o *Objective) (Step, error) {
 		return nil, errors.New("its Dampening applies only with a Factor, and without Nesterov")
 	}
 	velocity, begun := o.State(o.Len()), o.State(1)
-	return o.descendAlike([][]float64{velocity}, func() kernel.Rule {
+	return o.descendAlike([][]float64{velocity}, func(rule *kernel.Rule) {
 		rate := o.Rate(cmp.Or(m.Rate, 0.01))
 		gain := 1 - m.Dampening*begun[0]
 		begun[0] = 1
 		if m.Nesterov {
-			return kernel.MomentumRule(m.Factor, gain, -rate*m.Factor, -rate)
+			rule.SetMomentum(m.Factor, gain, -rate*m.Factor, -rate)
+		} else {
+			rule.SetMomentum(m.Factor, gain, -rate, 0)
 		}
-		return kernel.MomentumRule(m.Factor, gain, -rate, 0)
 	}), nil
 }
 
@@ -98,12 +99,12 @@ func (a Adam) Start(o *Objective) (Step, error) {
 	}
 	gain1, gain2 := 1-cmp.Or(a.Beta1, 0.9), 1-cmp.Or(a.Beta2, 0.999)
 	m, v, filled := o.State(o.Len()), o.State(o.Len()), o.State(2)
-	return o.descendAlike([][]float64{m, v}, func() kernel.Rule {
+	return o.descendAlike([][]float64{m, v}, func(rule *kernel.Rule) {
 		filled[0] += gain1 * (1 - filled[0]) // 1 − Beta1ᵗ
 		filled[1] += gain2 * (1 - filled[1])
 		rate, root := o.Rate(cmp.Or(a.Rate, 0.001)), math.Sqrt(filled[1])
 		epsilon := root * cmp.Or(a.Epsilon, 1e-8)
-		return kernel.AdamRule(gain1, gain2, epsilon, -rate*root/filled[0], 1-rate*a.Decay)
+		rule.SetAdam(gain1, gain2, epsilon, -rate*root/filled[0], 1-rate*a.Decay)
 	}), nil
 }
 

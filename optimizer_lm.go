@@ -198,8 +198,7 @@ type gaussNewton struct {
 	built  bool
 
 	source      lsq.Source
-	w, gradient []float64          // in those units
-	jacobians   []*engine.Jacobian // by worker
+	w, gradient []float64 // in those units
 }
 
 func (o *Objective) gaussNewton() *gaussNewton {
@@ -238,7 +237,7 @@ func (g *gaussNewton) prepare() error {
 		least = min(least, form.Bytes)
 		if form.Bytes <= limit {
 			g.system, g.rows = form.New(&e.team, e.workers), g.inUnits(b)
-			g.jacobians = append(g.jacobians, make([]*engine.Jacobian, e.workers-len(g.jacobians))...)
+			e.jacobians = append(e.jacobians, make([]*engine.Jacobian, e.workers-len(e.jacobians))...)
 			return nil
 		}
 	}
@@ -262,17 +261,17 @@ func (g *gaussNewton) factors(worker, from, to int, f *lsq.Factors) bool {
 	if g.o.ctx.Err() != nil {
 		return false
 	}
-	if g.jacobians[worker] == nil {
-		e := g.o.eval
+	e := g.o.eval
+	if e.jacobians[worker] == nil {
 		stages := slices.Clone(e.stages)
 		for i, s := range stages {
 			if _, dense := s.Layer.(Dense); !dense {
 				stages[i].Layer = struct{ Layer }{s.Layer} // its own Backward is the one that takes single rows
 			}
 		}
-		g.jacobians[worker] = engine.NewJacobian(newStack(stages, e.state, lossFor[float64](&e.criterion)))
+		e.jacobians[worker] = engine.NewJacobian(newStack(stages, e.state, lossFor[float64](&e.criterion)))
 	}
-	g.jacobians[worker].Fill(f, g.w, g.rows, from, to)
+	e.jacobians[worker].Fill(f, g.w, g.rows, from, to)
 	return true
 }
 

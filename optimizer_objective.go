@@ -266,10 +266,10 @@ func (o *Objective) descend(moments [][]float64, next func() []engine.Update) St
 }
 
 // descendAlike is descend with one rule for all the weights.
-func (o *Objective) descendAlike(moments [][]float64, next func() kernel.Rule) Step {
+func (o *Objective) descendAlike(moments [][]float64, next func(*kernel.Rule)) Step {
 	all := []engine.Update{{End: o.Len()}}
 	return o.descend(moments, func() []engine.Update {
-		all[0].Rule = next()
+		next(&all[0].Rule)
 		return all
 	})
 }

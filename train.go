@@ -76,7 +76,9 @@ func (n *Network) Train(ctx context.Context, x, y mat.Matrix, t Training) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	return trainer.Train(ctx, x, y)
+	result, err := trainer.Train(ctx, x, y)
+	n.evaluators.Put(trainer.objective.eval)
+	return result, err
 }
 
 func (t *Training) check() error {

@@ -44,11 +44,12 @@ type evaluator struct {
 	couplesRows, random bool      // of any layer
 	seed, steps         uint64
 
-	team    parallel.Team
-	workers int
-	ctx     context.Context           // its end interrupts long passes
-	heeded  bool                      // but not those of an optimizer from another package, which expects answers
-	noticed atomic.Pointer[time.Time] // when its end was first seen
+	team      parallel.Team
+	workers   int
+	jacobians []*engine.Jacobian        // by worker, once a curvature is wanted
+	ctx       context.Context           // its end interrupts long passes
+	heeded    bool                      // but not those of an optimizer from another package, which expects answers
+	noticed   atomic.Pointer[time.Time] // when its end was first seen
 }
 
 func newEvaluator(n *Network, loss Loss) (*evaluator, error) {

@@ -75,6 +75,9 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 		}
 		e.inFloat32 = true
 	}
+	if old, ok := n.evaluators.Get().(*evaluator); ok && old.sameAs(&e.criterion) {
+		e = old
+	}
 	t := &Trainer{net: n, settings: settings}
 	if v := settings.Validation; v.given() {
 		t.validation, err = newSamples(n, &e.criterion, "validation ", v.X, v.Y, v.Weights)

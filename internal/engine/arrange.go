@@ -101,9 +101,6 @@ func (s *Stack[T]) arrange(params, grad []T) {
 		if grad != nil {
 			p.Grad, grad = grad[:stage.Params:stage.Params], grad[stage.Params:]
 		}
-		if dense && o&denseWaits != 0 {
-			p.Grad = nil
-		}
 		if p.add && !dense && len(s.spare) < stage.Params {
 			s.spare = make([]T, stage.Params)
 		}

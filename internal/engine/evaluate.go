@@ -74,6 +74,7 @@ type evaluator[T kernel.Float] struct {
 	batch     *Batch
 	options   options
 	factor    float64 // of the gradient
+	simple    bool    // it is one block of listed rows, without weights
 	parts     int     // shards in use
 	unmerged  int     // shards whose gradients are still to be added up
 	abandoned atomic.Bool
@@ -133,7 +134,14 @@ func (e *evaluator[T]) Evaluate(w []float64, b *Batch, mode Mode) float64 {
 func (e *evaluator[T]) Abandoned() bool { return e.abandoned.Load() }
 
 func (e *evaluator[T]) evaluate(b *Batch, o options, factor float64) float64 {
-	e.batch, e.options, e.factor = b, o, factor
+	simple := b.rows != nil && b.Weights == nil && b.Size < min(2*shardRows, e.blockRows)
+	if s := e.stacks[0]; simple && e.simple && o == e.options && factor == e.factor &&
+		b.Size == s.job.rows && unsafe.SliceData(e.weights) == s.job.params {
+		// The same job again. For a tiny network, finding that out the long way is much of the step.
+		Load(&s.loader, &s.input, &s.target, b, 0)
+		return e.runBlock(s, 0) * b.mean()
+	}
+	e.batch, e.options, e.factor, e.simple = b, o, factor, simple
 	e.parts = e.shardsFor(b.Size, o)
 	for len(e.shards) < e.parts {
 		e.shards = append(e.shards, shard[T]{})
@@ -209,7 +217,8 @@ func (e *evaluator[T]) evaluateShard(worker, i int) {
 			e.abandoned.Store(true)
 			break
 		}
-		loss += e.evaluateBlock(s, from, min(size, last-from), grad, o)
+		s.load(e.batch, from, min(size, last-from), e.weights, grad, o, e.factor)
+		loss += e.runBlock(s, from) * e.batch.mean()
 		if grad != nil {
 			o |= addGradient
 		}
@@ -217,26 +226,22 @@ func (e *evaluator[T]) evaluateShard(worker, i int) {
 	shard.loss, shard.first, shard.reached = loss, first, min(from, last)
 }
 
-// evaluateBlock returns the part in the mean loss of so many rows of the batch.
-func (e *evaluator[T]) evaluateBlock(s *Stack[T], from, rows int, grad []T, o options) float64 {
-	mean := s.load(e.batch, from, rows, e.weights, grad, o, e.factor)
+// runBlock returns the total loss of the rows in s, which begin so far into the batch.
+func (e *evaluator[T]) runBlock(s *Stack[T], from int) float64 {
 	if e.Seed != nil {
 		e.Seed(&s.generator, from)
 	}
 	s.run()
-	return mean * float64(s.total[0])
+	return float64(s.total[0])
 }
 
-// load prepares the job of some rows of a batch, whose gradient is to be multiplied
-// by factor. It returns what turns the job's total into its part in the mean loss.
-func (s *Stack[T]) load(b *Batch, from, rows int, params, grad []T, o options, factor float64) float64 {
-	mean := 1.0
+// load prepares the job of some rows of a batch, whose gradient is to be multiplied by factor.
+func (s *Stack[T]) load(b *Batch, from, rows int, params, grad []T, o options, factor float64) {
+	factor *= b.mean()
 	if b.Weights != nil {
 		o |= weighted
-	} else if b.Size > 1 {
-		mean /= b.Total
 	}
-	if factor*mean != 1 {
+	if factor != 1 {
 		o |= scaled
 	}
 	if isWide[T]() && b.rows == nil && b.X.encoded == nil && b.X.Prepare == nil {
@@ -250,11 +255,10 @@ func (s *Stack[T]) load(b *Batch, from, rows int, params, grad []T, o options, f
 	}
 	s.prepare(rows, params, grad, o)
 	Load(&s.loader, &s.input, &s.target, b, from)
-	s.factor[0] = T(factor * mean)
+	s.factor[0] = T(factor)
 	for i := 0; o&weighted != 0 && i < rows; i++ {
 		s.shares[i] = T(b.Share(from + i))
 	}
-	return mean
 }
 
 // trimmed cuts off the Data beyond m's last row.

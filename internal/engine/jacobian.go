@@ -25,7 +25,7 @@ func NewJacobian(s *Stack[float64]) *Jacobian { return &Jacobian{stack: s} }
 // Fill sets f from rows from..to-1 of the batch: one pass forward, and one backward for each output.
 func (j *Jacobian) Fill(f *lsq.Factors, w []float64, b *Batch, from, to int) {
 	s := j.stack
-	s.prepare(to-from, w, nil, training|backward|denseWaits|forJacobian)
+	s.prepare(to-from, w, nil, training|backward|forJacobian)
 	Load(&s.loader, &s.input, &s.target, b, from)
 	s.replay(0, s.passForward)
 

@@ -129,32 +129,28 @@ func (d *Dense[T]) Backward(p *Pass[T]) {
 	}
 	if p.Grad != nil {
 		dweights, dbiases := d.split(p.Grad)
-		p.weightGradient(dweights, 0, p.add)
-		p.biasGradient(dbiases, p.add)
+		p.weightGradient(dweights)
+		p.biasGradient(dbiases)
 	}
 }
 
-// weightGradient sets dst to some rows of xᵀ·dz, beginning with the given one, or adds them.
-func (p *Pass[T]) weightGradient(dst kernel.Mat[T], from int, add bool) {
-	product := kernel.ProductOf[T]{C: dst, B: p.DY}
-	if p.lines == kernel.Columns {
-		product.A, product.TransB = p.X.View(from, 0, dst.Rows, p.X.Cols), true
-	} else {
-		product.A, product.TransA = p.X.View(0, from, p.X.Rows, dst.Rows), true
-	}
-	if add {
+// weightGradient sets dst to xᵀ·dz, or adds that.
+func (p *Pass[T]) weightGradient(dst kernel.Mat[T]) {
+	turned := p.lines == kernel.Columns
+	product := kernel.ProductOf[T]{C: dst, A: p.X, TransA: !turned, B: p.DY, TransB: turned}
+	if p.add {
 		product.D = dst
 	}
 	p.program.Product(&product)
 }
 
 // biasGradient sets dst to the sum of dz over the rows of data, or adds that.
-func (p *Pass[T]) biasGradient(dst []T, add bool) {
+func (p *Pass[T]) biasGradient(dst []T) {
 	switch {
 	case len(dst) == 0:
 	case p.lines == kernel.Rows:
-		p.program.ColumnSums(dst, p.DY, add)
-	case add:
+		p.program.ColumnSums(dst, p.DY, p.add)
+	case p.add:
 		sums := p.Scratch[:len(dst)]
 		p.program.Sums(kernel.Rows, sums, 1, p.DY)
 		p.program.Combine(dst, 1, dst, 1, sums)

@@ -147,6 +147,14 @@ func (b *Batch) row(i int) int {
 // Share is the part that the batch's i-th row has in the mean.
 func (b *Batch) Share(i int) float64 { return b.Weight(b.row(i)) / b.Total }
 
+// mean turns the total of a job into its part in the mean loss. With weights the shares have done that.
+func (b *Batch) mean() float64 {
+	if b.Weights != nil || b.Size == 1 {
+		return 1
+	}
+	return 1 / b.Total
+}
+
 // A Loader is scratch memory for Load.
 type Loader struct {
 	list []int

@@ -47,7 +47,6 @@ const (
 	training     options = 1 << iota
 	backward             // carry the gradient back
 	addGradient          // to what is there
-	denseWaits           // Dense leaves its weights' gradient to be found later
 	weighted             // the rows have shares
 	scaled               // the gradient has a factor
 	shown                // the input is the caller's memory

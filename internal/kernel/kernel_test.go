@@ -81,6 +81,9 @@ func elementwiseCalls[T Float]() map[string]call[T] {
 			Descend(&r, m[0].Row(0), m[2].Row(0), m[3].Row(0), m[1].Row(0))
 		}
 	}
+	var plain, momentum Rule
+	plain.SetPlain(-0.1)
+	momentum.SetMomentum(0.9, 0.8, -0.1, -0.2)
 	calls := map[string]call[T]{
 		"Exp": func(p *Program[T], m [4]Mat[T]) {
 			clean(m[1], func(v T) T { return min(v, T(pick[T](709, 88))) })
@@ -97,8 +100,8 @@ func elementwiseCalls[T Float]() map[string]call[T] {
 			p.Combine(m[0].Row(0), 0.3, m[1].Row(0), -0.7, m[2].Row(0))
 		},
 		"Shrink":   func(_ *Program[T], m [4]Mat[T]) { Shrink(m[0].Row(0), m[1].Row(0), 1.5) },
-		"Plain":    descend(PlainRule(-0.1)),
-		"Momentum": descend(MomentumRule(0.9, 0.8, -0.1, -0.2)),
+		"Plain":    descend(plain),
+		"Momentum": descend(momentum),
 		"Adam":     descend(AdamRule(0.1, 0.01, 1e-3, -0.2, 0.9)),
 		"Copy":     func(p *Program[T], m [4]Mat[T]) { p.Copy(m[0], m[1]) },
 		"Multiply": func(p *Program[T], m [4]Mat[T]) {

@@ -10,28 +10,33 @@ func (p *Program[T]) Combine(dst []T, α float64, a []T, β float64, b []T) {
 }
 
 // A Rule moves each weight w by its own gradient g, and may keep moments m and v for it.
+// It is set in place, as copying one would take much of a tiny network's step.
 type Rule struct {
 	routine       int
-	a, b, c, d, e float64 // its settings; unlike an array, they are passed in registers
+	a, b, c, d, e float64 // its settings
 }
 
-// PlainRule sets w += step·g.
-func PlainRule(step float64) Rule {
-	return Rule{routine: doCombine, a: 1, b: step}
+// SetPlain makes r the rule w += step·g.
+func (r *Rule) SetPlain(step float64) { r.routine, r.a, r.b = doCombine, 1, step }
+
+// SetMomentum makes r the rule m = keep·m + gain·g, then w += byM·m + byG·g.
+func (r *Rule) SetMomentum(keep, gain, byM, byG float64) {
+	r.routine, r.a, r.b, r.c, r.d = doMomentum, keep, gain, byM, byG
 }
 
-// MomentumRule sets m = keep·m + gain·g, then w += byM·m + byG·g.
-func MomentumRule(keep, gain, byM, byG float64) Rule {
-	return Rule{routine: doMomentum, a: keep, b: gain, c: byM, d: byG}
-}
-
-// AdamRule moves m towards g by gain1 and v towards g² by gain2, then sets
+// SetAdam makes r the rule that moves m towards g by gain1 and v towards g² by gain2, then sets
 // w = keep·w + step·m/(√v + ε). If g² overflows, w becomes NaN, now or in the next step.
-func AdamRule(gain1, gain2, ε, step, keep float64) Rule {
-	return Rule{routine: doAdam, a: gain1, b: gain2, c: ε, d: step, e: keep}
+func (r *Rule) SetAdam(gain1, gain2, ε, step, keep float64) {
+	r.routine, r.a, r.b, r.c, r.d, r.e = doAdam, gain1, gain2, ε, step, keep
 }
 
-// PlainStep returns the step of a PlainRule, and whether r is one.
+// AdamRule returns what SetAdam makes.
+func AdamRule(gain1, gain2, ε, step, keep float64) (r Rule) {
+	r.SetAdam(gain1, gain2, ε, step, keep)
+	return r
+}
+
+// PlainStep returns the step of a plain rule, and whether r is one.
 func (r *Rule) PlainStep() (float64, bool) { return r.b, r.routine == doCombine }
 
 // Descend applies the rule. Moments that it does not keep may be nil.
