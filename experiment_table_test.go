@@ -299,6 +299,30 @@ func TestTableDerivativesAgreeWithDifferences(t *testing.T) {
 	}
 }
 
+func TestTreesHaveTheSlopeOfTheirSteps(t *testing.T) {
+	const count = 80 // steps of 0.3, every 0.05 from −2 to 2
+	stairs := trees{Units: 1, Depth: 1, Inputs: make([]int, count), Thresholds: make([]float64, count)}
+	floats.Span(stairs.Thresholds, -1.975, 1.975)
+	net := networkWith(slices.Repeat([]float64{0, 0.3}, count), 2, stairs)
+	WantNear(t, "the slopes", NumbersOf(Must(net.slopes([]float64{0.1, 0}, 2))), []float64{6, 0}, 1e-12)
+}
+
+// A category puts another layer before those that are given.
+func TestPruningBehindTheFirstLayer(t *testing.T) {
+	table := plantTable(150)
+	y := Must(table.Floats("y"))
+	for i := range y {
+		y[i] = math.Exp(y[i] / 4)
+	}
+	e := plantExperiment(Must(table.With(FloatColumn("y", y))))
+	e.Options.Layers, e.Options.Training, e.Options.Scaler = []Layer{Dense{Units: 5, Activation: Tanh{}}}, nil, nil
+	e.PruneTo = 3
+	d := Must(e.Diagnose(t.Context()))
+	if d.Units != 3 || d.Validation > 0.15*d.Baseline {
+		t.Errorf("got\n%v", d)
+	}
+}
+
 func TestSearchesOnATable(t *testing.T) {
 	x, y := noisyRows(1, 200, 2, 0.1, threeUnits)
 	e := plantExperiment(tableOf(x, []string{"a", "b"}, FloatColumn("y", NumbersOf(y))))

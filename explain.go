@@ -200,6 +200,12 @@ func columnSources(s stage) []int {
 			sources = append(sources, slices.Repeat([]int{len(l.Soft) + j}, levels)...)
 		}
 		return sources
+	case Embedding:
+		sources := rowset.All(keptInputs(l.KeepInputs, s.inputs))
+		for _, lookup := range l.Lookups {
+			sources = append(sources, slices.Repeat([]int{lookup.Input}, lookup.Width)...)
+		}
+		return sources
 	case BatchNorm:
 		if l.Activation == nil {
 			return rowset.All(s.inputs)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -43,6 +44,9 @@ func (c *Classifier) Response(t *Table, input string, values ...float64) (Respon
 // Derivatives returns the derivative of each target by each input at one row of
 // t, in the table's own units, as a matrix of Targets × Inputs. For a category,
 // a time or a missing value there is none, and the entry is NaN.
+//
+// They are exact, but for any trees in the model. Those rise in steps, so
+// their slope is taken across a quarter of the input's scale each way.
 func (r *Regressor) Derivatives(t *Table, row int) (*mat.Dense, error) {
 	return tableDerivatives(r.fitted, t, row)
 }
@@ -272,7 +276,7 @@ func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error)
 	x, slopes := e.Dense(values).RawRowView(0), mat.NewDense(m.outputs(), e.Width(), nil)
 	for part, ensemble := range m.ensembles {
 		for k, n := range ensemble.Networks {
-			d, err := n.Derivatives(x)
+			d, err := n.slopes(x, e.Numbers())
 			if err != nil {
 				return nil, err
 			}
@@ -297,4 +301,26 @@ func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error)
 		derivatives.SetRow(k, byInputs)
 	}
 	return derivatives, nil
+}
+
+// slopes is Derivatives, but with differences for the first so many inputs if n has trees.
+func (n *Network) slopes(row []float64, numbers int) (*mat.Dense, error) {
+	const step = 0.25
+	isTrees := func(s stage) bool { return reflect.TypeOf(s.Layer) == reflect.TypeFor[trees]() }
+	if !slices.ContainsFunc(n.stages, isTrees) {
+		return n.Derivatives(row)
+	}
+	slopes := mat.NewDense(n.Outputs(), len(row), nil)
+	for j := range numbers {
+		ends := mat.NewDense(2, len(row), slices.Repeat(row, 2))
+		ends.SetCol(j, []float64{row[j] - step, row[j] + step})
+		out, err := n.Predict(ends)
+		if err != nil {
+			return nil, err
+		}
+		for k := range n.Outputs() {
+			slopes.Set(k, j, (out.At(1, k)-out.At(0, k))/(2*step))
+		}
+	}
+	return slopes, nil
 }

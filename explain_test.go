@@ -80,6 +80,8 @@ func TestImportanceIsTheSameWithoutItsShortcut(t *testing.T) {
 	for _, layers := range [][]Layer{
 		{rescale, BatchNorm{}, Dropout{Rate: 0.1}, Dense{Units: 4, Activation: SiLU{}}, Dense{Units: 1}},
 		{BatchNorm{Activation: Softmax{}}, Dense{Units: 1}},
+		{Embedding{KeepInputs: true, Lookups: []Lookup{{Input: 2, Width: 2, Knots: []float64{-1, 0, 1}},
+			{Input: 0, Width: 3, Levels: 2}}}, Dense{Units: 1}},
 		{Dense{Units: 1, NoBias: true, Activation: ReLU{}}},
 	} {
 		net := Must(New(3, layers...))
