@@ -154,6 +154,11 @@ func TestWorkbookXML(t *testing.T) {
 			about: "rare forms", file: rawWorkbook(rareSheet, rareShared),
 			want: "a<b: <é\nb_x0041_|<é\nb_x0041_\nx: 1.1|12\n東京 a: 2024-02-29 00:00:00|2024-02-29 12:00:00",
 		},
+		{
+			about: "a merged date alone", want: "column1: 2024-02-29",
+			file:    rawWorkbook(`<row><c s="1"><v>45351</v></c></row><row/><mergeCell ref="A1:B1"/>`, ""),
+			options: options{CSVOptions: csvOptions{Header: -1}},
+		},
 		{about: "a lost string", file: rawWorkbook(`<row><c t="s"><v>9</v></c></row>`, ""), refusal: "damaged"},
 		{about: "rows out of order", file: rawWorkbook(`<row r="2"/><row r="1"/>`, ""), refusal: "damaged"},
 		{about: "cut short", file: rawWorkbook(`<row><c><v>1</v></c></row><ro`, ""), refusal: "damaged"},

@@ -73,6 +73,7 @@ const (
 
 // Peek reads no more of a sheet than it takes to tell its contents.
 func (w *Workbook) Peek(sheet Sheet) (Contents, error) {
+	const mostRows = 1000
 	r := &sheetReader{book: w, at: place{row: -1}}
 	errEnough := errors.New("enough")
 	rows, wide := 0, false
@@ -87,7 +88,7 @@ func (w *Workbook) Peek(sheet Sheet) (Contents, error) {
 		if string(s.name) == "row" {
 			countRow()
 		}
-		if isTable() {
+		if isTable() || rows > mostRows || string(s.name) == "mergeCell" {
 			return errEnough
 		}
 		return r.visit(s)
