@@ -130,6 +130,16 @@ func TestClassifier(t *testing.T) {
 	}
 }
 
+func TestCostsDecideTheLabels(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "loans.csv", "x,loan\n"+strings.Repeat("1,good\n1,good\n1,good\n1,bad\n2,good\n2,good\n2,bad\n", 9))
+	succeed(t, "fit loans.csv --classify loan --layers 0 --save a.bp")
+	careful := Must(Must(loadModel("a.bp")).(*backprop.Classifier).WithCosts(map[string]float64{"bad": 100}))
+	NoError(t, backprop.SaveFile("b.bp", careful))
+	wantParts(t, succeed(t, "predict b.bp loans.csv").stdout, "\n1,good,bad,")
+	wantParts(t, succeed(t, "score b.bp loans.csv --json").stdout, `"Accuracy": 0.2857`) // 2 in 7 are bad
+}
+
 func TestScoreKnowsOtherSpellingsOfAClass(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "a.csv", "x,on\n"+strings.Repeat("1,False\n2,False\n8,True\n9,True\n", 5))
@@ -169,6 +179,8 @@ func TestDescribeAndExport(t *testing.T) {
 	for line, write := range map[string]func(io.Writer) error{
 		"y.onnx":                        m.WriteONNX,
 		"s.onnx --float32":              m.WriteONNXFloat32,
+		"i.onnx --intervals":            m.(*backprop.Regressor).WriteONNXIntervals,
+		"y.c":                           func(w io.Writer) error { return m.WriteC(w, "model") },
 		"y.go --package p --name Yield": func(w io.Writer) error { return m.WriteGo(w, "p", "Yield") },
 	} {
 		succeed(t, "export y.bp "+line)
@@ -197,7 +209,7 @@ func TestErrorsNameFlags(t *testing.T) {
 		"fit plots.csv --regress y --save a --report ./a": {code: exitUsage, stderr: "two outputs"},
 		"predict y.bp plots.csv -o ./y.bp":                {code: exitUsage, stderr: "would overwrite an input"},
 		"predict y.bp plots.csv --level 90":               {code: exitUsage, stderr: "--level is 90"},
-		"export y.bp y.txt":                               {code: exitUsage, stderr: ".onnx or .go"},
+		"export y.bp y.txt":                               {code: exitUsage, stderr: ".onnx, .go or .c"},
 		"fit plots.csv --regress y --save absent/a":       {code: exitFailure, stderr: "no folder absent"},
 		"fit plots.csv --regress Order":                   {code: exitFailure, stderr: `no column "Order"`},
 		"fit plots.csv --regress y --networks -1":         {code: exitFailure, stderr: "--networks"},

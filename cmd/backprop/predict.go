@@ -194,7 +194,7 @@ func addClasses(added *newColumns, clf *backprop.Classifier, t *backprop.Table) 
 	if err != nil {
 		return err
 	}
-	labels, err := backprop.FromOneHot(probabilities, clf.Classes())
+	labels, err := clf.Predict(t) // which may weigh costs
 	if err != nil {
 		return err
 	}

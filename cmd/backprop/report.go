@@ -146,7 +146,7 @@ func (r *report) drawAnswers(result scores, test *backprop.Table, predicted *mat
 	if s := result.Classification; s != nil {
 		charts := []*chart.Chart{chart.Confusion(*s)}
 		if !math.IsNaN(s.Macro.AUC) { // it takes rows of two classes
-			charts = append(charts, chart.ROC(*s))
+			charts = append(charts, chart.ROC(*s), chart.Calibration(*s))
 		}
 		r.Charts, err = draw(charts...)
 		return err

@@ -60,6 +60,11 @@ func (c *scoreCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	if clf, ok := m.(*backprop.Classifier); ok {
+		if err := scoreDecisions(result.Classification, clf, t); err != nil {
+			return err
+		}
+	}
 	if level > 0 {
 		if result.Intervals, err = scoreIntervals(m.(*backprop.Regressor), t, level); err != nil {
 			return err
@@ -129,6 +134,36 @@ func score(m tableModel, t *backprop.Table, predicted *mat.Dense) (scores, error
 	}
 	result, err := backprop.ScoreRegression(actual, predicted, targetsOf(m)...)
 	return scores{Regression: &result}, err
+}
+
+// scoreDecisions scores the labels that clf gives: with costs, they are not the most probable.
+func scoreDecisions(s *backprop.ClassificationScores, clf *backprop.Classifier, t *backprop.Table) error {
+	actual, err := actualClasses(clf, t)
+	if err != nil {
+		return err
+	}
+	labels, err := clf.Predict(t)
+	if err != nil {
+		return err
+	}
+	classes := make([]string, len(s.Classes))
+	for k, class := range s.Classes {
+		classes[k] = class.Name
+	}
+	decided, err := backprop.ScoreLabels(actual, labels, classes...)
+	if err != nil {
+		return err
+	}
+	take := func(to *backprop.ClassScores, from backprop.ClassScores) {
+		to.Precision, to.Recall, to.F1 = from.Precision, from.Recall, from.F1
+	}
+	s.Accuracy, s.Confusion = decided.Accuracy, decided.Confusion
+	take(&s.Macro, decided.Macro)
+	take(&s.Weighted, decided.Weighted)
+	for k := range s.Classes {
+		take(&s.Classes[k], decided.Classes[k])
+	}
+	return nil
 }
 
 func actualNumbers(targets []string, t *backprop.Table) (*mat.Dense, error) {
