@@ -264,3 +264,60 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 
 // MarshalJSON is as [Scores.MarshalJSON].
 func (d Diagnosis) MarshalJSON() ([]byte, error) { return report.JSON(d) }
+
+// Diagnose is [Network.Diagnose] for the rows of t. The model should have been fitted to split.Train.
+// It also finds a split that parts a group or repeated rows, or that goes against the time order.
+func (r *Regressor) Diagnose(t *Table, split Split) (Diagnosis, error) {
+	return tableDiagnosis(r.fitted, t, split)
+}
+
+// Diagnose is as [Regressor.Diagnose], by log-loss.
+func (c *Classifier) Diagnose(t *Table, split Split) (Diagnosis, error) {
+	return tableDiagnosis(c.fitted, t, split)
+}
+
+func tableDiagnosis(source modelSource, t *Table, split Split) (Diagnosis, error) {
+	m, values, err := source.read(t)
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	truth, err := m.metric(t, "")
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	d, err := diagnoseSplit(truth, &fittedTable{model: m, values: values, names: truth.Names}, split)
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	d.Problems = append(m.leaks(t, split), d.Problems...)
+	return d, nil
+}
+
+// leaks says how a valid split of t makes the model look better than it is.
+func (m *tableModel) leaks(t *Table, split Split) (problems []string) {
+	options := FitOptions{Inputs: m.encoding.Names(), Order: m.Order}
+	shared := "inputs"
+	for _, use := range m.Others {
+		if use.Role == RoleGroups {
+			options.Groups, shared = use.Name, fmt.Sprintf("%.60q", use.Name)
+		}
+	}
+	if m.classifies() {
+		options.Categories = m.Targets // so that a class called NA raises no question
+	}
+	f, err := preparedFitting(context.Background(), t, nil, m.Targets, m.classifies(), options)
+	if err != nil {
+		return nil // without those columns there is no telling
+	}
+	heldOut := slices.Concat(split.Validation, split.Test)
+	sharing, early := f.unmerged.Leaks(f.unmergedRows, t.Len(), split.Train, heldOut)
+	if sharing > 0 {
+		problems = append(problems, fmt.Sprintf("In %s a training row has the same %s, so their error is too low. "+
+			"Split with Splitter.Groups.", report.Count(sharing, "held-out row"), shared))
+	}
+	if early > 0 {
+		problems = append(problems, fmt.Sprintf("By %.60q, training rows come after %s, so their error is too low. "+
+			"Sort the rows, and split with Splitter.InOrder.", m.Order, report.Count(early, "held-out row")))
+	}
+	return problems
+}

@@ -149,7 +149,6 @@ func FitScaling(x mat.Matrix, scaler Scaler, groups ...[]int) (Scaling, error) {
 // completeColumnGroups returns groups in which every column appears once:
 // the given ones, then each other column alone.
 func completeColumnGroups(groups [][]int, cols int) ([][]int, error) {
-	all := make([][]int, 0, cols)
 	seen := make([]bool, cols)
 	for _, group := range groups {
 		for _, j := range group {
@@ -161,10 +160,8 @@ func completeColumnGroups(groups [][]int, cols int) ([][]int, error) {
 			}
 			seen[j] = true
 		}
-		if len(group) > 0 {
-			all = append(all, group)
-		}
 	}
+	all := slices.DeleteFunc(slices.Clone(groups), func(group []int) bool { return len(group) == 0 })
 	for j := range cols {
 		if !seen[j] {
 			all = append(all, []int{j})

@@ -6,13 +6,14 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/stats"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 var builtInScalers = []Scaler{ZScoreScaler{}, MinMaxScaler{}, MinMaxScaler{Min: 0.2, Max: 0.8}, RobustScaler{}}
@@ -21,16 +22,6 @@ var builtInScalers = []Scaler{ZScoreScaler{}, MinMaxScaler{}, MinMaxScaler{Min: 
 func lastError(results ...any) error {
 	err, _ := results[len(results)-1].(error)
 	return err
-}
-
-// checkRefusals checks that each error is ours and contains its key.
-func checkRefusals(t *testing.T, errs map[string]error) {
-	t.Helper()
-	for want, err := range errs {
-		if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), want) {
-			t.Errorf("got error %v, want one with %q", err, want)
-		}
-	}
 }
 
 func oneColumn(values ...float64) *mat.Dense { return mat.NewDense(len(values), 1, values) }
@@ -153,7 +144,7 @@ func (s fixedScaler) Fit([]float64) (center, scale float64, err error) { return 
 func TestScalingRefusals(t *testing.T) {
 	x, nan := oneColumn(1, 2), math.NaN()
 	tiny := Scaling{Center: []float64{0}, Scale: []float64{1e-300}}
-	checkRefusals(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"scaler is nil":          lastError(FitScaling(x, nil)),
 		"is nil; pass one":       lastError(FitScaling(x, (*RobustScaler)(nil))),
 		"x is nil":               lastError(FitScaling(nil, ZScoreScaler{})),
@@ -172,7 +163,7 @@ func TestScalingRefusals(t *testing.T) {
 		"too far from those the": lastError(tiny.Apply(oneColumn(1e300))),
 	})
 	for _, scaler := range builtInScalers {
-		checkRefusals(t, map[string]error{
+		WantErrors(t, map[string]error{
 			"no values": lastError(scaler.Fit(nil)),
 			"is NaN":    lastError(scaler.Fit([]float64{1, nan})),
 			"is +Inf":   lastError(scaler.Fit([]float64{math.Inf(1)})),
@@ -209,7 +200,7 @@ func TestOneHotRoundTrip(t *testing.T) {
 }
 
 func TestOneHotRefusals(t *testing.T) {
-	checkRefusals(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"no labels":           lastError(OneHot([]int{})),
 		`"c" at row 1`:        lastError(OneHot([]string{"a", "c"}, "a", "b")),
 		`"a" is listed twice`: lastError(OneHot([]string{"a"}, "a", "b", "a")),

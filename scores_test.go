@@ -234,7 +234,7 @@ func TestScoresPrintOddCases(t *testing.T) {
 func TestScoreRefusals(t *testing.T) {
 	y, nan, two := oneColumn(0, 1), math.NaN(), []int{0, 1}
 	many := rowset.All(maxScoredClasses + 1)
-	checkRefusals(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"actual is nil":             ErrorOf(ScoreRegression(nil, y)),
 		"predicted has NaN":         ErrorOf(ScoreRegression(y, oneColumn(1, nan))),
 		"2×1, but predicted is 1×2": ErrorOf(ScoreRegression(y, y.T())),

@@ -14,6 +14,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/rowset"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // skewedLabels returns n labels of up to the given number of kinds, some rare.
@@ -201,7 +203,7 @@ func TestTakeRows(t *testing.T) {
 
 func TestSplitterRefusals(t *testing.T) {
 	ab := []string{"a", "b"}
-	checkRefusals(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"split 0 rows":               lastError(Splitter{}.Split(0, 0, 0)),
 		"a number from 1":            lastError(Splitter{}.Folds(math.MaxInt, 2)),
 		"only one":                   lastError(Splitter{Strata: ab, Groups: ab}.LeaveOneOut(2)),

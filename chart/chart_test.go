@@ -22,12 +22,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/backprop/backprop"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
-func init() { _ = flag.Set("rapid.seed", "1") }
-
 func TestLabels(t *testing.T) {
-	scores := must(backprop.ScoreProbabilities([]string{"no", "no", "yes", "yes"},
+	scores := Must(backprop.ScoreProbabilities([]string{"no", "no", "yes", "yes"},
 		mat.NewDense(4, 1, []float64{0.1, 0.6, 0.55, 0.9}), []string{"no", "yes"}))
 	for _, test := range []struct {
 		chart *Chart
@@ -60,7 +60,7 @@ func TestLabels(t *testing.T) {
 
 // colorAt returns the colour of a chart's PNG at a pair of values.
 func colorAt(t *testing.T, c *Chart) func(x, y float64) color.RGBA {
-	img, p := picture(t, c), must(c.layOut(sansFace()))
+	img, p := picture(t, c), Must(c.layOut(sansFace()))
 	return func(x, y float64) color.RGBA {
 		at := p.at(x, y)
 		left, top := (at.X - p.bounds.Min.X).Dots(300), (p.bounds.Max.Y - at.Y).Dots(300)
@@ -104,7 +104,7 @@ func TestManyRowsAreSampledWithTheirClasses(t *testing.T) {
 	for i := range x {
 		sides[i] = strconv.FormatBool(x[i] > y[i])
 	}
-	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y),
+	data := Must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y),
 		backprop.StringColumn("side", sides)))
 	c := Boundary(formula(func(_, _ float64) []float64 { return []float64{1} }),
 		[]string{"false", "true"}, data, "x", "y", "side")
@@ -188,7 +188,7 @@ func TestSave(t *testing.T) {
 		if err := c.Save(path); err != nil {
 			t.Fatal(err)
 		}
-		if err := Loss(0).Save(path); err == nil || !bytes.HasPrefix(must(os.ReadFile(path)), []byte(magic)) {
+		if err := Loss(0).Save(path); err == nil || !bytes.HasPrefix(Must(os.ReadFile(path)), []byte(magic)) {
 			t.Errorf("%s is not as first saved; error %v", name, err)
 		}
 	}
@@ -197,12 +197,12 @@ func TestSave(t *testing.T) {
 			t.Errorf("saving %s gave %v", name, err)
 		}
 	}
-	closed := must(os.Create(filepath.Join(dir, "closed")))
+	closed := Must(os.Create(filepath.Join(dir, "closed")))
 	closed.Close()
 	if err := c.WriteSVG(closed); !errors.Is(err, os.ErrClosed) {
 		t.Errorf("a closed file gave %v", err)
 	}
-	saved := must(png.Decode(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "a.PNG"))))))
+	saved := Must(png.Decode(bytes.NewReader(Must(os.ReadFile(filepath.Join(dir, "a.PNG"))))))
 	if !reflect.DeepEqual(saved, picture(t, c)) {
 		t.Error("the PNG is not the picture at 300 dots per inch")
 	}
@@ -242,10 +242,10 @@ func TestErrors(t *testing.T) {
 		"predicted is NaN at index 0": Predicted(one, nan),
 		"is 1e+300":                   Residuals([]float64{1e300}, one),
 		"no confusion matrix":         Confusion(backprop.ClassificationScores{}),
-		"no calibration":              Calibration(must(backprop.ScoreLabels(two, two))),
+		"no calibration":              Calibration(Must(backprop.ScoreLabels(two, two))),
 		"no output 1":                 Explanation(explained(2), 0, 1),
 		"for row -1":                  Explanation(explained(2), -1, 0),
-		"no ROC curve":                ROC(must(backprop.ScoreLabels(two, two))),
+		"no ROC curve":                ROC(Must(backprop.ScoreLabels(two, two))),
 		"from 1 to 20":                {Width: math.NaN()},
 		"25 entries":                  crowded,
 		"cannot show 0; set LogX":     (&Chart{LogX: true}).AddLine("", []float64{0}, one),
@@ -264,15 +264,12 @@ func TestErrors(t *testing.T) {
 		`column "a" has 0 values`:     Surface(constant(1), plane.Rows([]int{5}), "a", "b", "z"),
 		"2 outputs, and a surface":    Surface(constant(1, 2), plane, "a", "b", "z"),
 		"outputs is NaN":              Surface(constant(nan...), plane, "a", "b", "z"),
-		`a model of "a" and "b" alone`: Surface(must(backprop.New(3, backprop.Dense{Units: 1})).Predict,
+		`a model of "a" and "b" alone`: Surface(Must(backprop.New(3, backprop.Dense{Units: 1})).Predict,
 			plane, "a", "b", "z"),
 		"a row for each row that it is": Surface(func(mat.Matrix) (*mat.Dense, error) { return nil, nil },
 			plane, "a", "b", "z"),
 	} {
-		if err := c.WritePNG(io.Discard); err == nil || !strings.HasPrefix(err.Error(), "backprop: ") ||
-			!strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
+		WantError(t, c.WritePNG(io.Discard), want)
 	}
 }
 
@@ -307,7 +304,7 @@ func TestTicksSayWhereTheyAre(t *testing.T) {
 				}
 				text = digits + "e" + tick.exponent
 			}
-			said := must(strconv.ParseFloat(strings.ReplaceAll(text, "−", "-"), 64))
+			said := Must(strconv.ParseFloat(strings.ReplaceAll(text, "−", "-"), 64))
 			if at := ax.share(tick.value); !(at > -0.01 && at < 1.01 && math.Abs(ax.share(said)-at) < 0.01) {
 				t.Fatalf("the tick at %v says %s, on %+v", tick.value, text, ax)
 			}

@@ -19,16 +19,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/backprop/backprop"
+
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 var galleryDir = flag.String("gallery", "", "a folder in which to keep the gallery's pictures, to look at")
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func falling(epochs int, rate, validation float64) (r backprop.Result) {
 	for i := 1; i <= epochs; i++ {
@@ -59,7 +54,7 @@ func guesses(classes []string, rows int) backprop.ClassificationScores {
 		actual[i], row[k] = classes[k], row[k]*float64(4+k)
 		floats.Scale(1/floats.Sum(row), row)
 	}
-	return must(backprop.ScoreProbabilities(actual, p, classes))
+	return Must(backprop.ScoreProbabilities(actual, p, classes))
 }
 
 func noisy(n int, scale float64) (actual, predicted []float64) {
@@ -99,7 +94,7 @@ func wheel(n int) *Chart {
 		floats.Scale(1/floats.Sum(p), p)
 		return p
 	})
-	data := must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y),
+	data := Must(backprop.NewTable(backprop.FloatColumn("x", x), backprop.FloatColumn("y", y),
 		backprop.StringColumn("class", labels)))
 	return Boundary(model, classes, data, "x", "y", "class")
 }
@@ -127,14 +122,14 @@ func ranked(names ...string) backprop.Importance {
 	return imp
 }
 
-var plane = must(backprop.ReadCSV(strings.NewReader(
+var plane = Must(backprop.ReadCSV(strings.NewReader(
 	"a,b,z,kind\n0,0,0,no\n1,0,0.8,yes\n0,2,2,no\n3,2,1,yes\n2,1,,\n,1,1,no\n")))
 
 // explained starts from 10, and has the contributions 1, −2, 3, −4, ...
 func explained(inputs int) backprop.Explanation {
 	names, contributions := numbered("x%d", inputs), mat.NewDense(1, inputs, nil)
 	contributions.Apply(func(_, j int, _ float64) float64 { return float64((j + 1) * (1 - j%2*2)) }, contributions)
-	rows := must(backprop.ReadCSV(strings.NewReader("x0,x1,x2,x3\nred,,0.123456,2024-05-06\n")))
+	rows := Must(backprop.ReadCSV(strings.NewReader("x0,x1,x2,x3\nred,,0.123456,2024-05-06\n")))
 	return backprop.Explanation{Rows: rows, Inputs: names, Outputs: []string{"price"},
 		Base: []float64{10}, Contributions: []*mat.Dense{contributions}}
 }
