@@ -186,7 +186,8 @@ func (r *recipeRun) embedding(b blueprint, knots [][]float64) scaledEmbedding {
 		if len(own) <= 4 { // it has no bends to learn
 			l.Width = 1
 		}
-		e.soft[j] = e.soft[j] && len(own) > 2
+		// What is straight in the target is not straight before its link.
+		e.soft[j] = (e.soft[j] || hasLink(r.links)) && len(own) > 2
 		e.Lookups = append(e.Lookups, l)
 	}
 	outputs = max(2, outputs)
