@@ -60,10 +60,11 @@ type recipeResult struct {
 
 // A family is one kind of network, and what cross-validation has shown of it.
 type family struct {
-	name     string
-	heldOut  *mat.Dense // its predictions for the held-out rows, fold after fold
-	ensemble Ensemble   // its final networks
-	straight bool       // it is a linear model
+	name       string
+	heldOut    *mat.Dense // its predictions for the held-out rows, fold after fold
+	ensemble   Ensemble   // its final networks
+	straight   bool       // it is a linear model
+	fitsCopies bool       // it is best on new rows that are copies of training rows, and many will be
 
 	share              float64 // in the blend
 	inverseTemperature float64 // the factor on its logits; 0: none
@@ -298,6 +299,10 @@ func (r *recipeRun) blend() *mat.Dense {
 		shares[r.targets.Best(predictions)] = 1
 	} else {
 		shares = r.targets.Shares(predictions, slices.IndexFunc(r.families, func(f *family) bool { return f.straight }))
+		if i := slices.IndexFunc(r.families, func(f *family) bool { return f.fitsCopies }); i >= 0 {
+			floats.Scale(1-2*r.copies, shares) // a row and its copy each have a twin
+			shares[i] += 2 * r.copies
+		}
 		blend.DropSmall(shares)
 	}
 	for i, f := range r.families {

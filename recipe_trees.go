@@ -21,8 +21,9 @@ import (
 // A treeTrial is the cross-validation of that family.
 type treeTrial struct {
 	*recipeRun
-	survey   *boost.Survey
-	settings boost.Settings
+	survey    *boost.Survey
+	settings  boost.Settings
+	tolerance float64 // more trees are preferred while they raise the held-out loss by less than this share
 
 	// At the number of trees that suits the folds best together:
 	trees   int
@@ -36,9 +37,27 @@ func (r *recipeRun) newTreeTrial() *treeTrial {
 		Classify: r.classify,
 		Links:    r.links,
 		Rate:     0.15,
+		Penalty:  3,
 		Depth:    min(max(int(math.Log2(float64(r.rows()))/2+0.5), 4), boost.MaxDepth),
 	}
+	if r.recurs() {
+		t.settings.Depth = min(t.settings.Depth+2, boost.MaxDepth)
+		t.settings.Penalty = 1
+		t.tolerance = r.copies / 5
+	}
 	return t
+}
+
+// recurs reports whether new rows will often be exact copies of training rows. That is so if
+// some of these are, though not most, and chance does not explain it: equal inputs would then
+// have different targets too. A close fit pays on such rows, which held-out ones cannot show.
+func (t *recipeTask) recurs() bool {
+	const fewest, most = 0.05, 0.4
+	sharingInputs := 0.0
+	if groups := t.structure.Groups; groups != nil {
+		sharingInputs = 1 - float64(slices.Max(groups)+1)/float64(len(groups))
+	}
+	return t.copies > fewest && t.copies < most && sharingInputs < t.copies/10
 }
 
 // tryTrees adds the family to a table that is large enough, and notes what it has found out.
@@ -69,6 +88,7 @@ func (r *recipeRun) tryTrees(ctx context.Context) error {
 		f.inverseTemperature = r.targets.Calibrate(f.heldOut)
 	}
 	r.unexplained = r.lossShare(f.heldOut)
+	f.fitsCopies = r.recurs() && r.unexplained > 0.1 // with little noise, any good fit is close
 	f.finish = func(ctx context.Context) (err error) {
 		f.ensemble.Networks, err = t.finish(ctx)
 		return err
@@ -119,8 +139,9 @@ func (t *treeTrial) crossValidate(ctx context.Context, end time.Time, progress f
 			return err
 		}
 		heldOut := blend.Stack(predictions)
-		if loss := t.targets.Loss(heldOut); loss < bestLoss || t.heldOut == nil {
-			bestLoss = loss
+		loss := t.targets.Loss(heldOut)
+		if loss < bestLoss*(1+t.tolerance) || t.heldOut == nil {
+			bestLoss = min(bestLoss, loss)
 			t.trees, t.heldOut, t.model = trees+treesInStep, heldOut, boosters[0].Model()
 		}
 		t.advance(progress * treesInStep / float64(most))

@@ -26,6 +26,7 @@ type Settings struct {
 	Classify bool        // the targets are one-hot
 	Links    []link.Link // otherwise one for each target; any but the identity is taken as a logarithm
 	Rate     float64     // the share of each tree's best step that is taken
+	Penalty  float64     // shrinks a leaf as so many further rows with no residual would
 	Depth    int
 	Seed     uint64
 }
@@ -163,7 +164,7 @@ func (b *Booster) Grow() {
 	if b.isLate() && tree%int(math.Ceil(effectsEvery/b.Rate)) == 0 {
 		b.updateEffects()
 	}
-	penalty := 3.0
+	penalty := b.Penalty
 	if b.Classify {
 		penalty /= 4 // a row's curvature is at most ¼
 	}
