@@ -9,7 +9,6 @@ import (
 
 	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/lookup"
-	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
@@ -156,8 +155,7 @@ func (r *recipeRun) knots() [][]float64 {
 	layout := r.x.Layout()
 	parts := min(32, max(4, 4096/max(1, layout.Numbers())))
 	knots := make([][]float64, layout.Numbers())
-	_ = parallel.EachColumn(len(knots), r.rows(), func(j int) error { // it cannot fail
-		tally := lookup.TallyOf(r.x, j)
+	lookup.EachTally(r.x, func(j int, tally lookup.Tally) {
 		inner := rowset.Pick(tally.Values, tally.Quantiles(parts))
 		lo, hi := inner[0], inner[len(inner)-1]
 		reach := max(1, hi-lo, math.Abs(lo), math.Abs(hi))
@@ -169,7 +167,6 @@ func (r *recipeRun) knots() [][]float64 {
 			inner = nil
 		}
 		knots[j] = slices.Concat([]float64{lo - reach}, inner, []float64{hi + reach})
-		return nil
 	})
 	return knots
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/backprop/backprop/internal/lookup"
-	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
@@ -31,20 +30,12 @@ func NewSurvey(x *rowset.Matrix, late []bool) *Survey {
 	layout := x.Layout()
 	s := &Survey{thresholds: make([][]float64, layout.Numbers()), late: make([]bool, layout.Numbers())}
 	copy(s.late, late)
-	repeated := make([][]float64, layout.Numbers())
-	_ = parallel.EachColumn(layout.Numbers(), x.Len(), func(j int) error { // it cannot fail
-		tally := lookup.TallyOf(x, j)
+	lookup.EachTally(x, func(j int, tally lookup.Tally) {
 		s.thresholds[j] = thresholdsOf(tally)
 		if !s.late[j] && repeats(tally) {
-			repeated[j] = tally.Values
+			s.effects = append(s.effects, lookup.Table{Input: j, Knots: slices.Clone(tally.Values)})
 		}
-		return nil
 	})
-	for j, values := range repeated {
-		if values != nil {
-			s.effects = append(s.effects, lookup.Table{Input: j, Knots: values})
-		}
-	}
 	for j, levels := range layout.Levels {
 		s.counts = append(s.counts, make([]int, levels))
 		if levels >= fewestLevels {

@@ -28,8 +28,10 @@ func TestQuantiles(t *testing.T) {
 		for i := range column {
 			column[i] = value(i * 7 % 1000)
 		}
-		tally := TallyOf(rowset.MatrixOf(mat.NewDense(1000, 1, column)), 0)
-		return rowset.Pick(tally.Values, tally.Quantiles(n))
+		EachTally(rowset.MatrixOf(mat.NewDense(1000, 1, column)), func(_ int, tally Tally) {
+			column = rowset.Pick(tally.Values, tally.Quantiles(n))
+		})
+		return column
 	}
 	for name, c := range map[string]struct{ got, want []float64 }{
 		"even":       {quantiles(4, func(i int) float64 { return float64(i) }), []float64{0, 249, 499, 749, 999}},

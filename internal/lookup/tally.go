@@ -14,25 +14,28 @@ type Tally struct {
 	Rows   int // the sum of Counts
 }
 
-// TallyOf counts the values of number j in the rows of x, or in a sample of many.
-func TallyOf(x *rowset.Matrix, j int) Tally {
-	const enoughRows = 50_000
-	rows := rowset.Spaced(x.Len(), enoughRows)
-	sorted := make([]float64, len(rows))
-	for i, row := range rows {
-		numbers, _ := x.Stored(row)
-		sorted[i] = float64(numbers[j])
-	}
-	stats.SortFinite(sorted, stats.PivotRounds(sorted))
-	t := Tally{Rows: len(rows)}
-	for i, v := range sorted {
-		if i == 0 || v != sorted[i-1] {
-			t.Values = append(t.Values, v)
-			t.Counts = append(t.Counts, 0)
+// EachTally counts the values of each number j in the rows of x, or in a sample of
+// many. The tallies share their memory, so use must not keep one.
+func EachTally(x *rowset.Matrix, use func(j int, t Tally)) {
+	const enoughRows = 1 << 15
+	rows := rowset.Sample(x.Len(), enoughRows)
+	sorted, counts := make([]float64, len(rows)), make([]int, len(rows))
+	for j := range x.Layout().Numbers() {
+		for i, row := range rows {
+			numbers, _ := x.Stored(row)
+			sorted[i] = float64(numbers[j])
 		}
-		t.Counts[len(t.Counts)-1]++
+		stats.SortFinite(sorted, stats.PivotRounds(sorted))
+		t := Tally{Values: sorted[:0], Counts: counts[:0], Rows: len(rows)}
+		for _, v := range sorted {
+			if len(t.Values) == 0 || v != t.Values[len(t.Values)-1] {
+				t.Values = append(t.Values, v)
+				t.Counts = append(t.Counts, 0)
+			}
+			t.Counts[len(t.Counts)-1]++
+		}
+		use(j, t)
 	}
-	return t
 }
 
 // Quantiles returns the indices of at most n+1 values, the first and last among
