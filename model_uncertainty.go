@@ -167,17 +167,17 @@ func (f *fitting) recordHeldOut(task recipeTask, result recipeResult) (err error
 		m.HeldOut = append(m.HeldOut, judge.classRecord())
 		return nil
 	}
-	distances, err := interval.FitDistances(task.x, result.ensemble.Predict, task.outputs(), f.calibratedAhead())
+	widenings, err := f.fitWidenings(task, result.ensemble)
 	if err != nil {
 		return err
 	}
-	for k, distance := range distances {
+	for k, widening := range widenings {
 		record := judge.regressionRecord(k)
 		record.Intervals = interval.Fit(own.target(k))
 		if apart {
 			record.Intervals.Calibrate(judge.target(k))
 		}
-		record.Intervals.Distance = distance
+		record.Intervals.Distance, record.Intervals.Drifts = widening.Distance, widening.Drifts
 		m.HeldOut = append(m.HeldOut, record)
 
 		j := first + k
@@ -190,18 +190,36 @@ func (f *fitting) recordHeldOut(task recipeTask, result recipeResult) (err error
 	return nil
 }
 
-// calibratedAhead marks the encoded numbers whose later values need no wider
-// intervals, since the held-out rows were later ones too.
-func (f *fitting) calibratedAhead() []bool {
-	e := f.model.encoding
-	marked := make([]bool, e.Numbers())
-	if f.orderColumn == "" || e.Projection != nil {
-		return marked
+// fitWidenings returns the Distance and the Drifts of each of a task's targets.
+func (f *fitting) fitWidenings(task recipeTask, e Ensemble) ([]interval.Model, error) {
+	encoding := f.model.encoding
+	times := slices.Clone(f.encoded.Later)
+	if input := slices.Index(encoding.Names(), f.orderColumn); input >= 0 && encoding.Projection == nil {
+		if column := slices.Index(encoding.Sources(), input); column < len(times) {
+			times[column] = true
+		}
 	}
-	for column, source := range e.Sources()[:e.Numbers()] {
-		marked[column] = f.encoded.Later[column] || e.Inputs[source].About().Name == f.orderColumn
+	distances, err := interval.FitDistances(task.x, e.Predict, task.outputs(), times)
+	if err != nil {
+		return nil, err
 	}
-	return marked
+	widenings := make([]interval.Model, len(distances))
+	for k := range widenings {
+		widenings[k].Distance = distances[k]
+	}
+	for column, isTime := range times {
+		if !isTime {
+			continue
+		}
+		drifts, err := interval.FitDrifts(task.x, task.y, e.Predict, column, task.structure.Times != nil)
+		if err != nil {
+			return nil, err
+		}
+		for k, drift := range drifts {
+			widenings[k].Drifts = append(widenings[k].Drifts, drift)
+		}
+	}
+	return widenings, nil
 }
 
 func (h heldOutRows) target(k int) interval.HeldOut {

@@ -97,9 +97,13 @@ func (c *calendarChoice) choose(ordered bool) {
 	if span >= 10*secondsPerDay {
 		c.tryCode(weekday, plenty)
 	}
-	if span >= 0.9*secondsPerYear { // of less than a year, the trend says all
-		c.tryWave(secondsPerYear, plenty)
-		c.tryWave(secondsPerYear/2, false)
+	twoYears := span >= 1.9*secondsPerYear
+	if twoYears || span >= 0.9*secondsPerYear && !c.bendsRatherThanRepeats() { // of less than a year, the trend says all
+		if c.tryWave(secondsPerYear, plenty && twoYears) || twoYears {
+			c.tryWave(secondsPerYear/2, false)
+		}
+	}
+	if twoYears {
 		c.tryCode(month, false)
 	}
 	if span >= 90*secondsPerDay {
@@ -123,31 +127,65 @@ func significant(chiSquared, freedom float64) bool {
 	return freedom > 0 && math.Cbrt(chiSquared/freedom) > 1-variance+deviations*math.Sqrt(variance)
 }
 
-func (c *calendarChoice) tryWave(period float64, anyway bool) {
+// waves returns the sine and the cosine of each period, as terms of a regression.
+func (c *calendarChoice) waves(s targetSample, periods ...float64) (terms [][]float64) {
+	for _, period := range periods {
+		sines, cosines := make([]float64, len(s.rows)), make([]float64, len(s.rows))
+		for i, row := range s.rows {
+			sines[i], cosines[i] = wave(c.values.At(row), period)
+		}
+		terms = append(terms, sines, cosines)
+	}
+	return terms
+}
+
+// powers returns the trend, its square and so on, as terms of a regression.
+func (c *calendarChoice) powers(s targetSample, highest int) (terms [][]float64) {
+	for power := range highest {
+		term := make([]float64, len(s.rows))
+		for i, row := range s.rows {
+			term[i] = math.Pow(c.Trend.apply(c.values.At(row), false), float64(power+1))
+		}
+		terms = append(terms, term)
+	}
+	return terms
+}
+
+// bendsRatherThanRepeats reports whether a bent trend explains the targets plainly better than a season.
+// In a year or two either can pass for the other, but only a season will come back.
+func (c *calendarChoice) bendsRatherThanRepeats() bool {
+	const plainly = 4 // as twice the logarithm of the likelihood ratio
+	evidence := 0.0
+	for _, s := range c.samples {
+		bent := regress(s.y, c.powers(s, 5))
+		seasonal := regress(s.y, append(c.waves(s, secondsPerYear, secondsPerYear/2), c.powers(s, 1)...))
+		if bent != nil && seasonal != nil {
+			evidence += bent.spareRows * math.Log(seasonal.noise/bent.noise)
+		}
+	}
+	return evidence > plainly
+}
+
+func (c *calendarChoice) tryWave(period float64, anyway bool) bool {
 	var fits []*regression
 	for _, s := range c.samples {
 		// A trend and the waves so far took up part of this one, so they are fitted again with it.
-		var terms [][]float64
-		for _, p := range append([]float64{period}, c.Periods...) {
-			sines, cosines := make([]float64, len(s.rows)), make([]float64, len(s.rows))
-			for i, row := range s.rows {
-				sines[i], cosines[i] = wave(c.values.At(row), p)
-			}
-			terms = append(terms, sines, cosines)
-		}
-		trend := make([]float64, len(s.rows))
-		for i, row := range s.rows {
-			trend[i] = c.Trend.apply(c.values.At(row), false)
-		}
+		terms := c.waves(s, append([]float64{period}, c.Periods...)...)
 		if floats.Max(terms[0])-floats.Min(terms[0]) < 0.2 && floats.Max(terms[1])-floats.Min(terms[1]) < 0.2 {
-			return // the rows come once a period
+			return false // the rows come once a period
 		}
-		fit := regress(s.y, append(terms, trend))
-		anyway = anyway || fit != nil && significant(fit.jointEvidence(0, 1), 2)
+		fit := regress(s.y, append(terms, c.powers(s, 1)...))
+		if fit != nil {
+			evidence := fit.jointEvidence(0, 1)
+			if period > secondsPerDay {
+				evidence /= c.wandering(s, fit.residuals)
+			}
+			anyway = anyway || significant(evidence, 2)
+		}
 		fits = append(fits, fit)
 	}
 	if !anyway {
-		return
+		return false
 	}
 	c.Periods = append(c.Periods, period)
 	for k, fit := range fits {
@@ -155,6 +193,20 @@ func (c *calendarChoice) tryWave(period float64, anyway bool) {
 			c.samples[k].y = fit.residuals
 		}
 	}
+	return true
+}
+
+// wandering returns how many times more the residuals' level changes from one stretch of time to
+// another than noise would make it. A slow pattern must stand out from that, and not just from the noise.
+func (c *calendarChoice) wandering(s targetSample, residuals []float64) float64 {
+	const stretches = 12
+	var sums [stretches]float64
+	for i, row := range s.rows {
+		share := (c.Trend.apply(c.values.At(row), false) + 1) / 2
+		sums[min(max(int(share*stretches), 0), stretches-1)] += residuals[i]
+	}
+	// The trend and the pattern have taken up about half of the changes.
+	return max(1, 2*sumOfSquares(sums[:])/max(sumOfSquares(residuals), leastNoise))
 }
 
 // distinct returns the values that a unit takes in the training rows, ascending.
@@ -199,13 +251,13 @@ func (m levelMeans) residuals(y []float64) []float64 {
 	return residuals
 }
 
-func (m levelMeans) significant() bool {
+func (m levelMeans) significant(wandering float64) bool {
 	mean, squares := floats.Dot(m.means, m.rows)/floats.Sum(m.rows), 0.0
 	for level, rows := range m.rows {
 		squares += rows * (m.means[level] - mean) * (m.means[level] - mean)
 	}
 	// The noise is itself a guess, the more so with few rows to spare.
-	return m.spare >= 3 && significant(squares/m.noise/(1+2/math.Sqrt(m.spare)), m.met-1)
+	return m.spare >= 3 && significant(squares/m.noise/wandering/(1+2/math.Sqrt(m.spare)), m.met-1)
 }
 
 func (c *calendarChoice) tryCode(unit string, anyway bool) bool {
@@ -216,9 +268,14 @@ func (c *calendarChoice) tryCode(unit string, anyway bool) bool {
 func (c *calendarChoice) try(code calendarCode, anyway bool) bool {
 	var all []levelMeans
 	for _, s := range c.samples {
-		all = append(all, c.levelMeans(code, s))
+		m, wandering := c.levelMeans(code, s), 1.0
+		if code.Unit == month {
+			wandering = c.wandering(s, m.residuals(s.y))
+		}
+		anyway = anyway || m.significant(wandering)
+		all = append(all, m)
 	}
-	if !anyway && !slices.ContainsFunc(all, levelMeans.significant) {
+	if !anyway {
 		return false
 	}
 	c.Calendar = append(c.Calendar, code)

@@ -23,7 +23,7 @@ type Distance struct {
 func compress(z float64) float64 { return z / math.Sqrt(math.Sqrt(1+z*z)) }
 
 // reach is how many deviations a 90% interval widens by, for each unit of distance at first.
-const reach = 1.2
+const reach = 2
 
 // at returns the widening of a 90% interval. It grows ever more slowly, as do the changes of most targets.
 // It overwrites far, which holds the row's numbers without any limit.

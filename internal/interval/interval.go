@@ -4,7 +4,7 @@
 // on rows like it. Held-out errors, each divided by its own row's spread, give the
 // Scores, whose quantiles are the multiples of the spread to go up and down (split
 // conformal prediction: Lei et al., 2018). Its Distance from the training rows
-// widens it further, where held-out errors can say nothing.
+// and its Drift beyond their times widen it further, where held-out errors can say nothing.
 //
 // All numbers here are on the networks' scale, where a target's deviation is 1.
 // The names of exported fields are in users' files.
@@ -36,6 +36,7 @@ type Model struct {
 	Scores   []float64 // ascending, between a first and a last that bound them all in size
 	Spread   Spread
 	Distance Distance
+	Drifts   []Drift
 }
 
 // HeldOut is rows that were not trained on, with one target's predictions for them.
@@ -66,6 +67,9 @@ func Fit(h HeldOut) Model {
 	var m Model
 	var spreads []float64
 	m.Spread, spreads = fitSpread(h)
+	if term, ok := evenOut(h, spreads); ok {
+		m.Spread = append(m.Spread, term)
+	}
 	m.setScores(h, spreads)
 	return m
 }
@@ -134,14 +138,28 @@ const slack = 1 - 2e-7
 func RowsNeeded(level float64) int { return int(math.Ceil(level / (1 - level) * (1 - 1e-10))) }
 
 // Reach returns how far below and above the prediction a row's interval reaches.
-// The row is encoded, and far holds its numbers without any limit.
+// The row is encoded, and far holds its numbers without any limit. It is overwritten.
 func (m *Model) Reach(level float64, row, far []float64, prediction float64) (below, above float64) {
 	last := len(m.Scores) - 1
 	rank := int(math.Ceil((1 + level) / 2 * (float64(last) * slack)))
 	spread := m.Spread.at(row, prediction)
+	below, above = m.Scores[last-rank]*spread, m.Scores[rank]*spread
+	variance := 0.0
+	for _, drift := range m.Drifts {
+		variance += drift.variance(far)
+	}
+	// Drift is independent of the held-out errors, so their squares add up.
+	squared := variance * (normal90 * tail(level)) * (normal90 * tail(level))
+	drifted := func(reach float64) float64 { return math.Sqrt(reach*reach+squared) - math.Abs(reach) }
 	widening := m.Distance.at(row, far) * tail(level)
-	return m.Scores[last-rank]*spread - widening, m.Scores[rank]*spread + widening
+	if variance == 0 {
+		return below - widening, above + widening
+	}
+	return below - widening - drifted(below), above + widening + drifted(above)
 }
+
+// normal90 is how many deviations a normal distribution's 90% interval reaches.
+const normal90 = 1.645
 
 // tail is how the widening grows with the level: as a Laplace distribution's, and to 1 at 90%.
 func tail(level float64) float64 { return math.Log(1-level) / -math.Ln10 }
@@ -159,14 +177,28 @@ func (m *Model) Formula(level, row, far, prediction *formula.Value) (below, abov
 	}
 	tail := level.By(formula.Mul, -1).By(formula.Add, 1).Apply(formula.Log, 0).By(formula.Div, -math.Ln10)
 	widening := m.Distance.describe(row, far).With(formula.Mul, tail)
-	return below.With(formula.Sub, widening), above.With(formula.Add, widening)
+	if len(m.Drifts) == 0 {
+		return below.With(formula.Sub, widening), above.With(formula.Add, widening)
+	}
+	var variances []*formula.Value
+	for _, drift := range m.Drifts {
+		variances = append(variances, drift.describe(far))
+	}
+	squared := formula.NewJoin(variances...).Sum().With(formula.Mul, tail).With(formula.Mul, tail)
+	squared = squared.By(formula.Mul, normal90*normal90)
+	widened := func(reach *formula.Value) *formula.Value {
+		drifted := reach.With(formula.Mul, reach).With(formula.Add, squared).Apply(formula.Sqrt, 0)
+		return drifted.With(formula.Sub, reach.Apply(formula.Abs, 0)).With(formula.Add, widening)
+	}
+	return below.With(formula.Sub, widened(below)), above.With(formula.Add, widened(above))
 }
 
 // Check refuses a Model that no fit on rows of that layout could have made.
 func (m *Model) Check(layout rowset.Layout) error {
 	hasScores := m.Rows == 0 || len(m.Scores) >= 3
 	sorted := kernel.Finite(m.Scores) && slices.IsSorted(m.Scores)
-	if m.Rows < 0 || !hasScores || !sorted || !m.Spread.fits(layout) || !m.Distance.fits(layout) {
+	badDrift := slices.ContainsFunc(m.Drifts, func(d Drift) bool { return !d.fits(layout) })
+	if m.Rows < 0 || !hasScores || !sorted || badDrift || !m.Spread.fits(layout) || !m.Distance.fits(layout) {
 		return errors.New("its held-out errors are impossible")
 	}
 	return nil

@@ -247,3 +247,39 @@ func (b *booster) boost(candidates []*candidate, chosenFrom int) (steps []*candi
 	}
 	return steps
 }
+
+// evenOut returns a term that makes 90% intervals cover alike in each fifth of the predictions,
+// and applies it to the spreads. Errors of one mean size may still have longer or shorter tails.
+func evenOut(h HeldOut, spreads []float64) (term Term, ok bool) {
+	const parts, fewestRows = 5, 1000
+	const chance = 1.5 // about the variance of the logarithm of such a quantile, times its rows
+	independent := float64(len(spreads)) / h.designEffect()
+	if independent < fewestRows {
+		return term, false
+	}
+	reachOf := func(rows []int) float64 {
+		sizes := make([]float64, len(rows))
+		for i, row := range rows {
+			sizes[i] = math.Abs(h.Errors[row] / spreads[row])
+		}
+		sizes = ascending(sizes, rowset.Pick(h.Weights, rows))
+		return sizes[len(sizes)*9/10]
+	}
+	order := rowset.All(len(spreads))
+	floats.Argsort(slices.Clone(h.Predictions), order)
+	overall := reachOf(order)
+	term.Column = ofPrediction
+	for rows := range slices.Chunk(order, (len(order)+parts-1)/parts) {
+		term.Knots = append(term.Knots, h.Predictions[rows[len(rows)/2]])
+		term.Effects = append(term.Effects, math.Log(reachOf(rows)/overall))
+	}
+	trust := 1 - chance*parts/independent/stat.Variance(term.Effects, nil)
+	if !(trust > 0) || !rising(term.Knots) {
+		return term, false
+	}
+	floats.Scale(trust, term.Effects)
+	for i, prediction := range h.Predictions {
+		spreads[i] *= Spread{term}.at(nil, prediction)
+	}
+	return term, true
+}
