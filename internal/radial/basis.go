@@ -198,9 +198,14 @@ func (b *basis) features(x kernel.Matrix) kernel.Matrix {
 // model returns the Model that has the given weights on the features, a row for each target.
 func (b *basis) model(weights kernel.Matrix) *Model {
 	count := b.size() - len(b.deviations)
-	m := &Model{Bends: b.bends, Units: count, Degree: b.degree, Weights: make([]float64, b.size()*weights.Rows)}
+	next := 0
+	if count == 0 && b.degree == 2 { // the products come from a layer of units, so there is an idle one
+		count, next = 1, 1
+	}
+	size := count + len(b.deviations)
+	m := &Model{Bends: b.bends, Units: count, Degree: b.degree, Weights: make([]float64, size*weights.Rows)}
 	m.Centers, m.Sharpness = make([]float64, len(b.bends)*count), make([]float64, len(b.bends)*count)
-	plain, next := kernel.Shaped(m.Weights, b.size(), weights.Rows), 0
+	plain := kernel.Shaped(m.Weights, size, weights.Rows)
 	for _, u := range b.layers {
 		n := u.centers.Cols
 		for j, scale := range u.scales {
@@ -218,7 +223,7 @@ func (b *basis) model(weights kernel.Matrix) *Model {
 	}
 	for i, deviation := range b.deviations {
 		for target := range weights.Rows {
-			plain.Row(next + i)[target] = deviation * weights.Row(target)[next+i]
+			plain.Row(next + i)[target] = deviation * weights.Row(target)[weights.Cols-len(b.deviations)+i]
 		}
 	}
 	return m
