@@ -287,11 +287,21 @@ func (r *recipeRun) lossShare(heldOut *mat.Dense) float64 {
 	return r.targets.Loss(heldOut) / r.targets.Loss(r.targets.Constant(heldOut.RawMatrix().Rows))
 }
 
+// leastLossShare is the lossShare of the best family so far.
+func (r *recipeRun) leastLossShare() float64 {
+	predictions := r.predictions(math.MaxInt)
+	return r.lossShare(predictions[r.targets.Best(predictions)])
+}
+
 // blend keeps the families that earn a share, and returns their mixed held-out predictions.
 func (r *recipeRun) blend() *mat.Dense {
-	r.judgeLinks()
-	if slices.ContainsFunc(r.families, func(f *family) bool { return !r.crossesZero(f) }) {
-		r.families = slices.DeleteFunc(r.families, r.crossesZero)
+	const nearlyExact = 0.01 // then errors are more the model's than noise, and count equally
+	r.targets.WeighErrors(make([]link.Link, r.outputs()), r.families[0].heldOut)
+	if r.classify || r.leastLossShare() > nearlyExact {
+		r.judgeLinks()
+		if slices.ContainsFunc(r.families, func(f *family) bool { return !r.crossesZero(f) }) {
+			r.families = slices.DeleteFunc(r.families, r.crossesZero)
+		}
 	}
 	predictions := r.predictions(math.MaxInt)
 	shares := make([]float64, len(predictions))
@@ -374,9 +384,4 @@ func (r *recipeRun) isPast(end time.Time) bool {
 	defer r.lock.Unlock()
 	r.cutShort = true
 	return true
-}
-
-// trySolved adds the families that need no descent, and reports whether they are enough.
-func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
-	return false, ctx.Err()
 }

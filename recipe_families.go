@@ -90,6 +90,9 @@ func (r *recipeRun) descentFamilies() ([]*descentFamily, error) {
 		f, err := r.callersFamily(own)
 		return []*descentFamily{f}, err
 	}
+	if r.needsNoEmbeddings() {
+		return r.bayesianFamilies()
+	}
 	knots := r.knots()
 	var families []*descentFamily
 	for _, b := range r.blueprints() {
@@ -304,56 +307,4 @@ func (r *recipeRun) settle(f *descentFamily, own Training) {
 		epochCost += r.curvatureCost(len(f.design.params))
 	}
 	f.training, f.cost = own, epochCost*float64(max(own.Epochs, 1))
-}
-
-// curvatureCost estimates the work of an epoch of Levenberg-Marquardt on so many weights.
-func (t *recipeTask) curvatureCost(weights int) float64 {
-	residuals := float64(t.rows() * t.outputs())
-	size := min(residuals, float64(weights))
-	return size * (residuals*(float64(weights)/2+20) + size*size)
-}
-
-const mostSmallWeights = 250
-
-// smallLayers returns Tanh layers with about as many weights as the rows can determine, and that number.
-func (t *recipeTask) smallLayers() (hidden []Layer, weights int) {
-	rows, depth := float64(t.rows()), 1
-	wanted := int(min(rows*rows/200, mostSmallWeights))
-	if wanted > mostSmallWeights/2 {
-		depth = 2
-	}
-	count := func(units int) int {
-		return (t.x.Layout().ExpandedWidth()+1)*units + (depth-1)*(units+1)*units + (units+1)*t.outputs()
-	}
-	units := 2
-	for count(units+1) <= wanted {
-		units++
-	}
-	return slices.Repeat([]Layer{Dense{Units: units, Activation: Tanh{}, BiasInit: Normal{0.3}}}, depth), count(units)
-}
-
-// bayesianFamilies are a small network and a linear model, where
-// Levenberg-Marquardt can afford them. They excel on few rows and on little noise.
-func (r *recipeRun) bayesianFamilies() (families []*descentFamily, err error) {
-	const mostWork, mostClassCells, enoughToStopOn = 1e10, 2000, 100
-	inputs := r.x.Layout().ExpandedWidth()
-	add := func(name string, weights, epochs int, hidden ...Layer) {
-		if r.curvatureCost(weights)*float64(epochs) > mostWork || err != nil {
-			return
-		}
-		f := &descentFamily{family: family{name: name, straight: hidden == nil && !r.classify}}
-		f.training = Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: epochs}
-		f.stopsEarly = hidden != nil && r.rows() >= enoughToStopOn
-		f.design, err = New(inputs, append(hidden, r.outputLayer())...)
-		if err == nil {
-			r.settle(f, Training{})
-			families = append(families, f)
-		}
-	}
-	hidden, weights := r.smallLayers()
-	if weights <= 2*mostSmallWeights && (!r.classify || r.rows()*r.outputs() <= mostClassCells) {
-		add("small", weights, 120, hidden...)
-	}
-	add("linear", (inputs+1)*r.outputs(), 50)
-	return families, err
 }

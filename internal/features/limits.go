@@ -10,8 +10,12 @@ import (
 // How far beyond the training values a number is clamped, in spans of those values.
 const (
 	usualReach    = 0.5
+	wideReach     = 3 // among many like columns, such as a spectrum's, few show their slopes alone
 	straightReach = 100
 )
+
+// wideNumbers is how many numbers make a table wide.
+const wideNumbers = 20
 
 // limitNumbers decides how far the model follows each number beyond its training
 // values: far if a target follows it in a straight line, and otherwise a little
@@ -19,12 +23,16 @@ const (
 // and the errors of the lines.
 func limitNumbers(used []*surveyed, y Targets) (straight map[*surveyed]bool, lineErrors map[int]float64) {
 	e := newEncoding(inputsOf(used))
+	reach := usualReach
+	if !y.Classes && e.Numbers() >= wideNumbers {
+		reach = wideReach
+	}
 	var numbers []*tameNumber
 	for j, s := range used {
 		if n, ok := s.input.(*Number); ok {
 			t := &tameNumber{surveyed: s, scaling: &n.Scaling, place: e.places[j].number}
 			t.lo, t.hi = tameRange(s.values, s.sample)
-			t.scaling.clampBeyond(t.lo, t.hi, usualReach)
+			t.scaling.clampBeyond(t.lo, t.hi, reach)
 			numbers = append(numbers, t)
 		}
 	}

@@ -39,7 +39,7 @@ type Fold struct{ Train, Test []int }
 
 // Options say what to fit, and how to judge it.
 type Options struct {
-	Folds   []Fold // at most 63
+	Folds   []Fold // at most 63, with no Test row in common
 	Ordered bool   // a fold is predicted from its Train rows alone, not from all other groups
 
 	// Curves has quadratic and Gaussian terms tried. On more than 500 rows they are given up

@@ -19,9 +19,13 @@ func (f *fitter) solveSmall(ctx context.Context, chosen choice) (Result, error) 
 	all := f.sample(rowset.All(f.Y.Rows))
 	lines, linesErr := f.smallMixture(chosen.lines, all)
 	curves, curvesErr := f.smallMixture(chosen.curves, all)
-	foldsErr := parallel.For(len(f.Folds), func(k int) error {
-		again := f.chooseAgain(ctx, chosen, f.Folds[k])
-		return cmp.Or(f.addHeldOut(lines.HeldOut, again.lines, all, k), f.addHeldOut(curves.HeldOut, again.curves, all, k))
+	folds, places := f.finerFolds(all), f.heldOutPlaces()
+	foldsErr := parallel.For(len(folds), func(k int) error {
+		again := f.chooseAgain(ctx, chosen, folds[k])
+		return cmp.Or(
+			f.addHeldOut(lines.HeldOut, places, again.lines, all, folds[k]),
+			f.addHeldOut(curves.HeldOut, places, again.curves, all, folds[k]),
+		)
 	})
 	return Result{Lines: lines, Curves: curves}, cmp.Or(linesErr, curvesErr, foldsErr)
 }
@@ -47,19 +51,47 @@ func (f *fitter) smallMixture(candidates []*candidate, all sample) (Mixture, err
 	return mixture, nil
 }
 
-// foldStart is where fold k begins among the held-out rows.
-func (f *fitter) foldStart(k int) (start int) {
-	for _, fold := range f.Folds[:k] {
-		start += len(fold.Test)
+// finerFolds gives each held-out group a fold of its own if the rows are very few.
+// Without a fifth of them, a designed experiment no longer shows its shape.
+func (f *fitter) finerFolds(all sample) (folds []Fold) {
+	const mostRows, mostWork = 40, 4 * repeatWork
+	if f.Ordered || all.rows() > mostRows || float64(len(all.groups))*f.stepWork(all.rows()) > mostWork {
+		return f.Folds
 	}
-	return start
+	places := f.heldOutPlaces()
+	for _, group := range all.groups {
+		if _, heldOut := places[group[0]]; heldOut {
+			inGroup := func(row int) bool { return slices.Contains(group, row) }
+			folds = append(folds, Fold{Train: slices.DeleteFunc(rowset.All(all.rows()), inGroup), Test: group})
+		}
+	}
+	return folds
 }
 
-func (f *fitter) newHeldOut() kernel.Matrix { return packed(f.foldStart(len(f.Folds)), f.Y.Cols) }
+// heldOutPlaces returns where each of the folds' Test rows is among the held-out predictions.
+func (f *fitter) heldOutPlaces() map[int]int {
+	places := map[int]int{}
+	for _, fold := range f.Folds {
+		for _, row := range fold.Test {
+			places[row] = len(places)
+		}
+	}
+	return places
+}
 
-// addHeldOut adds to heldOut the candidates' shares of the predictions for fold k.
-func (f *fitter) addHeldOut(heldOut kernel.Matrix, candidates []*candidate, all sample, k int) error {
-	fold, sets := f.Folds[k], all.groups
+func (f *fitter) newHeldOut() kernel.Matrix {
+	rows := 0
+	for _, fold := range f.Folds {
+		rows += len(fold.Test)
+	}
+	return packed(rows, f.Y.Cols)
+}
+
+// addHeldOut adds to heldOut the candidates' shares of the predictions for a fold.
+func (f *fitter) addHeldOut(
+	heldOut kernel.Matrix, places map[int]int, candidates []*candidate, all sample, fold Fold,
+) error {
+	sets := all.groups
 	if f.Ordered {
 		trained := func(row int) bool { return slices.Contains(fold.Train, row) }
 		sets = [][]int{slices.DeleteFunc(rowset.All(all.rows()), trained)}
@@ -73,8 +105,8 @@ func (f *fitter) addHeldOut(heldOut kernel.Matrix, candidates []*candidate, all 
 		}
 		e.factors.Inverse(e.inverse)
 		predicted := c.predictions(linked.y, e.residualsWithout(sets))
-		for place, row := range fold.Test {
-			sums := heldOut.Row(f.foldStart(k) + place)
+		for _, row := range fold.Test {
+			sums := heldOut.Row(places[row])
 			for target := range sums {
 				sums[target] += c.share * predicted.Row(target)[row]
 			}
