@@ -131,7 +131,7 @@ func (r *recipeRun) radialOptions(targets []int) radial.Options {
 		// The more rows there are, the less noise it takes for other families to do as well.
 		MostUnexplained: min(0.35, 500/float64(r.rows())),
 	}
-	if !r.classify && !math.IsNaN(r.zero[targets[0]]) {
+	if r.zero != nil && !math.IsNaN(r.zero[targets[0]]) {
 		options.Zero = &r.zero[targets[0]]
 	}
 	if r.timeLimit > 0 {

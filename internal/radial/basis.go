@@ -51,8 +51,9 @@ func newBasis(c *candidate, x kernel.Matrix, mostUnits int, rng *rand.Rand) *bas
 				}
 			}
 		case gaussian:
-			u := units{scales: scales, deviation: math.Sqrt(p.variance(t.height))}
-			u.place(bent, mostUnits, p.totalNoise()/p.variance(t.height), rng)
+			height, _ := p.height(t)
+			u := units{scales: scales, deviation: math.Sqrt(height)}
+			u.place(bent, mostUnits, p.totalNoise()/height, rng)
 			if u.centers.Cols > 0 {
 				b.layers = append(b.layers, u)
 			}
@@ -83,7 +84,7 @@ func (u *units) place(bent kernel.Matrix, most int, noise float64, rng *rand.Ran
 	count := u.centers.Cols
 	u.mixer = lsq.NewWhitener(count)
 	overlaps := u.at(u.centers)
-	for jitter := 1e-10; ; jitter *= 100 { // it also keeps the units' weights moderate
+	for jitter := min(max(noise/20, 1e-10), 1e-3); ; jitter *= 100 { // it also keeps the units' weights moderate
 		kernel.Copy(u.mixer.H(), overlaps)
 		for i := range count {
 			u.mixer.H().Row(i)[i] += jitter

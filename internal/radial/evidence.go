@@ -74,7 +74,8 @@ func (e *evidence) fillCovariance(p *prior) {
 			(&kernel.Product{C: part, A: scaled, TransA: true, B: e.bent}).Run()
 			kernel.MultiplyAdd(sum, part, part, sum)
 		case gaussian:
-			gaussians(part, e.bent, e.bent, scales, p.settings[t.height], e.left, e.right)
+			height, _ := p.height(t)
+			gaussians(part, e.bent, e.bent, scales, math.Log(height), e.left, e.right)
 			kernel.Combine(sum.Data, 1, sum.Data, 1, part.Data)
 		}
 	}
@@ -266,7 +267,8 @@ func (e *evidence) differentiateGaussian(p *prior, t term, part kernel.Matrix) {
 	kernel.Copy(e.block(e.left, 0), e.bent)
 	e.multiply(d+1, e.weighted)
 	sums := e.right.Row(d)
-	e.traces[t.height] += kernel.Sum(sums)
+	_, heightSlope := p.height(t)
+	e.traces[t.height] += heightSlope * kernel.Sum(sums)
 	for j := range d {
 		common, own, curvature := p.shares(t, j, -0.5)
 		u, byU := e.bent.Row(j), e.right.Row(j)
@@ -292,7 +294,7 @@ func (e *evidence) differentiateGaussian(p *prior, t term, part kernel.Matrix) {
 		kernel.Multiply(e.block(left, 3), e.bent, e.block(left, 2))
 		e.multiply(1+blocks*d, part)
 		byOne := e.right.Row(0)
-		copy(e.effect(t.height, target), byOne)
+		kernel.Scale(e.effect(t.height, target), heightSlope, byOne)
 		for j := range d {
 			common, own, curvature := p.shares(t, j, -0.5)
 			u, byU, bySquare := e.bent.Row(j), right.Row(j), right.Row(d+j)

@@ -80,6 +80,14 @@ func (p *prior) variance(setting int) float64 {
 	return math.Exp(p.settings[setting])
 }
 
+// height returns a gaussian term's variance, and the derivative of its logarithm by its setting.
+// It is limited, as very high and wide units need weights so large that their sum loses digits.
+func (p *prior) height(t term) (height, slope float64) {
+	const highest = 1e4
+	damping := 1 / (1 + p.variance(t.height)/highest)
+	return p.variance(t.height) * damping, damping
+}
+
 // scale returns a term's scale for column j, and its derivative by the settings that make it.
 // A Gaussian is kept wider than the spacing of the column's values, as a
 // narrower one could not be told from noise.
