@@ -23,7 +23,7 @@ const mostSettledRows = 250
 // trySolved adds the families that are solved in closed form, and reports whether they are enough.
 func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 	const mostSeparate = 6 // more targets share one fit
-	if !r.affordsLines() {
+	if !r.affordsLines() || r.isPast(r.deadline) {
 		return false, nil
 	}
 	parts := [][]int{rowset.All(r.outputs())}
