@@ -123,18 +123,88 @@ func (s SiLU) Forward(y, z *mat.Dense) { applyFunction(s.function(), y, z) }
 // Backward implements [Activation]: the slope is σ + z·σ·(1 − σ).
 func (s SiLU) Backward(grad, z, _ *mat.Dense) { multiplyBySlope(s.function(), grad, z) }
 
-// softplus is ln(1 + eᶻ), which is always positive: about eᶻ below 0, and about z above.
-// It is the link of skewed targets in table models, and its name is in users' files.
-type softplus struct{}
+// Softplus is ln(1 + eᶻ), which is always positive: about eᶻ below 0, and about z above.
+type Softplus struct{}
 
 // Forward implements [Activation].
-func (softplus) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Softplus) }
+func (Softplus) Forward(y, z *mat.Dense) { byRuns(y, z, kernel.Softplus) }
 
 // Backward implements [Activation]: the slope is the logistic function of z.
-func (softplus) Backward(grad, z, _ *mat.Dense) {
+func (Softplus) Backward(grad, z, _ *mat.Dense) {
 	byRuns(grad, z, func(grad, z []float64) {
 		for i := range grad {
 			grad[i] /= 1 + math.Exp(-z[i])
+		}
+	})
+}
+
+// GELU is z·Φ(z), for the normal distribution function Φ (Hendrycks and Gimpel, 2016).
+type GELU struct {
+	// Approximate takes Φ(z) as ½ + ½·tanh(√(2/π)·(z + 0.044715·z³)), as some imported networks do.
+	Approximate bool
+}
+
+// The approximation is the logistic function of geluLinear·z·(1 + geluCubic·z²).
+const geluLinear, geluCubic = 2 * math.Sqrt2 / math.SqrtPi, 0.044715
+
+// cumulative returns Φ(z).
+func (g GELU) cumulative(z float64) float64 {
+	if g.Approximate {
+		return 1 / (1 + math.Exp(-geluLinear*z*(1+geluCubic*z*z)))
+	}
+	return math.Erfc(-z/math.Sqrt2) / 2
+}
+
+// Forward implements [Activation].
+func (g GELU) Forward(y, z *mat.Dense) {
+	byRuns(y, z, func(y, z []float64) {
+		for i, v := range z {
+			y[i] = v * g.cumulative(v)
+		}
+	})
+}
+
+// Backward implements [Activation]: the slope is Φ(z) + z·Φ′(z).
+func (g GELU) Backward(grad, z, _ *mat.Dense) {
+	byRuns(grad, z, func(grad, z []float64) {
+		for i, v := range z {
+			v = min(max(v, -40), 40) // the slope is 0 or 1 beyond, and the powers may overflow
+			phi := g.cumulative(v)
+			density := geluLinear * (1 + 3*geluCubic*v*v) * phi * (1 - phi)
+			if !g.Approximate {
+				density = math.Exp(-v*v/2) / (math.Sqrt2 * math.SqrtPi)
+			}
+			grad[i] *= phi + v*density
+		}
+	})
+}
+
+// ELU is z where z is positive, otherwise Alpha·(eᶻ − 1) (Clevert et al., 2016).
+type ELU struct {
+	Alpha float64 // 0: 1
+}
+
+func (e ELU) alpha() float64 { return cmp.Or(e.Alpha, 1) }
+
+// Forward implements [Activation].
+func (e ELU) Forward(y, z *mat.Dense) {
+	byRuns(y, z, func(y, z []float64) {
+		for i, v := range z {
+			if v < 0 {
+				v = e.alpha() * math.Expm1(v)
+			}
+			y[i] = v
+		}
+	})
+}
+
+// Backward implements [Activation]: the slope is 1 where z is positive, otherwise y + Alpha.
+func (e ELU) Backward(grad, _, y *mat.Dense) {
+	byRuns(grad, y, func(grad, y []float64) {
+		for i, v := range y {
+			if v <= 0 {
+				grad[i] *= v + e.alpha()
+			}
 		}
 	})
 }
@@ -235,6 +305,8 @@ func checkActivation(a Activation, units int) error {
 		return check.NotNegative("Steepness", a.Steepness)
 	case LeakyReLU:
 		return check.NotNegative("Slope", a.Slope)
+	case ELU:
+		return check.NotNegative("Alpha", a.Alpha)
 	case Softmax, LogSoftmax:
 		if units == 1 {
 			return errors.New("the softmax of one unit is always 1; use Sigmoid, or a unit for each class")

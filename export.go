@@ -216,6 +216,8 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 		return x.Then(formula.BatchNorm{
 			Scales: params[:n], Shifts: params[n:], Means: state[:n], Variances: state[n:], Epsilon: l.epsilon(),
 		})
+	case LayerNorm:
+		return x.Apply(formula.Normalize, l.epsilon()).Combine(formula.Mul, params[:n]).Combine(formula.Add, params[n:])
 	case Rescale:
 		return x.Combine(formula.Sub, l.Center).Combine(formula.Div, l.Scale)
 	case expand:
@@ -236,9 +238,10 @@ func layerFormula(x *formula.Value, layer Layer, params, state []float64) *formu
 
 // plainActivations are those without a setting, by their functions.
 var plainActivations = map[*formula.Function]Activation{
+	formula.GELU: GELU{}, formula.ApproximateGELU: GELU{Approximate: true},
 	formula.Sigmoid: Sigmoid{}, formula.Tanh: Tanh{}, formula.ReLU: ReLU{}, formula.SELU: SELU{},
 	formula.SiLU: SiLU{}, formula.Sign: Sign{}, formula.Softmax: Softmax{}, formula.LogSoftmax: LogSoftmax{},
-	formula.Softplus: softplus{},
+	formula.Softplus: Softplus{},
 }
 
 func activationFormula(a Activation) (call formula.Call, ok bool) {
@@ -250,6 +253,8 @@ func activationFormula(a Activation) (call formula.Call, ok bool) {
 		return formula.Call{Function: formula.SteepSigmoid, Parameter: a.Steepness}, true
 	case LeakyReLU:
 		return formula.Call{Function: formula.LeakyReLU, Parameter: a.slope()}, true
+	case ELU:
+		return formula.Call{Function: formula.ELU, Parameter: a.alpha()}, true
 	}
 	for f, plain := range plainActivations {
 		if a == plain {
@@ -264,10 +269,12 @@ func activationOf(call formula.Call) Activation {
 	switch {
 	case call.Function == formula.SteepSigmoid:
 		return Sigmoid{Steepness: call.Parameter}
-	case call.Function != formula.LeakyReLU:
+	case call.Function.Parameter == "":
 		return plainActivations[call.Function]
-	case call.Parameter == 0: // which LeakyReLU would take for its default
+	case call.Parameter == 0: // which ELU and LeakyReLU would take for their defaults
 		return ReLU{}
+	case call.Function == formula.ELU:
+		return ELU{Alpha: call.Parameter}
 	}
 	return LeakyReLU{Slope: call.Parameter}
 }

@@ -19,7 +19,8 @@ import (
 
 // ReadONNX reads a multilayer perceptron in float32 or float64, as PyTorch,
 // scikit-learn's converter and [Network.WriteONNX] write one: dense layers, this
-// package's activations, batch normalisation and scalers, which become [Rescale].
+// package's activations, batch and layer normalisation, and scalers, which become
+// [Rescale]. Several inputs, such as a DataFrame's columns, become one row in their order.
 // The network can predict or go on training. Of a classifier it gives the probabilities.
 //
 // Any other graph is an error that names the operator. The limit is 256 MiB, and
@@ -69,6 +70,9 @@ func importNetwork(r io.Reader, beside fs.FS) (*Network, error) {
 	return n.Clone(), nil // whose weights are aligned for the kernels
 }
 
+// leastEpsilon stands for 0, which a layer would take for its default.
+const leastEpsilon = math.SmallestNonzeroFloat64
+
 // An importedNetwork gathers layers from a chain of operations.
 type importedNetwork savedNetwork
 
@@ -78,20 +82,27 @@ func (n *importedNetwork) add(v *formula.Value) {
 		n.Layers = append(n.Layers, Dense{Units: v.Width, NoBias: op.Biases == nil})
 		n.Params = append(append(n.Params, op.Weights...), op.Biases...)
 	case formula.BatchNorm:
-		n.Layers = append(n.Layers, BatchNorm{Epsilon: max(op.Epsilon, math.SmallestNonzeroFloat64)}) // 0 would mean the default
+		n.Layers = append(n.Layers, BatchNorm{Epsilon: max(op.Epsilon, leastEpsilon)})
 		n.Params = append(append(n.Params, op.Scales...), op.Shifts...)
 		n.State = append(append(n.State, op.Means...), op.Variances...)
+	case onnx.LayerNorm:
+		n.Layers = append(n.Layers, LayerNorm{Epsilon: max(op.Epsilon, leastEpsilon)})
+		n.Params = append(append(n.Params, op.Scales...), op.Shifts...)
 	case formula.Arithmetic:
 		if _, follows := v.Args[0].Op.(formula.Arithmetic); !follows {
-			n.Layers = append(n.Layers, Rescale{make([]float64, v.Width), slices.Repeat([]float64{1}, v.Width)})
+			ones := slices.Repeat([]float64{1}, v.Width)
+			n.Layers = append(n.Layers, Rescale{Center: make([]float64, v.Width), Scale: ones})
 		}
 		n.Layers[len(n.Layers)-1].(Rescale).absorb(op)
-	case formula.Call: // which follows one of these two
+	case formula.Call: // which follows a layer
 		switch last := &n.Layers[len(n.Layers)-1]; l := (*last).(type) {
 		case Dense:
 			l.Activation = activationOf(op)
 			*last = l
 		case BatchNorm:
+			l.Activation = activationOf(op)
+			*last = l
+		case LayerNorm:
 			l.Activation = activationOf(op)
 			*last = l
 		}

@@ -72,7 +72,8 @@ type Dense struct {
 	Activation Activation // nil: linear
 	NoBias     bool
 
-	// WeightInit draws W. Nil: [He] for ReLU, LeakyReLU and SiLU, [LeCun] for SELU, otherwise [Glorot].
+	// WeightInit draws W. Nil: [He] for ReLU, LeakyReLU, ELU, GELU and SiLU,
+	// [LeCun] for SELU, otherwise [Glorot].
 	WeightInit Initializer
 	// BiasInit draws b. Nil: zeros, or what [NguyenWidrow] calls for.
 	BiasInit Initializer
@@ -229,7 +230,7 @@ func (d Dense) weightInit() Initializer {
 		return d.WeightInit
 	}
 	switch d.Activation.(type) {
-	case ReLU, LeakyReLU, SiLU:
+	case ReLU, LeakyReLU, ELU, GELU, SiLU:
 		return He{}
 	case SELU:
 		return LeCun{}

@@ -64,7 +64,8 @@ func TestOwnTypesLearn(t *testing.T) {
 }
 
 var builtInActivations = []Activation{
-	Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3}, SELU{}, SiLU{}, Softmax{}, LogSoftmax{},
+	Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3}, SELU{}, SiLU{},
+	ELU{}, ELU{Alpha: 0.4}, Softplus{}, GELU{}, GELU{Approximate: true}, Softmax{}, LogSoftmax{},
 }
 
 func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {

@@ -117,6 +117,9 @@ func layerByValue(layer Layer) Layer {
 	case BatchNorm:
 		l.Activation = byValue(l.Activation)
 		return l
+	case LayerNorm:
+		l.Activation = byValue(l.Activation)
+		return l
 	case Rescale:
 		return Rescale{slices.Clone(l.Center), slices.Clone(l.Scale)}
 	case Embedding:
@@ -135,6 +138,9 @@ func withoutActivation(layer Layer) (bare Layer, a Activation) {
 		a, l.Activation = l.Activation, nil
 		return l, a
 	case BatchNorm:
+		a, l.Activation = l.Activation, nil
+		return l, a
+	case LayerNorm:
 		a, l.Activation = l.Activation, nil
 		return l, a
 	}

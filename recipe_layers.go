@@ -226,7 +226,7 @@ func linkedNetwork(inputs int, layers []Layer, params []float64, links []link.Li
 			rescale.Center = append(rescale.Center, -offset/scale)
 			rescale.Scale = append(rescale.Scale, 1/scale)
 		}
-		layers[len(layers)-1] = Dense{Units: len(links), Activation: softplus{}}
+		layers[len(layers)-1] = Dense{Units: len(links), Activation: Softplus{}}
 		layers = append(layers, rescale)
 	}
 	stages, err := stack(inputs, layers)

@@ -346,7 +346,7 @@ func TestLookupLayersTrainAndSave(t *testing.T) {
 	for _, keep := range []bool{false, true} {
 		rules.KeepInputs = keep
 		for _, layer := range []Layer{Embedding{Lookups: someLookups, KeepInputs: keep}, rules} {
-			net := Must(New(3, Dense{Units: 3}, layer, Dense{Units: 2, Activation: softplus{}}))
+			net := Must(New(3, Dense{Units: 3}, layer, Dense{Units: 2, Activation: Softplus{}}))
 			Normal{}.Draw(net.params, 0, 0, rand.New(rand.NewPCG(1, 2)))
 			copy(net.params, []float64{1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0})
 			NoError(t, net.CheckGradients(x, y, nil))

@@ -70,10 +70,11 @@ func (file savedFile) model() (Model, error) {
 // builtInTypes are those that a loader knows without an example. Their names,
 // and those of their fields, are in users' files and must stay.
 var builtInTypes = []any{
-	Dense{}, Dropout{}, BatchNorm{}, Rescale{}, expand{},
-	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, softplus{}, Softmax{}, LogSoftmax{}, Sign{},
+	Dense{}, Dropout{}, BatchNorm{}, LayerNorm{}, Rescale{}, expand{},
+	Sigmoid{}, Tanh{}, ReLU{}, LeakyReLU{}, SELU{}, SiLU{}, Softplus{}, Softmax{}, LogSoftmax{}, Sign{},
 	RadialBasis{}, bend{},
 	Embedding{}, trees{},
+	ELU{}, GELU{},
 	Uniform{}, Normal{}, Glorot{}, LeCun{}, He{}, NguyenWidrow{},
 	MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{},
 	ZScoreScaler{}, MinMaxScaler{}, RobustScaler{},

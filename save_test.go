@@ -236,7 +236,7 @@ func TestLoadNamesTheCause(t *testing.T) {
 		"malformed":                      reworded(t, file, "{", "["),
 		"use LoadClassifier":             reworded(t, file, "Network", "Classifier"),
 		`"Forest", which this release`:   reworded(t, file, "Network", "Forest"),
-		`unknown type "backprop.GELU"`:   reworded(t, file, "Tanh", "GELU"),
+		`unknown type "backprop.Mish"`:   reworded(t, file, "Tanh", "Mish"),
 		`no field "Groups"`:              reworded(t, file, "Units", "Groups"),
 		"is not a backprop.Activation":   reworded(t, file, "Tanh", "He"),
 		"used twice":                     reworded(t, file, `"Inputs"`, `"State":{"block":0},"Inputs"`),

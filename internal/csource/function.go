@@ -219,6 +219,9 @@ func (b *body) call(c formula.Call, y, x string, n int) {
 	f := c.Function
 	if f.Whole {
 		b.line("    {\n        const REAL *x = %s;\n        REAL *y = %s;\n        const int n = %d;", x, y, n)
+		if f.Parameter != "" {
+			b.line("        const REAL p = %s;", b.number(c.Parameter))
+		}
 		for statement := range strings.Lines(f.C) {
 			b.line("        " + strings.TrimSpace(statement))
 		}

@@ -27,6 +27,7 @@ type intervalExporter interface {
 }
 
 var activations = []Activation{
+	ELU{}, ELU{Alpha: 0.4}, Softplus{}, GELU{}, GELU{Approximate: true},
 	nil, Sign{}, Sigmoid{}, Sigmoid{Steepness: 2.5}, Tanh{}, ReLU{}, LeakyReLU{}, LeakyReLU{Slope: 0.3},
 	SELU{}, SiLU{}, Softmax{}, LogSoftmax{},
 }
@@ -132,6 +133,7 @@ func networkExports(t testing.TB) (cases []exportCase) {
 		unevenNet(t, 5, Dense{Units: 3, Activation: SELU{}}, Dense{Units: 1}),
 	}
 	return append(cases,
+		matrixExport(t, "normalised rows", x, unevenNet(t, 5, LayerNorm{Activation: Tanh{}}, LayerNorm{Epsilon: 0.1})),
 		matrixExport(t, "rescaled", x, members[0]),
 		matrixExport(t, "radial", x, unevenNet(t, 5, Dense{Units: 2, Activation: Tanh{}}, RadialBasis{Units: 4}, Dense{Units: 2})),
 		matrixExport(t, "radial with products", x, unevenNet(t, 5, RadialBasis{Units: 3, Degree: 2}, Dense{Units: 1})),

@@ -25,7 +25,7 @@ func checkForeignModels(t *testing.T, dir string) {
 	}
 	NoError(t, json.Unmarshal(contentsOf(t, filepath.Join(dir, "answers.json")), &answers))
 	x := mat.NewDense(len(answers.X), len(answers.X[0]), slices.Concat(answers.X...))
-	if len(answers.Y) < 18 {
+	if len(answers.Y) < 24 {
 		t.Fatalf("only %d models", len(answers.Y))
 	}
 	worst := map[float64]float64{}

@@ -74,6 +74,26 @@ var (
 		C:       "(x < 0 ? 0 : x) + log1p(exp(-fabs(x)))",
 		Float64: "Add(Relu(x), Log(Add(Exp(Neg(Abs(x))), 1)))",
 		Float32: "Softplus(x)",
+		Others:  []string{"Where(Greater(x, 20), x, Softplus(x))"},
+	}
+	GELU = &Function{
+		Name:    "gelu",
+		Go:      "v[i] = x / 2 * math.Erfc(-x/math.Sqrt2)",
+		C:       "x / 2 * erfc(-x / (REAL)1.4142135623730951)",
+		Float64: "Sub(Relu(x), Mul(Abs(x), " + normalTail() + "))",
+		Float32: "Mul(Mul(x, " + onePlusErf + "), 0.5)",
+		Others:  []string{"Gelu(x)", "Mul(x, Mul(" + onePlusErf + ", 0.5))", "Mul(Mul(x, 0.5), " + onePlusErf + ")"},
+	}
+	ApproximateGELU = &Function{
+		Name:    "approximateGELU",
+		Go:      "v[i] = x / (1 + math.Exp(-1.5957691216057308*(x+0.044715*x*x*x)))",
+		C:       "x / (1 + exp((REAL)-1.5957691216057308 * (x + (REAL)0.044715 * x * x * x)))",
+		Float64: "Div(x, Add(Exp(Mul(Add(x, Mul(Mul(x, Mul(x, x)), 0.044715)), -1.5957691216057308)), 1))",
+		Others: []string{
+			"GeluTanh(x)", // Gelu with approximate="tanh"
+			"Mul(Mul(x, " + onePlusTanh("Mul(x, Mul(x, x))") + "), 0.5)",
+			"Mul(x, Mul(" + onePlusTanh("Pow(x, 3)") + ", 0.5))",
+		},
 	}
 	Sign = &Function{
 		Name:    "sign",
@@ -108,6 +128,49 @@ var (
 	}
 )
 
+const onePlusErf = "Add(Erf(Div(x, 1.4142135623730951)), 1)"
+
+func onePlusTanh(cube string) string {
+	return "Add(Tanh(Mul(Add(x, Mul(" + cube + ", 0.044715)), 0.7978845608028654)), 1)"
+}
+
+// normalTail is Φ(−|x|) without Erf, which ONNX Runtime lacks in float64. It is exp(−x²/2)
+// times a polynomial in 1/(1 + |x|/5), fitted by least squares to within 2e-15.
+func normalTail() string {
+	const t = "Reciprocal(Add(1, Mul(0.2, Abs(x))))"
+	form := "Mul(" + t + ", -0.018151569692072468)"
+	for _, coefficient := range strings.Fields(`0.16841914253932924 -0.6655049041592211 1.4661866669560428
+		-2.0665139493595635 2.105380331475899 -1.4666488396661201 0.8457820185170452 -0.24501866911798362
+		0.15352535294648786 0.06138061941906005 0.08145830811757195 0.07970549202352356`) {
+		// The short argument comes first, so that a reader soon sees when a graph differs.
+		form = "Mul(" + t + ", Add(" + coefficient + ", " + form + "))"
+	}
+	return "Mul(Exp(Mul(Mul(x, x), -0.5)), " + form + ")"
+}
+
+// Normalize gives a vector a mean of 0 and a variance of 1. Its parameter is added to the variance.
+var Normalize = &Function{
+	Name: "normalize", Parameter: "epsilon", Whole: true,
+	Go: `n, mean, variance := float64(len(v)), 0.0, 0.0
+		for _, x := range v {
+			mean += x / n
+		}
+		for _, x := range v {
+			variance += (x - mean) * (x - mean) / n
+		}
+		for i, x := range v {
+			v[i] = (x - mean) / math.Sqrt(variance+epsilon)
+		}`,
+	C: `REAL mean = 0, variance = 0;
+		for (int i = 0; i < n; i++) mean += x[i] / (REAL)n;
+		for (int i = 0; i < n; i++) variance += (x[i] - mean) * (x[i] - mean) / (REAL)n;
+		for (int i = 0; i < n; i++) y[i] = (x[i] - mean) / sqrt(variance + p);`,
+	Float64: "Div(" + centered + ", Sqrt(Add(ReduceMean(Mul(" + centered + ", " + centered + ")), p)))",
+	Others:  []string{"Div(" + centered + ", Sqrt(Add(ReduceMean(Pow(" + centered + ", 2)), p)))"},
+}
+
+const centered = "Sub(x, ReduceMean(x))"
+
 const sumOfExponentials = `REAL top = x[0], sum = 0;
 	for (int i = 1; i < n; i++) top = x[i] > top ? x[i] : top;
 	for (int i = 0; i < n; i++) sum += exp(x[i] - top);
@@ -116,7 +179,8 @@ const sumOfExponentials = `REAL top = x[0], sum = 0;
 // Activations lists the functions that a reader of ONNX looks for, each before
 // any whose form is a part of its own.
 var Activations = []*Function{
-	SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, SiLU, Sign, Softmax, LogSoftmax,
+	SteepSigmoid, Sigmoid, Tanh, ReLU, LeakyReLU, SELU, ELU, SiLU, GELU, ApproximateGELU,
+	Softplus, Sign, Softmax, LogSoftmax,
 }
 
 // The elementary functions.

@@ -13,6 +13,8 @@ import (
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/backprop/backprop/internal/formula"
 )
 
 // Limits on what is read.
@@ -21,7 +23,8 @@ const (
 	maxItems = 500_000   // nodes, their inputs, outputs and attributes, and initializers
 	maxLinks = 10_000
 	maxRank  = 8
-	minOpset = 7 // before it, operators broadcast otherwise, and train unless told not to
+	maxDepth = 16 // of joins, and of the steps that make a constant or a shape
+	minOpset = 7  // before it, operators broadcast otherwise, and train unless told not to
 )
 
 // A graph is the decoded parts of a file.
@@ -30,6 +33,8 @@ type graph struct {
 	nodes           map[string]*node // by first output
 	tensors         map[string]*tensor
 	inputs, outputs []port
+	input           *formula.Value          // all the inputs side by side
+	columns         map[string]inputColumns // by input
 
 	beside                fs.FS             // where weights that are not in the file lie; may be nil
 	files                 map[string][]byte // those read from it
@@ -70,7 +75,8 @@ func (g *graph) readAll(r io.Reader) []byte {
 	for g.err == nil {
 		piece := make([]byte, 32<<10)
 		n, err := io.ReadFull(r, piece)
-		pieces, g.bytes = append(pieces, piece[:n]), g.bytes+n
+		pieces = append(pieces, piece[:n])
+		g.bytes += n
 		switch {
 		case g.bytes > maxBytes:
 			g.fail(fmt.Errorf("it passes the limit of %d MiB", maxBytes>>20))
@@ -84,7 +90,8 @@ func (g *graph) readAll(r io.Reader) []byte {
 }
 
 func (g *graph) countItem() {
-	if g.items++; g.items > maxItems {
+	g.items++
+	if g.items > maxItems {
 		g.fail(fmt.Errorf("its graph passes the limit of %d parts", maxItems))
 	}
 }
@@ -107,7 +114,8 @@ func (g *graph) decode(file message) {
 		g.fail(errDamaged)
 	}
 	for set := range g.each(file, modelOpset) {
-		if version := g.integer(set, opsetVersion); isDefaultDomain(g.text(set, opsetDomain)) && version < minOpset {
+		version := g.integer(set, opsetVersion)
+		if isDefaultDomain(g.text(set, opsetDomain)) && version < minOpset {
 			g.fail(fmt.Errorf("its opset is %d; export it with %d or later", version, minOpset))
 		}
 	}
@@ -129,6 +137,32 @@ func (g *graph) decode(file message) {
 	for info := range g.each(m, graphOutput) {
 		g.outputs = append(g.outputs, g.decodePort(info))
 	}
+	g.simplify()
+}
+
+// simplify gives the plain form to nodes whose other inputs are only settings.
+func (g *graph) simplify() {
+	elements := map[string]int64{}
+	for _, input := range g.inputs {
+		elements[input.name] = input.element
+	}
+	for _, n := range g.nodes {
+		switch {
+		case n.operator == "CastLike" && len(n.inputs) == 2:
+			n.attributes["to"] = &tensor{data: []float64{float64(elements[n.inputs[1]])}}
+			n.operator, n.inputs = "Cast", n.inputs[:1]
+		case n.operator == "Dropout" && len(n.inputs) == 3:
+			if training := g.constant(n.inputs[2]); training != nil && slices.Equal(training.data, []float64{0}) {
+				n.inputs = n.inputs[:2]
+			}
+		}
+	}
+}
+
+func (g *graph) refuseHalves(element int64) {
+	if element == float16Type || element == bfloat16Type {
+		g.fail(errors.New("it computes in float16 or bfloat16; export it in float32, after model.float() in PyTorch"))
+	}
 }
 
 func (g *graph) texts(m message, number protowire.Number) (texts []string) {
@@ -143,6 +177,7 @@ func (g *graph) decodePort(info message) port {
 	g.countItem()
 	t := g.field(info, infoType, typeTensor)
 	p := port{name: g.text(info, infoName), element: g.integer(t, typeElement)}
+	g.refuseHalves(p.element)
 	for dim := range g.each(g.field(t, typeShape), shapeDim) {
 		g.countItem()
 		p.dims = append(p.dims, g.integer(dim, dimValue))
@@ -161,13 +196,21 @@ func withoutOmitted(names []string) []string {
 }
 
 func (g *graph) decodeNode(m message, outputs int) *node {
-	n := &node{operator: g.text(m, nodeOperator), inputs: withoutOmitted(g.texts(m, nodeInput)), outputs: outputs, attributes: map[string]*tensor{}}
+	n := &node{
+		operator:   g.text(m, nodeOperator),
+		inputs:     withoutOmitted(g.texts(m, nodeInput)),
+		outputs:    outputs,
+		attributes: map[string]*tensor{},
+	}
 	if domain := g.text(m, nodeDomain); !isDefaultDomain(domain) {
 		n.operator = domain + "." + n.operator
 	}
 	for a := range g.each(m, nodeAttribute) {
 		g.countItem()
 		n.attributes[g.text(a, attributeName)] = g.decodeAttribute(a)
+		if n.operator == "Gelu" && g.text(a, attributeString) == "tanh" {
+			n.operator = "GeluTanh"
+		}
 	}
 	return n
 }
@@ -195,7 +238,11 @@ func (g *graph) decodeAttribute(a message) *tensor {
 // decodeTensor returns nil for a type of element that no perceptron needs.
 func (g *graph) decodeTensor(m message) *tensor {
 	element := g.integer(m, tensorType)
-	number, ok := map[int64]protowire.Number{float32Type: tensorFloats, float64Type: tensorDoubles, int64Type: tensorInts}[element]
+	g.refuseHalves(element)
+	number, ok := map[int64]protowire.Number{
+		float32Type: tensorFloats, float64Type: tensorDoubles,
+		int64Type: tensorInts, int32Type: tensorInt32s, boolType: tensorInt32s,
+	}[element]
 	if !ok {
 		return nil
 	}
@@ -206,7 +253,8 @@ func (g *graph) decodeTensor(m message) *tensor {
 		t.dims = append(t.dims, int(dim))
 	}
 	if size != float64(len(t.data)) || len(dims) > maxRank {
-		g.fail(fmt.Errorf("the tensor %.60q claims the shape %v, but holds %d numbers", g.text(m, tensorName), t.dims, len(t.data)))
+		g.fail(fmt.Errorf("the tensor %.60q claims the shape %v, but holds %d numbers",
+			g.text(m, tensorName), t.dims, len(t.data)))
 	}
 	return t
 }
@@ -214,17 +262,19 @@ func (g *graph) decodeTensor(m message) *tensor {
 // list decodes a repeated field of numbers.
 func (g *graph) list(m message, number protowire.Number, element int64) (list []float64) {
 	for packed := range g.each(m, number) {
-		if element != int64Type {
+		if element == float32Type || element == float64Type {
 			list = g.appendRaw(list, packed, element)
 			continue
 		}
 		for len(packed) > 0 {
 			v, size := protowire.ConsumeVarint(packed)
-			if g.countItem(); size < 0 || g.err != nil {
+			g.countItem()
+			if size < 0 || g.err != nil {
 				g.fail(errDamaged)
 				return nil
 			}
-			list, packed = append(list, float64(int64(v))), packed[size:]
+			list = append(list, float64(int64(v)))
+			packed = packed[size:]
 		}
 	}
 	return list
@@ -232,8 +282,11 @@ func (g *graph) list(m message, number protowire.Number, element int64) (list []
 
 func (g *graph) appendRaw(list []float64, raw []byte, element int64) []float64 {
 	size := 8
-	if element == float32Type {
+	switch element {
+	case float32Type, int32Type:
 		size = 4
+	case boolType:
+		size = 1
 	}
 	if len(raw)%size != 0 {
 		g.fail(errDamaged)
@@ -247,6 +300,10 @@ func (g *graph) appendRaw(list []float64, raw []byte, element int64) []float64 {
 			list = append(list, float64(math.Float32frombits(binary.LittleEndian.Uint32(raw))))
 		case float64Type:
 			list = append(list, math.Float64frombits(binary.LittleEndian.Uint64(raw)))
+		case int32Type:
+			list = append(list, float64(int32(binary.LittleEndian.Uint32(raw))))
+		case boolType:
+			list = append(list, float64(raw[0]))
 		default:
 			list = append(list, float64(int64(binary.LittleEndian.Uint64(raw))))
 		}
@@ -276,12 +333,14 @@ func (g *graph) rawData(m message) []byte {
 
 func (g *graph) fileBeside(name string) []byte {
 	if g.beside == nil {
-		g.fail(fmt.Errorf("its weights are in another file, %.200q; use ReadONNXFile, or export with external_data=False", name))
+		g.fail(fmt.Errorf("its weights are in another file, %.200q; "+
+			"use ReadONNXFile, or export with external_data=False", name))
 	}
 	if data, ok := g.files[name]; ok || g.err != nil {
 		return data
 	}
-	if info, err := fs.Stat(g.beside, name); err == nil && !info.Mode().IsRegular() { // opening a pipe would wait for ever
+	// Opening a pipe would wait for ever.
+	if info, err := fs.Stat(g.beside, name); err == nil && !info.Mode().IsRegular() {
 		g.fail(fmt.Errorf("its weights must lie in a plain file, and %.200q is none", name))
 		return nil
 	}
@@ -298,16 +357,17 @@ func (g *graph) fileBeside(name string) []byte {
 // constant returns the tensor of that name, or nil if it depends on the input.
 func (g *graph) constant(name string) *tensor {
 	transposed := false
-	for range 16 { // a circle must end
+	for range maxDepth { // a circle must end
 		t, n := g.tensors[name], g.nodes[name]
 		if n != nil && n.operator == "Constant" && len(n.attributes) == 1 {
-			t = cmp.Or(n.attributes["value"], n.attributes["value_float"], n.attributes["value_floats"], n.attributes["value_ints"])
+			t = cmp.Or(n.attributes["value"], n.attributes["value_float"],
+				n.attributes["value_floats"], n.attributes["value_ints"])
 		}
 		switch {
 		case t != nil && !transposed:
 			return t
 		case t != nil && len(t.dims) == 2:
-			return &tensor{[]int{t.dims[1], t.dims[0]}, t.data, true}
+			return &tensor{dims: []int{t.dims[1], t.dims[0]}, data: t.data, transposed: true}
 		case t != nil || n == nil || len(n.inputs) != 1:
 			return nil
 		case n.operator == "Transpose" && n.attribute("perm", 1) == 1:
@@ -318,6 +378,18 @@ func (g *graph) constant(name string) *tensor {
 		name = n.inputs[0]
 	}
 	return nil
+}
+
+// origin follows a value back through the nodes that keep it as it is.
+func (g *graph) origin(name string) string {
+	for range maxDepth {
+		n := g.nodes[name]
+		if n == nil || !n.keepsValues() || len(n.inputs) == 0 {
+			break
+		}
+		name = n.inputs[0]
+	}
+	return name
 }
 
 // keepsValues reports whether the node hands on its input as it is, but for rounding.

@@ -23,10 +23,10 @@ type pattern struct {
 
 // patterns are the forms of all that is read as a function.
 var patterns = sync.OnceValue(func() (all []pattern) {
-	for _, f := range append(slices.Clone(formula.Activations), bothClasses) {
-		for _, form := range []string{f.Float64, f.Float32} {
+	for _, f := range append(slices.Clone(formula.Activations), formula.Normalize, bothClasses) {
+		for _, form := range append([]string{f.Float64, f.Float32}, f.Others...) {
 			if form != "" {
-				all = append(all, pattern{parseTerm(form), f})
+				all = append(all, pattern{term: parseTerm(form), function: f})
 			}
 		}
 	}
@@ -39,7 +39,8 @@ func (g *graph) matchFunction(name string) (link, bool) {
 		m := match{graph: g}
 		// A Sigmoid's steepness is positive; any other factor belongs to the weights.
 		if m.fits(p.term, name) && (p.function != formula.SteepSigmoid || m.p > 0) {
-			return link{g.nodes[name], formula.Call{Function: p.function, Parameter: m.p}, m.x}, true
+			call := formula.Call{Function: p.function, Parameter: m.p}
+			return link{node: g.nodes[name], call: call, from: m.x}, true
 		}
 	}
 	return link{}, false
@@ -69,14 +70,15 @@ func (m *match) fits(t term, name string) bool {
 			m.p = c.data[0]
 			return true
 		}
-		return c.data[0] == t.number
+		return c.data[0] == t.number || c.data[0] == float64(float32(t.number))
 	}
 	n := m.nodes[name]
 	if n == nil || n.operator != t.name || !n.hasUsualAttributes() {
 		return false
 	}
-	if t.name == "LeakyRelu" {
-		m.p, t.args = n.attribute("alpha", 0.01), t.args[:1]
+	if usual, ok := usualAlphas[t.name]; ok {
+		m.p = n.attribute("alpha", usual)
+		t.args = t.args[:1]
 	}
 	before := *m
 	if slices.EqualFunc(t.args, n.inputs, m.fits) {
@@ -89,8 +91,9 @@ func (m *match) fits(t term, name string) bool {
 // hasUsualAttributes reports whether the node means what its operator does in a term.
 func (n *node) hasUsualAttributes() bool {
 	near := func(name string, usual float64) bool { return math.Abs(n.attribute(name, usual)-usual) < 1e-6 }
-	if n.operator == "Shape" {
-		return near("start", 0)
+	if n.operator == "ReduceMean" {
+		axes := n.attributes["axes"]
+		return axes != nil && len(axes.data) == 1 && isAxis(axes.data[0], 1, 2) && near("keepdims", 1)
 	}
 	return n.operator != "Selu" || near("alpha", kernel.SELUAlpha) && near("gamma", kernel.SELUScale)
 }

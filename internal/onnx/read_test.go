@@ -94,6 +94,13 @@ func TestReadFollowsTheSpecification(t *testing.T) {
 			z := s.op("Gemm", "x", s.matrix())
 			return s.op("Tanh", s.op("Mul", s.op("Sigmoid", z), z))
 		},
+		"{Mul [1 0.5]} {Add [0 0]} {[3 4 1 2] []}": func(s *sketch) string { // the columns are scaled apart, and swapped
+			second := s.op("Div", s.pick("x", 1), s.scalar(2))
+			return s.op("Gemm", s.join([]string{second, s.pick("x", -2)}), s.matrix())
+		},
+		"{[1 2 3 4] []} tanh {[0 1] []}": func(s *sketch) string {
+			return s.op("Slice", s.op("Tanh", s.op("Gemm", "x", s.matrix())), s.ints(-1), s.ints(1<<30), s.ints(1))
+		},
 		"{[1 2] []} sigmoid": func(s *sketch) string {
 			return s.op("Sigmoid", s.op("Squeeze", s.op("Gemm", "x", s.external("./data", "4"))))
 		},
@@ -109,9 +116,17 @@ func TestReadFollowsTheSpecification(t *testing.T) {
 			t.Errorf("got %s (%v), want %s", got, err, want)
 		}
 	}
-	for _, shape := range [][]int{{-1, 2}, {0, -1}} {
+	for shape, build := range map[string]func(*sketch) string{
+		"-1, 2": func(s *sketch) string { return s.ints(-1, 2) },
+		"0, -1": func(s *sketch) string { return s.ints(0, -1) },
+		"the rows, cut from the shape in int32": func(s *sketch) string {
+			rows := s.op("Slice", s.cast(s.op("Shape", "x"), int32Type), s.ints(0), s.ints(1), s.ints(0))
+			rest := s.constant("rest", message{}.with(tensorRaw, []byte("\xff\xff\xff\xff")), int32Type, 1)
+			return s.cast(s.node("Concat", []string{rows, rest}, intAttribute("axis", 0)), int64Type)
+		},
+	} {
 		got, err := readSketch(func(s *sketch) string {
-			return s.op("Gemm", s.op("Reshape", "x", s.integers("shape", shape)), s.matrix())
+			return s.op("Gemm", s.op("Reshape", "x", build(s)), s.matrix())
 		}, 1, 2)
 		if got != "{[1 2 3 4] []}" {
 			t.Errorf("after a Reshape to %v got %s (%v)", shape, got, err)
@@ -135,20 +150,25 @@ func TestReadRefusesWhatItWouldGetWrong(t *testing.T) {
 	}
 	one := func(s *sketch) string { return s.scalar(1) }
 	for want, r := range map[string]refusal{
-		`"Erf"`:            {build: func(s *sketch) string { return s.op("Erf", "x") }},
-		`"Selu"`:           {build: func(s *sketch) string { return s.with("Selu", floatAttribute("gamma", 2), "x") }},
-		`"Cast"`:           {build: func(s *sketch) string { return s.with("Cast", intAttribute("to", int64Type), "x") }},
-		`"Dropout"`:        {build: func(s *sketch) string { return s.op("Dropout", "x", one(s), one(s)) }},
-		`"ai.onnx.ml.Lab`:  {build: func(s *sketch) string { return s.op("LabelEncoder", "x") }},
-		"Add needs":        {build: func(s *sketch) string { return s.op("Add", "x", s.op("Relu", "x")) }},
-		"Sub needs":        {build: func(s *sketch) string { return s.op("Sub", one(s), "x") }},
-		"MatMul needs":     {build: func(s *sketch) string { return s.op("MatMul", "x", s.row(1, 2)) }},
-		"Softmax does not": {build: func(s *sketch) string { return s.with("Softmax", intAttribute("axis", 0), "x") }},
-		"Flatten does not": {build: func(s *sketch) string { return s.with("Flatten", intAttribute("axis", 0), "x") }},
-		"Reshape does not": {build: func(s *sketch) string { return s.op("Reshape", "x", s.integers("shape", []int{1, 1, 2})) }},
-		"Concat does not":  {build: func(s *sketch) string { return s.op("Concat", s.op("Sub", one(s), "x"), "x") }},
-		"Gemm does not":    {build: func(s *sketch) string { return s.with("Gemm", intAttribute("transA", 1), "x", s.matrix()) }},
-		"MatMul does not":  {func(s *sketch) string { return s.op("MatMul", "x", s.matrix()) }, []int{1, 2}},
+		`"Erf"`:                  {build: func(s *sketch) string { return s.op("Erf", "x") }},
+		`"Selu"`:                 {build: func(s *sketch) string { return s.with("Selu", floatAttribute("gamma", 2), "x") }},
+		`"Cast"`:                 {build: func(s *sketch) string { return s.with("Cast", intAttribute("to", int64Type), "x") }},
+		"Dropout is in training": {build: func(s *sketch) string { return s.op("Dropout", "x", one(s), one(s)) }},
+		`"ai.onnx.ml.Lab`:        {build: func(s *sketch) string { return s.op("LabelEncoder", "x") }},
+		"float16":                {build: func(s *sketch) string { return s.op("Add", "x", s.constant("h", nil, float16Type)) }},
+		"joins the results":      {build: func(s *sketch) string { return s.join([]string{"x", s.op("Relu", "x")}) }},
+		"in two ways":            {build: func(s *sketch) string { return s.join([]string{"x", s.op("Add", "x", one(s))}) }},
+		"Gather does not":        {build: func(s *sketch) string { return s.op("Gather", "x", s.ints(0)) }},
+		"Slice does not":         {build: func(s *sketch) string { return s.op("Slice", "x", s.ints(0), s.ints(1)) }},
+		"Add needs":              {build: func(s *sketch) string { return s.op("Add", "x", s.op("Relu", "x")) }},
+		"Sub needs":              {build: func(s *sketch) string { return s.op("Sub", one(s), "x") }},
+		"MatMul needs":           {build: func(s *sketch) string { return s.op("MatMul", "x", s.row(1, 2)) }},
+		"Softmax does not":       {build: func(s *sketch) string { return s.with("Softmax", intAttribute("axis", 0), "x") }},
+		"Flatten does not":       {build: func(s *sketch) string { return s.with("Flatten", intAttribute("axis", 0), "x") }},
+		"Reshape does not":       {build: func(s *sketch) string { return s.op("Reshape", "x", s.integers("shape", []int{1, 1, 2})) }},
+		"Concat does not":        {build: func(s *sketch) string { return s.op("Concat", s.op("Sub", one(s), "x"), "x") }},
+		"Gemm does not":          {build: func(s *sketch) string { return s.with("Gemm", intAttribute("transA", 1), "x", s.matrix()) }},
+		"MatMul does not":        {func(s *sketch) string { return s.op("MatMul", "x", s.matrix()) }, []int{1, 2}},
 		"LogSoftmax does not": {build: func(s *sketch) string {
 			return s.op("LogSoftmax", s.op("Reshape", "x", s.integers("shape", []int{-1, 1})))
 		}},
@@ -169,7 +189,7 @@ func TestReadRefusesWhatItWouldGetWrong(t *testing.T) {
 		"far more weights":       {func(s *sketch) string { return s.op("Relu", "x") }, []int{1 << 20}},
 		"more weights than":      {repeat(100, "Add", one), []int{1 << 20}},
 		"operators in a row":     {build: repeat(maxLinks+1, "Add", one)},
-		"2 inputs and 1 outputs": {build: func(s *sketch) string { s.declare(graphInput, "y", float64Type, 2); return "x" }},
+		"1 inputs and 2 outputs": {build: func(s *sketch) string { s.declare(graphOutput, "y", float64Type, 2); return "x" }},
 		"does not follow": {build: func(s *sketch) string {
 			s.graph = s.graph.with(graphNode, message{}.withText(nodeInput, "y").withText(nodeOutput, "y").withText(nodeOperator, "Relu"))
 			return "y"

@@ -13,6 +13,9 @@ type term struct {
 	number float64
 }
 
+// usualAlphas has the operators whose parameter is the attribute alpha, with its default.
+var usualAlphas = map[string]float64{"LeakyRelu": 0.01, "Elu": 1}
+
 // parseTerm reads one of this module's own forms, such as "Sigmoid(Mul(x, p))".
 func parseTerm(form string) term {
 	t, _ := cutTerm(strings.ReplaceAll(form, " ", "") + ")")

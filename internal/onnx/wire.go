@@ -22,12 +22,13 @@ const (
 	tensorName, tensorRaw, tensorDoubles, tensorExternal             = 8, 9, 10, 13
 	infoName, infoType, typeTensor, typeElement, typeShape, shapeDim = 1, 2, 1, 1, 2, 1
 	dimValue, dimName                                                = 1, 2
-	tensorLocation                                                   = 14
+	tensorInt32s, tensorLocation, attributeString                    = 5, 14, 4
 )
 
 // Types of a tensor's elements, and kinds of attribute.
 const (
 	float32Type, int64Type, stringType, float64Type = 1, 7, 8, 11
+	int32Type, boolType, float16Type, bfloat16Type  = 6, 9, 10, 16
 	floatKind, intKind, intsKind, stringsKind       = 1, 2, 7, 8
 )
 
@@ -75,7 +76,8 @@ func (d *decoder) each(m message, number protowire.Number) iter.Seq[message] {
 			}
 			_, _, tag := protowire.ConsumeTag(m)
 			value := m[tag:size]
-			if m = m[size:]; kind == protowire.BytesType {
+			m = m[size:]
+			if kind == protowire.BytesType {
 				value, _ = protowire.ConsumeBytes(value)
 			}
 			if found == number && !yield(value) {

@@ -51,7 +51,7 @@ func (w *writer) operation(v *formula.Value, args []string) string {
 	case formula.SumBlocks:
 		return w.sumOver(w.reshape(args[0], -1, v.Args[0].Width/v.Width, v.Width), 1)
 	case formula.Minimum:
-		return w.node("ReduceMin", args, attribute("axes", intsKind).withInt(attributeInts, 1))
+		return w.node("ReduceMin", args, alongRows())
 	case formula.Mean:
 		for i, share := range op.Shares {
 			args[i] = w.apply("Mul", args[i], w.scalar(share))
@@ -74,6 +74,8 @@ func (w *writer) operation(v *formula.Value, args []string) string {
 	}
 	panic(fmt.Sprintf("onnx: no case for %T", v.Op))
 }
+
+func alongRows() message { return attribute("axes", intsKind).withInt(attributeInts, 1) }
 
 func (w *writer) combine(operator formula.Operator, x, y string) string {
 	result := w.apply(string(operator), x, y)
@@ -125,7 +127,10 @@ func (w *writer) term(t term, x string, p float64) string {
 		return x
 	case "p":
 		return w.scalar(p)
-	case "LeakyRelu":
+	case "ReduceMean":
+		return w.node(t.name, []string{w.term(t.args[0], x, p)}, alongRows())
+	}
+	if _, ok := usualAlphas[t.name]; ok {
 		return w.node(t.name, []string{x}, floatAttribute("alpha", p))
 	}
 	var args []string

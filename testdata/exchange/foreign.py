@@ -14,8 +14,11 @@ from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 import torch
 from skl2onnx import to_onnx
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
@@ -36,6 +39,22 @@ class Standardize(nn.Module):
 class View(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return x.view(x.size(0), -1)
+
+
+class SecondColumn(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x[:, 1:3][:, 0]
+
+
+def recent_network() -> nn.Module:
+    torch.manual_seed(2)
+    net = nn.Sequential(
+        *(nn.Linear(3, 4), nn.GELU(), nn.Linear(4, 4), nn.LayerNorm(4), nn.GELU("tanh")),
+        *(nn.Linear(4, 4), nn.ELU(0.7), nn.LayerNorm(4, bias=False), nn.Linear(4, 3), nn.Softplus(), SecondColumn()),
+    )
+    for weights in net.parameters():
+        nn.init.normal_(weights, std=0.6)
+    return net
 
 
 def torch_networks() -> dict[str, nn.Module]:
@@ -61,7 +80,7 @@ def torch_export(
     name = f"torch-{name}-{str(dtype)[-2:]}"
     path = Path(sys.argv[1], name + ".onnx")
     torch.onnx.export(net.eval(), (x,), path, verbose=False, **options)
-    return name, onnx.load(path, load_external_data=False), net(x).detach().numpy()
+    return name, onnx.load(path, load_external_data=False), net(x).detach().numpy().reshape(len(X), -1)
 
 
 def torch_exports() -> Iterator[Export]:
@@ -74,6 +93,9 @@ def torch_exports() -> Iterator[Export]:
     yield torch_export("dynamo-view", image, torch.float32, (1, 3), dynamic_shapes=[{0: "rows"}], external_data=False)
     any_rows = {"input_names": ["x"], "dynamic_axes": {"x": {0: "rows"}}}
     yield torch_export("script-view", image, torch.float32, (1, 3), dynamo=False, **any_rows)
+    for opset in 13, 20:  # GELU and LayerNorm are spelt out in the first, and operators in the second
+        yield torch_export(f"script-recent{opset}", recent_network(), torch.float32, dynamo=False, opset_version=opset)
+    yield torch_export("dynamo-recent", recent_network(), torch.float32, external_data=False, opset_version=18)
     # By default, weights of any size go in a second file.
     yield torch_export("default", nn.Sequential(nn.Linear(3, 100), nn.ReLU(), nn.Linear(100, 1)), torch.float32)
 
@@ -91,6 +113,15 @@ def sklearn_exports() -> Iterator[Export]:
         answers = pipeline.predict(X)[:, None] if name == "regressor" else pipeline.predict_proba(X)
         for dtype in np.float32, np.float64:
             yield f"sklearn-{name}-{dtype.__name__[-2:]}", to_onnx(pipeline, X.astype(dtype)), answers
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    apart = make_column_transformer((StandardScaler(), ["c", "a"]), (MinMaxScaler(), ["b"]))
+    for name, steps, rows in (
+        ("frame-32", [StandardScaler()], frame),  # in float64, but the converter joins its columns in float32
+        ("imputer-32", [SimpleImputer(), RobustScaler()], frame.astype(np.float32)),
+        ("columns-64", [apart], frame),
+    ):
+        pipeline = make_pipeline(*steps, MLPRegressor(**small)).fit(rows, X[:, 0] * X[:, 1])
+        yield f"sklearn-{name}", to_onnx(pipeline, rows), pipeline.predict(rows)[:, None]
 
 
 def main() -> None:

@@ -124,3 +124,78 @@ func (b BatchNorm) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *
 	kernel.MultiplyAdd(centered, centered, kernel.Repeated(c.first, x.Rows), kernel.Repeated(c.second, x.Rows))
 	kernel.MultiplyAdd(kernel.Of(dx), dz, kernel.Repeated(c.gain, x.Rows), centered)
 }
+
+// LayerNorm gives each row a mean of 0 and a variance of 1 over its inputs, then a
+// learnt scale and shift for each input, then the Activation (Ba et al., 2016). Unlike
+// [BatchNorm] it treats each row alone, so any optimizer can train it.
+//
+// Its parameters are the scales and then the shifts.
+type LayerNorm struct {
+	Activation Activation // nil: linear
+	Epsilon    float64    // added to the variance; 0: 1e-5
+}
+
+func (l LayerNorm) epsilon() float64 { return cmp.Or(l.Epsilon, 1e-5) }
+
+// Shape implements [Layer].
+func (l LayerNorm) Shape(inputs int) (Shape, error) {
+	shape := Shape{Outputs: inputs, Params: 2 * inputs, Cache: cacheFor(l.Activation, inputs)}
+	return shape, cmp.Or(check.NotNegative("Epsilon", l.Epsilon), checkActivation(l.Activation, inputs))
+}
+
+// Init implements [Layer].
+func (LayerNorm) Init(p *Pass) {
+	for j := range len(p.Params) / 2 {
+		p.Params[j] = 1
+	}
+}
+
+// normalize sets dst from the row x, and returns 1/deviation.
+func (l LayerNorm) normalize(dst, x []float64) (precision float64) {
+	n := float64(len(x))
+	mean := kernel.Sum(x) / n
+	for j, v := range x {
+		dst[j] = v - mean
+	}
+	precision = 1 / math.Sqrt(kernel.Dot(dst, dst)/n+l.epsilon())
+	kernel.Scale(dst, precision, dst)
+	return precision
+}
+
+// Forward implements [Layer].
+func (l LayerNorm) Forward(p *Pass) {
+	x, z := kernel.Of(p.X), kernel.Of(p.preactivations())
+	for i := range x.Rows {
+		l.normalize(z.Row(i), x.Row(i))
+	}
+	scales, shifts := p.Params[:x.Cols], p.Params[x.Cols:]
+	kernel.MultiplyAdd(z, z, kernel.Repeated(scales, x.Rows), kernel.Repeated(shifts, x.Rows))
+	if l.Activation != nil {
+		l.Activation.Forward(p.Y, p.preactivations())
+	}
+}
+
+// Backward implements [Layer].
+func (l LayerNorm) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass) {
+	if l.Activation != nil {
+		l.Activation.Backward(dy, p.preactivations(), p.Y)
+	}
+	x := kernel.Of(p.X)
+	scales, dscales, dshifts := p.Params[:x.Cols], dparams[:x.Cols], dparams[x.Cols:]
+	clear(dparams)
+	for i := range x.Rows {
+		normal, grad := dx.RawRowView(i), dy.RawRowView(i)
+		precision := l.normalize(normal, x.Row(i))
+		for j, dz := range grad {
+			dscales[j] += dz * normal[j]
+			dshifts[j] += dz
+			grad[j] = dz * scales[j]
+		}
+		// Each input also moves the row's mean and its variance.
+		byMean := kernel.Sum(grad) / float64(x.Cols)
+		byVariance := kernel.Dot(grad, normal) / float64(x.Cols)
+		for j := range normal {
+			normal[j] = precision * (grad[j] - byMean - byVariance*normal[j])
+		}
+	}
+}
