@@ -12,9 +12,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/blend"
+	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/parallel"
 	"github.com/backprop/backprop/internal/report"
@@ -266,8 +267,8 @@ func (r *round) judge(attempts []attempt) (result foldResult, err error) {
 		if err != nil {
 			return result, err
 		}
-		floats.AddScaled(onTrain.RawMatrix().Data, share, predicted.RawMatrix().Data)
-		floats.AddScaled(result.predicted.RawMatrix().Data, share, a.predicted.RawMatrix().Data)
+		blend.Add(kernel.Of(onTrain), share, predicted.RawMatrix().Data)
+		blend.Add(kernel.Of(result.predicted), share, a.predicted.RawMatrix().Data)
 		result.weights = max(result.weights, a.weights())
 	}
 	result.train = r.truth.Sum(r.train, onTrain)

@@ -11,9 +11,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/blend"
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/explain"
 	"github.com/backprop/backprop/internal/features"
+	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
 )
 
@@ -192,8 +194,8 @@ func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error)
 			if err != nil {
 				return nil, err
 			}
-			own := d.RawMatrix().Data
-			floats.AddScaled(slopes.RawMatrix().Data[part*len(own):][:len(own)], m.shares[part][k], own)
+			own := kernel.Of(slopes).View(part*n.Outputs(), 0, n.Outputs(), e.Width())
+			blend.Add(own, m.shares[part][k], d.RawMatrix().Data)
 		}
 	}
 	predicted, err := m.predictValues(values)

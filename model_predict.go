@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/blend"
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/features"
@@ -167,18 +168,12 @@ func sameBuild(a, b *Network) bool {
 
 // blend sets out, whose rows lie end to end, to the ensembles' outputs for the encoded rows x.
 func (s *modelScratch) blend(out, x kernel.Matrix) {
-	all := out.Data[:out.Rows*out.Cols]
-	clear(all)
+	clear(out.Data[:out.Rows*out.Cols])
+	width := out.Cols / len(s.ensembles)
 	for i, e := range s.ensembles {
+		mean := out.View(0, i*width, out.Rows, width)
 		for k, n := range e.Networks {
-			y, share := s.stacks[i][k].Forward(n.params, x).Data, s.shares[i][k]
-			if len(s.ensembles) == 1 {
-				kernel.Combine(all, 1, all, share, y)
-				continue
-			}
-			for row, v := range y {
-				all[row*out.Cols+i] += share * v
-			}
+			blend.Add(mean, s.shares[i][k], s.stacks[i][k].Forward(n.params, x).Data)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/blend"
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/stats"
@@ -29,8 +30,7 @@ func (e Ensemble) Predict(x mat.Matrix) (*mat.Dense, error) {
 		if mean == nil {
 			mean = mat.NewDense(out.RawMatrix().Rows, out.RawMatrix().Cols, nil)
 		}
-		sum := mean.RawMatrix().Data
-		kernel.Combine(sum, 1, sum, share, out.RawMatrix().Data)
+		blend.Add(kernel.Of(mean), share, out.RawMatrix().Data)
 	})
 	if err != nil {
 		return nil, err
@@ -94,10 +94,12 @@ func (e Ensemble) check() error {
 	first := e.Networks[0]
 	for i, n := range e.Networks {
 		if n.check() != nil {
-			return fmt.Errorf("backprop: network %d of the Ensemble is nil or empty; make it with New or LoadNetwork", i)
+			return fmt.Errorf("backprop: network %d of the Ensemble is nil or empty; "+
+				"make it with New or LoadNetwork", i)
 		}
 		if n.Inputs() != first.Inputs() || n.Outputs() != first.Outputs() {
-			return fmt.Errorf("backprop: network %d of the Ensemble has %d inputs and %d outputs, but network 0 has %d and %d; they must agree",
+			return fmt.Errorf("backprop: network %d of the Ensemble has %d inputs and %d outputs, "+
+				"but network 0 has %d and %d; they must agree",
 				i, n.Inputs(), n.Outputs(), first.Inputs(), first.Outputs())
 		}
 	}
@@ -105,7 +107,8 @@ func (e Ensemble) check() error {
 		return nil
 	}
 	if len(e.Weights) != len(e.Networks) {
-		return fmt.Errorf("backprop: the Ensemble has %d weights for %d networks; give one each, or nil", len(e.Weights), len(e.Networks))
+		return fmt.Errorf("backprop: the Ensemble has %d weights for %d networks; give one each, or nil",
+			len(e.Weights), len(e.Networks))
 	}
 	for _, w := range e.Weights {
 		if err := check.NotNegative("one of the Ensemble's Weights", w); err != nil {
@@ -128,9 +131,10 @@ func (e Ensemble) saved() (s savedEnsemble, err error) {
 	if err := e.check(); err != nil {
 		return s, err
 	}
-	s = savedEnsemble{make([]savedNetwork, len(e.Networks)), e.Weights}
+	s = savedEnsemble{Networks: make([]savedNetwork, len(e.Networks)), Weights: e.Weights}
 	for i, n := range e.Networks {
-		if s.Networks[i], err = n.saved(); err != nil {
+		s.Networks[i], err = n.saved()
+		if err != nil {
 			return s, err
 		}
 	}
@@ -138,9 +142,10 @@ func (e Ensemble) saved() (s savedEnsemble, err error) {
 }
 
 func (s savedEnsemble) ensemble() (e Ensemble, err error) {
-	e = Ensemble{make([]*Network, len(s.Networks)), s.Weights}
+	e = Ensemble{Networks: make([]*Network, len(s.Networks)), Weights: s.Weights}
 	for i, n := range s.Networks {
-		if e.Networks[i], err = n.network(); err != nil {
+		e.Networks[i], err = n.network()
+		if err != nil {
 			return Ensemble{}, err
 		}
 	}

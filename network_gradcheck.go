@@ -54,7 +54,8 @@ func (n *Network) CheckGradients(x, y mat.Matrix, loss Loss) error {
 // checkLayerGradients checks layer i, and leaves its outputs for the next.
 func checkLayerGradients(ws *workspace, i int) error {
 	s, p := &ws.stages[i], &ws.passes[i]
-	x, y, state := kernel.Of(p.X).Data, kernel.Of(p.Y).Data, slices.Clone(p.State)
+	x, y := kernel.Of(p.X).Data, kernel.Of(p.Y).Data
+	state := slices.Clone(p.State)
 	forward := func() []float64 {
 		copy(p.State, state)
 		seedPCG(&ws.generator, 0, layerStream, uint64(i))
@@ -74,7 +75,8 @@ func checkLayerGradients(ws *workspace, i int) error {
 	}
 
 	// Random weights on the outputs stand in for the layers above and the loss.
-	dy, dx, dparams := make([]float64, len(y)), kernel.Of(ws.deltas[i]).Data, make([]float64, s.Params)
+	dy, dparams := make([]float64, len(y)), make([]float64, s.Params)
+	dx := kernel.Of(ws.deltas[i]).Data
 	Normal{}.Draw(dy, 0, 0, rand.New(rand.NewPCG(1, uint64(i))))
 	prepare := func() {
 		copy(kernel.Of(ws.deltas[i+1]).Data, dy)
@@ -83,7 +85,7 @@ func checkLayerGradients(ws *workspace, i int) error {
 	}
 	prepare()
 	s.Backward(ws.deltas[i], dparams, ws.deltas[i+1], p)
-	f := weightedSum{forward, outputs, dy}
+	f := weightedSum{eval: forward, terms: outputs, weights: dy}
 	if at, err := f.checkGradient(p.Params, dparams); err != nil {
 		return fmt.Errorf("for weight %d, Backward %w", at, err)
 	}
@@ -110,7 +112,8 @@ func checkLayerGradients(ws *workspace, i int) error {
 		engine.BackwardByRow(&layerCaller{layer: s.Layer}, p.forEngine(ws.deltas[i], nil, ws.deltas[i+1]), byRow)
 		kernel.ColumnSums(dparams, byRow)
 		if !agrees() {
-			return errors.New("its Backward gives other gradients on single rows; keep what a row needs in p.Cache, or set CouplesRows")
+			return errors.New("its Backward gives other gradients on single rows; " +
+				"keep what a row needs in p.Cache, or set CouplesRows")
 		}
 	}
 	return nil
@@ -126,11 +129,11 @@ func checkLossGradient(ws *workspace, c *criterion) error {
 		c.eval(ws)
 		return ws.losses[:ws.rows]
 	}
-	f := weightedSum{eval, slices.Clone(eval()), slices.Repeat([]float64{1}, ws.rows)}
+	f := weightedSum{eval: eval, terms: slices.Clone(eval()), weights: slices.Repeat([]float64{1}, ws.rows)}
 	switch {
 	case !kernel.Finite(f.terms):
 		return errors.New("its Eval leaves losses unset or not finite")
-	case c.form == onOutputs && !slices.Equal(out.Data, outputs) || !slices.Equal(kernel.Of(ws.target).Data, targets):
+	case c.form == onOutputs && !slices.Equal(out.Data, outputs), !slices.Equal(kernel.Of(ws.target).Data, targets):
 		return errors.New("its Eval changes out or target")
 	}
 	if at, err := f.checkGradient(outputs, slices.Clone(grad)); err != nil {
@@ -166,7 +169,8 @@ func (f weightedSum) checkGradient(v, grad []float64) (at int, err error) {
 		}
 		// A shorter step gets clear of most kinks and sharp curves. Those that
 		// remain leave the slope uncertain by as much as it differs between the sides.
-		if near, bend, noise := f.slope(&v[at], 1e-7); math.Abs(near-grad[at]) > tolerance+noise+bend {
+		near, bend, noise := f.slope(&v[at], 1e-7)
+		if math.Abs(near-grad[at]) > tolerance+noise+bend {
 			return at, fmt.Errorf("gives %.6g but finite differences give %.6g", grad[at], slope)
 		}
 	}

@@ -171,11 +171,26 @@ func (t *Targets) Calibrate(p *mat.Dense) (inverseTemperature float64) {
 // Mix returns the sum of the predictions, each times its share.
 func Mix(predictions []*mat.Dense, shares []float64) *mat.Dense {
 	rows, cols := predictions[0].Dims()
-	sum := make([]float64, rows*cols)
+	mean := mat.NewDense(rows, cols, nil)
 	for i, p := range predictions {
 		if shares[i] > 0 {
-			kernel.Combine(sum, 1, sum, shares[i], p.RawMatrix().Data)
+			Add(kernel.Of(mean), shares[i], p.RawMatrix().Data)
 		}
 	}
-	return mat.NewDense(rows, cols, sum)
+	return mean
+}
+
+// Add adds one member's share to a weighted mean, which may be some of the columns
+// of a wider matrix. The member's rows lie end to end.
+func Add(mean kernel.Matrix, share float64, member []float64) {
+	if mean.Stride == mean.Cols {
+		all := mean.Data[:mean.Rows*mean.Cols]
+		kernel.Combine(all, 1, all, share, member)
+		return
+	}
+	for i := range mean.Rows {
+		for j, v := range member[i*mean.Cols:][:mean.Cols] {
+			mean.Data[i*mean.Stride+j] += share * v
+		}
+	}
 }
