@@ -56,54 +56,106 @@ func (lm LevenbergMarquardt) Start(o *Objective) (Step, error) {
 	o.RequireSteady()
 	o.gaussNewton().maxBytes = lm.MaxBytes
 	state := o.State(3)
-	mu, decay, trust := &state[0], &state[1], &state[2]
+	r := &lmRun{LevenbergMarquardt: lm, o: o, mu: &state[0], decay: &state[1], trust: &state[2]}
+	_, mse := o.eval.loss.(MSE)
 	if lm.Bayesian {
-		if _, mse := o.eval.loss.(MSE); !mse && !o.eval.isLikelihood() {
+		if !mse && !o.eval.isLikelihood() {
 			return nil, fmt.Errorf("it is Bayesian only with MSE or cross-entropy, not %s; use WeightDecay",
 				report.Literal(o.eval.loss))
 		}
 		if o.settings.WeightDecay > 0 {
 			return nil, errors.New("it finds its own decay when Bayesian; leave WeightDecay at 0")
 		}
-		o.newton.trace, o.decay = true, *decay // not 0 after a checkpoint
+		o.newton.trace = true
 		o.newton.units = newTargetUnits(o)
+		o.decay = *r.decay // not 0 after a checkpoint
 	}
-	trial := kernel.Aligned(o.Len())
-	return func(w []float64) (Stop, error) {
-		if o.newton.units.Unknown() && o.usable(w) {
-			o.newton.units.Learn(w, o.newton.survey(w).outputs)
-		}
+	_, alone := o.settings.Optimizer.(LevenbergMarquardt) // no other optimizer moves the weights
+	o.newton.mayLookAhead = alone && mse && !lm.Bayesian && o.decay == 0 && o.settings.MinGradient == 0
+	r.trial = kernel.Aligned(o.Len())
+	return r.step, nil
+}
+
+type lmRun struct {
+	LevenbergMarquardt
+	o                *Objective
+	mu, decay, trust *float64 // in the checkpoint
+	trial            []float64
+}
+
+func (r *lmRun) step(w []float64) (Stop, error) {
+	o, g := r.o, r.o.newton
+	if g.units.Unknown() && o.usable(w) {
+		g.units.Learn(w, g.survey(w).outputs)
+	}
+	if !g.isAhead || !kernel.Identical(w, g.w) {
 		if err := o.Linearize(w); err != nil {
 			return StopNone, err
 		}
-		if lm.Bayesian {
-			// Errors from before the network has found the signal say nothing of
-			// the noise. Taken at face value they crush the weights for good.
-			*trust = min(1, max(1.3**trust, 1e-4))
-			*decay = o.supportedDecay(w, *decay, *trust)
-			o.decay = *decay
+	}
+	if r.Bayesian {
+		// Errors from before the network has found the signal say nothing of
+		// the noise. Taken at face value they crush the weights for good.
+		*r.trust = min(1, max(1.3**r.trust, 1e-4))
+		*r.decay = o.supportedDecay(w, *r.decay, *r.trust)
+		o.decay = *r.decay
+	}
+	before := g.loss(w)
+	for o.mu = max(cmp.Or(*r.mu, r.Mu, 1e-3), leastMu); o.mu <= mostMu; o.mu *= 10 {
+		if err := o.Err(); err != nil {
+			return StopNone, err
 		}
-		before := o.Loss(w)
-		for o.mu = max(cmp.Or(*mu, lm.Mu, 1e-3), leastMu); o.mu <= mostMu; o.mu *= 10 {
-			if err := o.Err(); err != nil {
-				return StopNone, err
-			}
-			if !o.Solve(trial, 2*o.mu) { // the curvature of MSE is 2·JᵀJ/N
-				continue
-			}
-			kernel.Combine(trial, 1, trial, 1, w)
-			// Most trials succeed, and then the next epoch needs this gradient.
-			if after, _ := o.Gradient(trial); after < before {
-				copy(w, trial)
-				o.mu = max(o.mu/10, leastMu)
-				*mu = o.mu
-				return StopNone, nil
-			}
+		if !o.Solve(r.trial, 2*o.mu) { // the curvature of MSE is 2·JᵀJ/N
+			continue
 		}
-		*mu = 0 // other rows may yet be learnt
-		return StopMu, nil
-	}, nil
+		kernel.Combine(r.trial, 1, r.trial, 1, w)
+		if g.try(r.trial) < before {
+			copy(w, r.trial)
+			r.trial = g.accept(r.trial)
+			o.mu = max(o.mu/10, leastMu)
+			*r.mu = o.mu
+			return StopNone, nil
+		}
+	}
+	*r.mu = 0 // other rows may yet be learnt
+	return StopMu, nil
 }
+
+// loss is the objective at w, which has been linearized.
+func (g *gaussNewton) loss(w []float64) float64 {
+	if g.spare != nil {
+		return g.system.(lsq.Summarizer).Loss()
+	}
+	return g.o.Loss(w)
+}
+
+// try returns the objective at a trial point. Most trials succeed, so it also finds what
+// the next epoch needs: the gradient, or the whole curvature if that costs no more.
+func (g *gaussNewton) try(w []float64) float64 {
+	if g.spare == nil {
+		loss, _ := g.o.Gradient(w)
+		return loss
+	}
+	g.at = w
+	g.spareBuilt = g.spare.Build(g.source, w, nil, g.spareBuilt && g.firstInputsStay())
+	if !g.spareBuilt {
+		return math.Inf(1)
+	}
+	return g.spare.(lsq.Summarizer).Loss()
+}
+
+// accept moves to the last trial point. It may keep w, and returns a vector to use instead.
+func (g *gaussNewton) accept(w []float64) []float64 {
+	if g.spare != nil {
+		g.system, g.spare = g.spare, g.system
+		g.w, w = w, g.w
+		g.isAhead = true
+	}
+	return w
+}
+
+// firstInputsStay reports whether the first layer that has weights takes the rows as they are.
+func (g *gaussNewton) firstInputsStay() bool { return g.o.eval.stages[0].Params > 0 }
 
 // newTargetUnits returns nil unless the loss is MSE and the last layer is linear.
 func newTargetUnits(o *Objective) *lsq.Units {
@@ -155,15 +207,16 @@ func (o *Objective) Linearize(w []float64) error {
 		return errors.New("it must call RequireSteady before it can Linearize")
 	}
 	g := o.gaussNewton()
-	sameRows := g.built && o.eval.stages[0].Params > 0
-	g.built = false
+	sameRows := g.built && g.firstInputsStay()
+	g.built, g.isAhead = false, false
 	if err := g.prepare(); err != nil {
 		return err
 	}
-	_, grad := o.lossGradient(w)
 	g.w = append(g.w[:0], w...)
 	g.units.Standardize(g.w)
-	if g.system.NeedsGradient() {
+	g.at = g.w
+	if _, dual := g.system.(lsq.Summarizer); !dual {
+		_, grad := o.lossGradient(w)
 		g.gradient = append(g.gradient[:0], grad...)
 		g.units.StandardizeGradient(g.gradient)
 	}
@@ -197,6 +250,14 @@ type gaussNewton struct {
 	rows   *engine.Batch // with targets in those units
 	built  bool
 
+	// With very many weights for the rows, the curvature at a trial point costs no more
+	// than its gradient. LevenbergMarquardt then builds that in a spare system.
+	mayLookAhead bool
+	spare        lsq.System
+	spareBuilt   bool
+	isAhead      bool // system was built by a trial, and can tell the loss and the gradient's length
+
+	at          []float64 // the weights for source
 	source      lsq.Source
 	w, gradient []float64 // in those units
 }
@@ -213,7 +274,11 @@ func (o *Objective) gaussNewton() *gaussNewton {
 func (g *gaussNewton) release() {
 	if g != nil && g.system != nil {
 		lsq.Release(g.system)
-		g.system, g.rows, g.built = nil, nil, false
+		if g.spare != nil {
+			lsq.Release(g.spare)
+		}
+		g.system, g.spare, g.rows = nil, nil, nil
+		g.built, g.spareBuilt, g.isAhead = false, false, false
 	}
 }
 
@@ -237,6 +302,9 @@ func (g *gaussNewton) prepare() error {
 		least = min(least, form.Bytes)
 		if form.Bytes <= limit {
 			g.system, g.rows = form.New(&e.team, e.workers), g.inUnits(b)
+			if g.mayLookAhead && form.Quick && 2*form.Bytes <= limit {
+				g.spare = form.New(&e.team, e.workers)
+			}
 			e.jacobians = append(e.jacobians, make([]*engine.Jacobian, e.workers-len(e.jacobians))...)
 			return nil
 		}
@@ -271,7 +339,7 @@ func (g *gaussNewton) factors(worker, from, to int, f *lsq.Factors) bool {
 		}
 		e.jacobians[worker] = engine.NewJacobian(newStack(stages, e.state, lossFor[float64](&e.criterion)))
 	}
-	e.jacobians[worker].Fill(f, g.w, g.rows, from, to)
+	e.jacobians[worker].Fill(f, g.at, g.rows, from, to)
 	return true
 }
 

@@ -315,3 +315,20 @@ func TestLMSaysWhenItLearntNothing(t *testing.T) {
 		t.Errorf("on scaled inputs: %v", result)
 	}
 }
+
+// A wrapper keeps LevenbergMarquardt from building the curvature at its trial points.
+func TestLMOnFewRowsAndManyWeightsTakesTheSameSteps(t *testing.T) {
+	x, y := normalMatrix(12, 40, 1), normalMatrix(12, 1, 2)
+	net, lm := tanhNet(t, 40, 30, 1), LevenbergMarquardt{Mu: 1e-4}
+	plain := net.Clone()
+	got := trainNet(t, net, x, y, Training{Optimizer: lm, Epochs: 3})
+	want := trainNet(t, plain, x, y, Training{Optimizer: struct{ Optimizer }{lm}, Epochs: 3})
+	wantNear(t, "weights", net.Params(), plain.Params(), 1e-9)
+	for i, w := range want.History {
+		g := got.History[i]
+		wantNear(t, "ratios", []float64{g.Loss / w.Loss, g.Gradient / w.Gradient, g.Mu / w.Mu}, []float64{1, 1, 1}, 1e-6)
+	}
+	if got.Loss != netLoss(t, net, x, y, nil) {
+		t.Errorf("the result's loss of %v is not that of the weights", got.Loss)
+	}
+}

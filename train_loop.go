@@ -14,6 +14,7 @@ import (
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/lsq"
 )
 
 // A run is one call of Train: the loop over epochs that serves every optimizer.
@@ -191,6 +192,11 @@ func (r *run) measure(record *Epoch) error {
 	o, w := r.objective, r.net.params
 	var grad []float64
 	o.batch = r.all
+	if o.newton != nil && o.newton.isAhead { // its loss may differ in the last bit, so r.exact stays false
+		summary := o.newton.system.(lsq.Summarizer)
+		record.Loss, record.Gradient = summary.Loss(), summary.GradientLength()
+		return r.checkLoss(record.Loss)
+	}
 	switch {
 	case o.steady:
 		record.Loss, grad = o.lossGradient(w)

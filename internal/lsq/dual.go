@@ -1,6 +1,8 @@
 package lsq
 
 import (
+	"math"
+
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
 )
@@ -43,6 +45,7 @@ func dualForm(p Problem) Form {
 	return Form{
 		design: design{Problem: p, dual: true},
 		Bytes:  8*numbers + choleskyBytes(n, p.Trace),
+		Quick:  p.Outputs == 1 && cost < float64(p.Rows)*float64(p.weights()),
 		cost:   cost + choleskyCost(n),
 		make: func(c *common) System {
 			s := &dual{common: c, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, c.workers)}
@@ -121,6 +124,21 @@ func (s *dual) multiply(program *kernel.Program[float64], worker, i int) {
 			}
 		}
 	}
+}
+
+func (s *dual) Loss() float64 {
+	r := s.factors.residuals.Data
+	return kernel.Dot(r, r) / 2
+}
+
+// GradientLength is the root of rᵀ·JJᵀ·r.
+func (s *dual) GradientLength() float64 {
+	r, sum := s.factors.residuals.Data, 0.0
+	for i, residual := range r {
+		row := s.gram.Row(i)
+		sum += residual * (row[i]*residual + 2*kernel.Dot(row[i+1:], r[i+1:]))
+	}
+	return math.Sqrt(max(sum, 0))
 }
 
 // assemble gives the factorisation a copy of JJᵀ to use up.

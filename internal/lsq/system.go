@@ -15,8 +15,6 @@ type System interface {
 	// The gradient is Jᵀr, for residuals r. Both slices must stay as they are until the next Build.
 	// With sameRows, the first layer's inputs are those of the last Build, which was seen through.
 	Build(source Source, w, gradient []float64, sameRows bool) bool
-	// NeedsGradient reports whether Build reads its gradient.
-	NeedsGradient() bool
 	// Solve sets d so that (JᵀJ + (decay + damping)·I)·d = −(Jᵀr + decay·w).
 	// It reports false if rounding has left the matrix without a factorisation.
 	Solve(d []float64, decay, damping float64) bool
@@ -26,10 +24,19 @@ type System interface {
 	shared() *common
 }
 
+// A Summarizer is a System that holds all the residuals r, and so needs no gradient to Build.
+type Summarizer interface {
+	// Loss is ½·rᵀr.
+	Loss() float64
+	// GradientLength is that of Jᵀr, to about eight digits of the longest that such residuals could give.
+	GradientLength() float64
+}
+
 // A Form is a way to solve a Problem, and what it takes.
 type Form struct {
 	design
 	Bytes float64
+	Quick bool    // its System is a Summarizer, and Build costs no more than a gradient
 	cost  float64 // multiplications for one step
 	make  func(*common) System
 }
@@ -81,8 +88,6 @@ type common struct {
 }
 
 func (c *common) shared() *common { return c }
-
-func (c *common) NeedsGradient() bool { return !c.dual }
 
 func (c *common) team() *parallel.Team { return c.chol.team }
 
