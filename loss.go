@@ -144,7 +144,9 @@ type criterion struct {
 	form   lossForm
 
 	steepness, smoothing float64 // on logits
-	inFloat32            bool
+
+	inFloat32  bool
+	manyPasses bool // over the same rows
 }
 
 type lossForm int

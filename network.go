@@ -249,7 +249,8 @@ func (n *Network) SetParams(params []float64) error {
 	if len(params) != len(n.params) {
 		return fmt.Errorf("backprop: %d parameters were given, but the network has %d", len(params), len(n.params))
 	}
-	if i := slices.IndexFunc(params, func(v float64) bool { return !check.IsFinite(v) }); i >= 0 {
+	if !kernel.Finite(params) {
+		i := slices.IndexFunc(params, func(v float64) bool { return !check.IsFinite(v) })
 		return fmt.Errorf("backprop: parameter %d is %v; weights must be finite", i, params[i])
 	}
 	copy(n.params, params)

@@ -209,6 +209,9 @@ func (n *Network) Float32() (*Float32Network, error) {
 }
 
 func checkWeightsFitFloat32(params []float64) error {
+	if engine.Length(params) < math.MaxFloat32 {
+		return nil
+	}
 	i := slices.IndexFunc(params, func(w float64) bool { return !(math.Abs(w) <= math.MaxFloat32) })
 	if i >= 0 {
 		return fmt.Errorf("backprop: weight %d is %v, which float32 cannot hold; stay in float64", i, params[i])

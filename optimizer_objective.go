@@ -37,7 +37,8 @@ type Objective struct {
 	abandoned  bool    // the context has ended, and cut a pass over the rows short
 
 	// When steady, the gradient that the loop finds after one step serves the next.
-	known         bool
+	ready         bool // and the loop vouches that the weights have not changed since
+	known         bool // or they must be compared with knownAt
 	knownAt       []float64
 	knownLoss     float64
 	knownGradient []float64
@@ -254,13 +255,13 @@ func (o *Objective) descend(moments [][]float64, next func() []engine.Update) St
 			return StopNone, o.fault
 		}
 		d.Updates = next()
-		if o.steady && o.knows(w) {
-			o.eval.Descend(w, d)
+		if o.ready || o.knows(w) {
+			o.eval.Descend(w, d, o.ready)
 		} else {
 			o.record(o.eval.Step(w, o.batch, d))
 			o.abandoned = o.eval.Abandoned()
 		}
-		o.known = false
+		o.known, o.ready = false, false
 		return StopNone, nil
 	}
 }

@@ -1,19 +1,23 @@
 package backprop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/rowset"
 )
 
 // Loss returns the mean loss over the rows of x and y. A nil loss is chosen as in [Training].
@@ -104,4 +108,155 @@ func (e *evaluator) interrupted() bool {
 	}
 	e.noticed.CompareAndSwap(nil, new(time.Now()))
 	return time.Since(*e.noticed.Load()) > grace
+}
+
+// newSamples checks rows of inputs and targets against a network. Errors put
+// prefix before the matrices' names.
+func newSamples(
+	n *Network, c *criterion, prefix string, x, y mat.Matrix, weights []float64,
+) (*engine.Samples, error) {
+	xName, yName := prefix+"x", prefix+"y"
+	inputs, err := newSource(xName, x)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := newSource(yName, y)
+	if err != nil {
+		return nil, err
+	}
+	err = cmp.Or(
+		check.Columns(xName, inputs.Rows, inputs.Cols, n.Inputs(), "inputs"),
+		check.Columns(yName, targets.Rows, targets.Cols, n.Outputs(), "outputs"))
+	if err != nil {
+		return nil, err
+	}
+	if inputs.Rows != targets.Rows {
+		return nil, fmt.Errorf("backprop: %s is %d×%d but %s is %d×%d; each needs one row per sample",
+			xName, inputs.Rows, inputs.Cols, yName, targets.Rows, targets.Cols)
+	}
+	if scalings := c.leadingRescales(); scalings != nil {
+		inputs.Prepare = func(block kernel.Matrix) {
+			for _, s := range scalings {
+				kernel.Standardize(block, block, s.Center, s.Scale)
+			}
+		}
+	}
+	s := &engine.Samples{X: inputs, Y: targets, Weights: weights}
+	const mostCopied = 16 << 20 // numbers; beyond, the memory matters more than the time
+	_, encoded := x.(*rowset.Matrix)
+	copies := c.inFloat32 && c.manyPasses && !encoded && inputs.Rows <= mostCopied/inputs.Cols
+	if !copies || !s.X.Narrow() {
+		err = checkNumbers(xName, &s.X, c.inFloat32)
+	}
+	err = cmp.Or(
+		err,
+		checkNumbers(yName, &s.Y, c.inFloat32),
+		checkRowWeights(prefix, weights, inputs.Rows))
+	if err != nil {
+		return nil, err
+	}
+	if err := c.prepareTargets(yName, &s.Y); err != nil {
+		return nil, err
+	}
+	return s, c.checkOutputs(n, x)
+}
+
+// newSource copies m only if it is of a kind that cannot be read where it is.
+func newSource(name string, m mat.Matrix) (engine.Source, error) {
+	if encoded, ok := m.(*rowset.Matrix); ok && encoded.Len() > 0 {
+		return engine.EncodedSource(encoded), nil
+	}
+	dense, err := check.Dense(name, m)
+	if err != nil {
+		return engine.Source{}, err
+	}
+	if rows, _ := dense.Dims(); rows > math.MaxInt32 {
+		return engine.Source{}, fmt.Errorf("backprop: %s has %d rows; a Trainer takes up to %d at a time",
+			name, rows, math.MaxInt32)
+	}
+	return engine.DenseSource(kernel.Of(dense)), nil
+}
+
+// checkNumbers refuses NaN, Inf, and what would round to Inf.
+func checkNumbers(name string, s *engine.Source, inFloat32 bool) error {
+	find := engine.FirstUnfit[float64]
+	if inFloat32 {
+		find = engine.FirstUnfit[float32]
+	}
+	row, col, found := find(s)
+	if !found {
+		return nil
+	}
+	numbers := s.DenseRow(row)
+	if err := check.FiniteRows(name, kernel.Shaped(numbers, 1, s.Cols), row); err != nil {
+		return err
+	}
+	return fmt.Errorf("backprop: %s has %v at row %d, column %d (counting from 0), which is too large "+
+		"for float32; scale the column, or leave Float32 off", name, numbers[col], row, col)
+}
+
+func checkRowWeights(prefix string, weights []float64, rows int) error {
+	if weights == nil {
+		return nil
+	}
+	if len(weights) != rows {
+		return fmt.Errorf("backprop: there are %d %sweights for %d rows; give one for each row",
+			len(weights), prefix, rows)
+	}
+	for i, w := range weights {
+		if !(w >= 0 && check.IsFinite(w)) {
+			return fmt.Errorf("backprop: the weight of %srow %d is %v; it must be finite and not negative",
+				prefix, i, w)
+		}
+	}
+	sum := kernel.Sum(weights)
+	if !(sum >= 1e-300 && check.IsFinite(sum)) {
+		return fmt.Errorf("backprop: the weights of the %srows sum to %v; "+
+			"the sum must be finite and at least 1e-300",
+			prefix, sum)
+	}
+	return nil
+}
+
+// classCount is the number of classes that the targets stand for: one column means no or yes.
+func classCount(y *engine.Source) int { return max(2, y.Cols) }
+
+// eachClass calls f with the class of each row.
+func eachClass(y *engine.Source, f func(row, class int)) {
+	y.EachRow(func(row int, targets []float64) {
+		switch {
+		case len(targets) > 1:
+			f(row, floats.MaxIdx(targets))
+		case targets[0] > 0.5:
+			f(row, 1)
+		default:
+			f(row, 0)
+		}
+	})
+}
+
+// balancedWeights gives every class that is present the same total weight, and keeps the sum of all.
+func balancedWeights(s *engine.Samples) []float64 {
+	weights := make([]float64, classCount(&s.Y))
+	eachClass(&s.Y, func(row, class int) { weights[class] += s.Weight(row) })
+	present := floats.Count(func(w float64) bool { return w > 0 }, weights)
+	share := kernel.Sum(weights) / float64(present)
+	for class, total := range weights {
+		weights[class] = share / cmp.Or(total, share)
+	}
+	return weights
+}
+
+// weighByClass returns s with each row's weight multiplied by that of its class.
+func weighByClass(prefix string, s *engine.Samples, classWeights []float64) (*engine.Samples, error) {
+	if classes := classCount(&s.Y); len(classWeights) != classes {
+		return nil, fmt.Errorf("backprop: there are %d ClassWeights for %d classes", len(classWeights), classes)
+	}
+	if err := checkTargetProbabilities(&s.Y, false); err != nil {
+		return nil, fmt.Errorf("backprop: weights by class need targets from 0 to 1, such as OneHot gives, "+
+			"but in %sy %w", prefix, err)
+	}
+	weighted := engine.Samples{X: s.X, Y: s.Y, Weights: make([]float64, s.Y.Rows)}
+	eachClass(&s.Y, func(row, class int) { weighted.Weights[row] = s.Weight(row) * classWeights[class] })
+	return &weighted, checkRowWeights(prefix, weighted.Weights, s.Y.Rows)
 }

@@ -198,6 +198,12 @@ func (r *run) measure(record *Epoch) error {
 		return r.checkLoss(record.Loss)
 	}
 	switch {
+	case r.trustsGradient():
+		if r.earlier.params != nil { // after a step, the engine has the weights
+			w = nil
+		}
+		record.Loss = o.eval.Evaluate(w, r.all, engine.InTraining|engine.WithGradient)
+		record.Gradient, o.ready = o.eval.GradientLength(), true
 	case o.steady:
 		record.Loss, grad = o.lossGradient(w)
 	case r.settings.MinGradient > 0:
@@ -222,6 +228,13 @@ func (r *run) measure(record *Epoch) error {
 	}
 	r.result.Loss, r.exact = record.Loss, true
 	return r.checkLoss(record.Loss)
+}
+
+// trustsGradient reports whether the gradient after one epoch can serve the next without
+// a look at the weights, as nothing else can touch them. That spares a few passes over them.
+func (r *run) trustsGradient() bool {
+	o := r.objective
+	return o.steady && o.descends && r.builtIn && o.decay == 0 && r.settings.Progress == nil
 }
 
 // loss is that of the present weights over all rows.
@@ -302,7 +315,6 @@ func (r *run) validate(record *Epoch) Stop {
 // finish leaves the network with the weights that the caller should have, however the loop ended.
 func (r *run) finish(ctx context.Context, err error) (Result, error) {
 	o := r.objective
-	o.eval.SyncMoments()
 	switch ended := o.ctx.Err(); {
 	case ended == nil || !errors.Is(err, ended):
 	case ctx.Err() != nil:
@@ -351,6 +363,7 @@ func (r *run) undoDivergence() {
 	for _, vector := range r.objective.vectors {
 		clear(vector)
 	}
+	r.objective.eval.ReloadMoments()
 }
 
 // restoreBest gives the network the weights with the lowest validation loss.

@@ -78,6 +78,7 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 	if old, ok := n.evaluators.Get().(*evaluator); ok && old.sameAs(&e.criterion) {
 		e = old
 	}
+	e.manyPasses = settings.Epochs >= 4
 	t := &Trainer{net: n, settings: settings}
 	if v := settings.Validation; v.given() {
 		t.validation, err = newSamples(n, &e.criterion, "validation ", v.X, v.Y, v.Weights)
@@ -181,7 +182,7 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 	o := t.objective
 	o.eval.open(ctx)
 	o.ctx, o.fault = limited, nil
-	o.known, o.abandoned = false, false
+	o.known, o.ready, o.abandoned = false, false, false
 	defer func() {
 		o.ctx = nil
 		o.eval.team.Close()
@@ -264,7 +265,7 @@ func (t *Trainer) Save(w io.Writer) error {
 		return err
 	}
 	o := t.objective
-	if o.ctx != nil {
+	if o.eval.Evaluator != nil {
 		o.eval.SyncMoments()
 	}
 	s := savedTrainer{

@@ -186,7 +186,7 @@ func (s *Stack[T]) firstOwn() int {
 	return i
 }
 
-// costs estimates cycles for each row of a block. BenchmarkTurning shows how well.
+// costs estimates cycles for each row of a block.
 type costs struct {
 	rows, lanes        int
 	backward, jacobian bool

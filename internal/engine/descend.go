@@ -96,8 +96,10 @@ func (e *evaluator[T]) plainStep(b *Batch, d *Descent) (step float64, ok bool) {
 	return step, ok && simple && b.Size <= mostRows
 }
 
-func (e *evaluator[T]) Descend(w []float64, d *Descent) {
-	e.use(w)
+func (e *evaluator[T]) Descend(w []float64, d *Descent, unchanged bool) {
+	if !unchanged {
+		e.use(w)
+	}
 	e.descend(d)
 	e.moved(w)
 }
@@ -125,6 +127,8 @@ func (e *evaluator[T]) SyncMoments() {
 		}
 	}
 }
+
+func (e *evaluator[T]) ReloadMoments() { e.descent.of = nil }
 
 // follow takes up the moments of d.
 func (e *evaluator[T]) follow(d *Descent) {

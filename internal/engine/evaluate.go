@@ -17,22 +17,26 @@ import (
 type Evaluator interface {
 	// Open begins a run of calls, with so many workers in the team.
 	Open(workers int)
-	// Evaluate returns the mean loss at w.
+	// Evaluate returns the mean loss at w. Nil means the weights of the last call, as a step has left them.
 	Evaluate(w []float64, b *Batch, mode Mode) float64
 	// Abandoned reports whether Settings.Interrupted cut the last evaluation
 	// short. Its loss was then that of the rows reached, and its gradient means nothing.
 	Abandoned() bool
 	// Gradient returns that of the last evaluation. It must not be changed.
 	Gradient() []float64
+	// GradientLength returns the length of that, sooner.
+	GradientLength() float64
 
-	// Descend moves the weights by the last gradient, which was found at w, and uses it up.
-	Descend(w []float64, d *Descent)
+	// Descend moves w by the last gradient, and uses that up. With unchanged, w is as last evaluated.
+	Descend(w []float64, d *Descent, unchanged bool)
 	// Step is Evaluate in training and then Descend, unless that was abandoned.
 	Step(w []float64, b *Batch, d *Descent) (loss float64)
 	// SyncWeights brings w up to date after Descend or Step. Until then, only Step may be called.
 	SyncWeights(w []float64)
 	// SyncMoments brings a Descent's moments up to date.
 	SyncMoments()
+	// ReloadMoments says that the caller has changed them.
+	ReloadMoments()
 }
 
 // A Mode says what to compute; 0 is the loss alone, as in prediction.
@@ -99,7 +103,7 @@ func (e *evaluator[T]) Open(workers int) {
 	for len(e.stacks) < workers {
 		e.stacks = append(e.stacks, nil)
 	}
-	e.descent.ahead, e.descent.of = false, nil
+	e.descent.ahead = false
 }
 
 func (e *evaluator[T]) stack(i int) *Stack[T] {
@@ -127,7 +131,9 @@ func (e *evaluator[T]) use(w []float64) {
 }
 
 func (e *evaluator[T]) Evaluate(w []float64, b *Batch, mode Mode) float64 {
-	e.use(w)
+	if w != nil {
+		e.use(w)
+	}
 	return e.evaluate(b, options(mode), 1)
 }
 
@@ -244,13 +250,12 @@ func (s *Stack[T]) load(b *Batch, from, rows int, params, grad []T, o options, f
 	if factor != 1 {
 		o |= scaled
 	}
-	if isWide[T]() && b.rows == nil && b.X.encoded == nil && b.X.Prepare == nil {
-		block := b.X.dense.View(from, 0, rows, b.X.Cols)
-		x := (*kernel.Mat[T])(unsafe.Pointer(&block))
-		if s.canShow(x) {
+	if all := plainRows[T](&b.X); all != nil && b.rows == nil {
+		x := all.View(from, 0, rows, all.Cols)
+		if s.canShow(&x) {
 			o |= shown
 			s.prepare(rows, params, grad, o)
-			s.steps[0].X = trimmed(*x)
+			s.steps[0].X = trimmed(x)
 		}
 	}
 	s.prepare(rows, params, grad, o)
@@ -275,6 +280,11 @@ func (e *evaluator[T]) Gradient() []float64 {
 	e.wide = resized(e.wide, len(e.Home))
 	kernel.ConvertSlice(e.wide, e.shards[0].gradient)
 	return e.wide
+}
+
+func (e *evaluator[T]) GradientLength() float64 {
+	e.mergeAll()
+	return Length(e.shards[0].gradient)
 }
 
 func (e *evaluator[T]) mergeAll() {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/rowset"
@@ -12,6 +13,7 @@ type Source struct {
 	Rows, Cols int
 	dense      kernel.Matrix
 	encoded    *rowset.Matrix
+	narrow     kernel.Mat[float32] // a prepared copy of dense, if it has Data
 
 	// Prepare, if not nil, changes each block in place, before it is rounded to float32.
 	Prepare func(block kernel.Matrix)
@@ -70,7 +72,7 @@ func FirstUnfit[T kernel.Float](s *Source) (row, col int, found bool) {
 	}
 	var l Loader
 	var buffer []T
-	for from, size := 0, max(1, 4096/s.Cols); from < s.Rows; from += size {
+	for from, size := 0, max(1, cachedNumbers/s.Cols); from < s.Rows; from += size {
 		rows := min(size, s.Rows-from)
 		if isWide[T]() && s.dense.View(from, 0, rows, s.Cols).Finite() {
 			continue
@@ -84,6 +86,36 @@ func FirstUnfit[T kernel.Float](s *Source) (row, col int, found bool) {
 		}
 	}
 	return 0, 0, false
+}
+
+// Narrow keeps a prepared copy of a DenseSource in float32, which is quicker to
+// read again and again. It reports whether all its numbers are finite.
+func (s *Source) Narrow() bool {
+	var l Loader
+	copied := kernel.Shaped(kernel.AlignedOf[float32](s.Rows*s.Cols), s.Rows, s.Cols)
+	for from, size := 0, max(1, cachedNumbers/s.Cols); from < s.Rows; from += size {
+		block := copied.View(from, 0, min(size, s.Rows-from), s.Cols)
+		load(&l, &block, s, from, nil)
+		if !block.Finite() {
+			return false
+		}
+	}
+	s.narrow = copied
+	return true
+}
+
+// cachedNumbers stay in the L1 cache between two passes.
+const cachedNumbers = 2048
+
+// plainRows returns the rows of s if they lie in memory as they are to be used, or else nil.
+func plainRows[T kernel.Float](s *Source) *kernel.Mat[T] {
+	switch {
+	case isWide[T]() && s.encoded == nil && s.Prepare == nil:
+		return (*kernel.Mat[T])(unsafe.Pointer(&s.dense))
+	case !isWide[T]() && s.narrow.Data != nil:
+		return (*kernel.Mat[T])(unsafe.Pointer(&s.narrow))
+	}
+	return nil
 }
 
 // Samples are rows of inputs and their targets.
@@ -194,6 +226,10 @@ func copyRow[T kernel.Float](dst []T, m *kernel.Matrix, row int) {
 
 // load sets dst to the listed rows of s, or else to those from the first on.
 func load[T kernel.Float](l *Loader, dst *kernel.Mat[T], s *Source, first int, list []int) {
+	if !isWide[T]() && s.narrow.Data != nil {
+		readPlain(dst, &s.narrow, first, list)
+		return
+	}
 	if s.Prepare == nil && (s.encoded == nil || !s.encoded.IsExpanded()) {
 		read(dst, s, first, list)
 		return
@@ -209,17 +245,23 @@ func load[T kernel.Float](l *Loader, dst *kernel.Mat[T], s *Source, first int, l
 
 // read is load without Prepare. Expanded rows can be read in float64 only.
 func read[T kernel.Float](dst *kernel.Mat[T], s *Source, first int, list []int) {
-	switch {
-	case s.encoded != nil:
+	if s.encoded != nil {
 		readEncoded(dst, s.encoded, first, list)
-	case list != nil && s.Cols == 1:
+	} else {
+		readPlain(dst, &s.dense, first, list)
+	}
+}
+
+func readPlain[To, From kernel.Float](dst *kernel.Mat[To], src *kernel.Mat[From], first int, list []int) {
+	switch {
+	case list == nil:
+		kernel.Convert(*dst, src.View(first, 0, dst.Rows, dst.Cols))
+	case src.Cols == 1:
 		for i, row := range list {
-			dst.Data[i] = T(s.dense.Data[row*s.dense.Stride])
+			dst.Data[i] = To(src.Data[row*src.Stride])
 		}
-	case list != nil:
-		kernel.Gather(*dst, s.dense, list)
 	default:
-		kernel.Convert(*dst, s.dense.View(first, 0, dst.Rows, dst.Cols))
+		kernel.Gather(*dst, *src, list)
 	}
 }
 
