@@ -56,6 +56,8 @@ func (m avx) addImmediate(dst gpr, value int) { m.emit("ADDQ $%d, %s", value, m.
 func (m avx) multiply(dst, src gpr)         { m.emit("IMULQ %s, %s", m.r(src), m.r(dst)) }
 func (m avx) addField(dst gpr, name string) { m.emit("ADDQ (%s)(AX), %s", name, m.r(dst)) }
 
+func (m avx) prefetch(from address) { m.emit("PREFETCHT0 %s", m.at(from)) }
+
 func (m avx) loadInteger(dst gpr, from address) { m.emit("MOVQ %s, %s", m.at(from), m.r(dst)) }
 
 func (m avx) countDown(counter gpr, label string) {

@@ -98,6 +98,7 @@ type machine interface {
 	loadFloat32(dst vector, from address, partial bool) // into lanes of float64
 	storeFloat32(src vector, to address, partial bool)  // from them; overwrites src
 	fillPastTail(dst, src, filler vector)
+	prefetch(from address)
 	broadcast(dst vector, from address)
 	broadcastField(dst vector, name string)
 	storeFirst(src vector, to address)

@@ -59,6 +59,8 @@ func (m neon) move(dst, src gpr)          { m.emit("MOVD R%d, R%d", src, dst) }
 func (m neon) add(dst, src gpr)           { m.emit("ADD R%d, R%d", src, dst) }
 func (m neon) multiply(dst, src gpr)      { m.emit("MUL R%d, R%d", src, dst) }
 
+func (m neon) prefetch(from address) { m.emit("PRFM %s, PLDL1KEEP", m.at(from)) }
+
 func (m neon) loadInteger(dst gpr, from address) { m.emit("MOVD %s, R%d", m.at(from), dst) }
 
 func (m neon) addField(dst gpr, name string) {

@@ -79,9 +79,31 @@ func (t tile) emit() {
 	}
 	repeatAtLeastOnce(t, tilesLeft, 1, func() {
 		t.start()
+		t.prefetchC()
 		t.sumProducts()
 		t.finish()
 	})
+}
+
+// isMain reports whether this is the tile that does most of the work of a large product.
+func (t tile) isMain() bool {
+	return t.vectors == t.traits().panel && t.rows == t.traits().tileRows[t.vectors-1]
+}
+
+// prefetchC asks for the next tile's part of C, whose rows lie too far apart for the CPU to guess.
+func (t tile) prefetchC() {
+	if !t.isMain() {
+		return
+	}
+	const next, line = aUpper, 64 // aUpper is free between tiles
+	t.move(next, cRow)
+	t.field(scratch, "tile_cStep")
+	for row := range 2 * t.rows {
+		for offset := 0; row >= t.rows && offset < t.offset(t.vectors); offset += line {
+			t.prefetch(at(next, offset))
+		}
+		t.add(next, scratch)
+	}
 }
 
 func triple(m machine, dst, src gpr) {
