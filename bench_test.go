@@ -82,13 +82,16 @@ func BenchmarkTrain(b *testing.B) {
 		{"online", []int{2, 12, 6, 1}, sigmoid, false, 20, 1, backprop.Momentum{Factor: 0.9}, nil},
 		{"tabular", []int{16, 64, 64, 1}, relu, false, 20000, 32, adam, nil},
 		{"own", []int{16, 64, 64, 1}, ownReLU{}, false, 20000, 32, adam, nil},
-		{"dropout", []int{16, 64, 64, 1}, relu, false, 20000, 32, adam, []backprop.Layer{backprop.Dropout{Rate: 0.1}}},
-		{"batchnorm", []int{16, 64, 64, 1}, nil, false, 20000, 32, adam, []backprop.Layer{backprop.BatchNorm{Activation: relu}}},
+		{"dropout", []int{16, 64, 64, 1}, relu, false, 20000, 32, adam,
+			[]backprop.Layer{backprop.Dropout{Rate: 0.1}}},
+		{"batchnorm", []int{16, 64, 64, 1}, nil, false, 20000, 32, adam,
+			[]backprop.Layer{backprop.BatchNorm{Activation: relu}}},
 		{"deep", []int{54, 128, 128, 128, 7}, tanh, true, 20000, 256, adam, nil},
 		{"image", []int{784, 256, 128, 10}, relu, true, 20000, 128, adam, nil},
 		{"lm-tiny", []int{4, 9, 2}, tanh, false, 12, 0, lm, nil},
 		{"lm-fit", []int{8, 20, 1}, tanh, false, 4000, 0, lm, nil},
-		{"lm-bayesian", []int{8, 20, 1}, tanh, false, 4000, 0, backprop.LevenbergMarquardt{Mu: 1e9, Bayesian: true}, nil},
+		{"lm-bayesian", []int{8, 20, 1}, tanh, false, 4000, 0,
+			backprop.LevenbergMarquardt{Mu: 1e9, Bayesian: true}, nil},
 		{"lm-multi", []int{16, 40, 4}, tanh, false, 10000, 0, lm, nil},
 		{"lm-deep", []int{10, 30, 30, 1}, tanh, false, 5000, 0, lm, nil},
 		{"lm-wide", []int{100, 50, 1}, tanh, false, 500, 0, lm, nil},
@@ -140,15 +143,18 @@ func BenchmarkRows(b *testing.B) {
 	for _, c := range []benchCase{
 		{name: "Adam", widths: []int{16, 64, 64, 1}, hidden: backprop.ReLU{}, batch: 32, optimizer: backprop.Adam{}},
 		{name: "LBFGS", widths: []int{16, 64, 64, 1}, hidden: backprop.Tanh{}, optimizer: backprop.LBFGS{}},
-		{name: "LM", widths: []int{8, 20, 1}, hidden: backprop.Tanh{}, optimizer: backprop.LevenbergMarquardt{Mu: 1e9}},
-		{name: "Bayesian", widths: []int{8, 20, 1}, hidden: backprop.Tanh{}, optimizer: backprop.LevenbergMarquardt{Mu: 1e9, Bayesian: true}},
+		{name: "LM", widths: []int{8, 20, 1}, hidden: backprop.Tanh{},
+			optimizer: backprop.LevenbergMarquardt{Mu: 1e9}},
+		{name: "Bayesian", widths: []int{8, 20, 1}, hidden: backprop.Tanh{},
+			optimizer: backprop.LevenbergMarquardt{Mu: 1e9, Bayesian: true}},
 	} {
 		for _, c.rows = range []int{2000, 20_000, 200_000} {
 			b.Run(fmt.Sprint(c.name, "/", c.rows), func(b *testing.B) {
 				net, x, y := c.build(b)
 				b.ReportAllocs()
 				for b.Loop() {
-					if _, err := net.Clone().Train(b.Context(), x, y, backprop.Training{Optimizer: c.optimizer, BatchSize: c.batch, Epochs: 5}); err != nil {
+					if _, err := net.Clone().Train(b.Context(), x, y,
+						backprop.Training{Optimizer: c.optimizer, BatchSize: c.batch, Epochs: 5}); err != nil {
 						b.Fatal(err)
 					}
 				}
@@ -169,7 +175,8 @@ func BenchmarkTogether(b *testing.B) {
 				var running sync.WaitGroup
 				for range trainings {
 					running.Go(func() {
-						if _, err := net.Clone().Train(b.Context(), x, y, backprop.Training{BatchSize: 256, Epochs: 3}); err != nil {
+						if _, err := net.Clone().Train(b.Context(), x, y,
+							backprop.Training{BatchSize: 256, Epochs: 3}); err != nil {
 							b.Error(err)
 						}
 					})

@@ -82,7 +82,8 @@ type Dense struct {
 // Shape implements [Layer].
 func (d Dense) Shape(inputs int) (Shape, error) {
 	if d.Units < 1 || d.Units > maxWidth {
-		return Shape{}, fmt.Errorf("Units is %d; it must be from 1 to %d", d.Units, maxWidth) //nolint:staticcheck // a field's name
+		//nolint:staticcheck // the message begins with a field's name
+		return Shape{}, fmt.Errorf("Units is %d; it must be from 1 to %d", d.Units, maxWidth)
 	}
 	if d.NoBias && d.BiasInit != nil {
 		return Shape{}, errors.New("BiasInit cannot apply with NoBias")
@@ -94,7 +95,8 @@ func (d Dense) Shape(inputs int) (Shape, error) {
 		return Shape{}, errTooManyWeights
 	}
 	shape := Shape{Outputs: d.Units, Params: inputs * d.Units, Cache: cacheFor(d.Activation, d.Units)}
-	return shape, errors.Join(checkActivation(d.Activation, d.Units), checkInitializer(d.WeightInit), checkInitializer(d.BiasInit))
+	return shape, errors.Join(checkActivation(d.Activation, d.Units), checkInitializer(d.WeightInit),
+		checkInitializer(d.BiasInit))
 }
 
 // split views params, or their gradient, as W and b.

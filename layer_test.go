@@ -54,7 +54,8 @@ func TestOwnTypesLearn(t *testing.T) {
 		1e-2: {Optimizer: Adagrad{0.1}, BatchSize: 8},
 		1e-6: {Optimizer: LevenbergMarquardt{}, Epochs: 100},
 	} {
-		net := newNet(t, 1, ripple{}, Dense{Units: 6, Activation: Sine{}, WeightInit: Normal{Deviation: 3}}, ripple{}, Dense{Units: 1})
+		net := newNet(t, 1, ripple{}, Dense{Units: 6, Activation: Sine{}, WeightInit: Normal{Deviation: 3}},
+			ripple{}, Dense{Units: 1})
 		training.Loss, training.Goal = pseudoHuber{}, goal
 		result := trainNet(t, net, x, y, training)
 		if mse := netLoss(t, net, x, y, nil); result.Stop != StopGoal || mse > 3*goal {
@@ -70,7 +71,8 @@ var builtInActivations = []Activation{
 
 func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
 	x, y := normalMatrix(50, 4, 1), cyclingClasses(50, 3)
-	agree := func(name string, y *mat.Dense, optimizers []Optimizer, plain, disguised *Network, plainLoss, disguisedLoss Loss) {
+	agree := func(name string, y *mat.Dense, optimizers []Optimizer, plain, disguised *Network,
+		plainLoss, disguisedLoss Loss) {
 		t.Helper()
 		noError(t, disguised.SetParams(plain.Params()))
 		wantNear(t, name, numbersOf(netOutputs(t, disguised, x)), numbersOf(netOutputs(t, plain, x)), 1e-13)
@@ -83,8 +85,10 @@ func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
 	both, out := []Optimizer{SGD{Rate: 0.1}, LevenbergMarquardt{Mu: 0.1}}, Dense{Units: 3}
 	for _, a := range append([]Activation{Sign{}}, builtInActivations...) {
 		name, hidden := fmt.Sprintf("%#v", a), Dense{Units: 5, Activation: a}
-		agree(name, y, both, newNet(t, 4, hidden, out), newNet(t, 4, Dense{Units: 5, Activation: disguisedActivation{a}}, out), nil, nil)
-		agree("Dense with "+name, y, both, newNet(t, 4, hidden, out), newNet(t, 4, disguisedLayer{hidden}, disguisedLayer{out}), nil, nil)
+		agree(name, y, both, newNet(t, 4, hidden, out),
+			newNet(t, 4, Dense{Units: 5, Activation: disguisedActivation{a}}, out), nil, nil)
+		agree("Dense with "+name, y, both, newNet(t, 4, hidden, out),
+			newNet(t, 4, disguisedLayer{hidden}, disguisedLayer{out}), nil, nil)
 		agree("BatchNorm with "+name, y, both[:1], newNet(t, 4, BatchNorm{Activation: a}, out),
 			newNet(t, 4, BatchNorm{Activation: disguisedActivation{a}}, out), nil, nil)
 	}
@@ -95,7 +99,8 @@ func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
 	for units, a := range map[int]Activation{3: Softmax{}, 1: Sigmoid{Steepness: 2}} {
 		loss, y := CrossEntropy{Smoothing: 0.1}, y.Slice(0, 50, 0, units).(*mat.Dense)
 		plain := newNet(t, 4, Dense{Units: units, Activation: a})
-		agree("cross-entropy's activation", y, both[:1], plain, newNet(t, 4, Dense{Units: units, Activation: disguisedActivation{a}}), loss, loss)
+		agree("cross-entropy's activation", y, both[:1], plain,
+			newNet(t, 4, Dense{Units: units, Activation: disguisedActivation{a}}), loss, loss)
 		agree("cross-entropy", y, both[:1], plain, plain.Clone(), loss, disguisedLoss{loss})
 	}
 }
@@ -114,7 +119,8 @@ func TestRandomNetworksAgreeWithTheirDisguises(t *testing.T) {
 			plain, disguised = append(plain, layer), append(disguised, disguisedLayer{layer})
 		}
 		inputs, rows := size(), size()+size()
-		training := Training{Loss: MSE{}, Optimizer: Momentum{Factor: 0.5}, BatchSize: size() - 1, Epochs: 3, InOrder: r.IntN(2) == 0}
+		training := Training{Loss: MSE{}, Optimizer: Momentum{Factor: 0.5}, BatchSize: size() - 1,
+			Epochs: 3, InOrder: r.IntN(2) == 0}
 		layout := []string{"plain", "strided", "transposed"}[r.IntN(3)]
 		run := func(layers []Layer) (numbers []float64) {
 			net := newNet(t, inputs, layers...)
@@ -122,13 +128,15 @@ func TestRandomNetworksAgreeWithTheirDisguises(t *testing.T) {
 			noError(t, err)
 			for call, rows := range []int{rows, rows, 1, rows + 1} {
 				x, row := normalMatrix(rows, inputs, uint64(call)), make([]float64, net.Outputs())
-				noError(t, errorOf(trainer.Train(t.Context(), layouts(x)[layout], layouts(cyclingClasses(rows, net.Outputs()))[layout])))
+				noError(t, errorOf(trainer.Train(t.Context(), layouts(x)[layout],
+					layouts(cyclingClasses(rows, net.Outputs()))[layout])))
 				noError(t, net.PredictRow(row, x.RawRowView(0)))
 				numbers = slices.Concat(numbers, row, numbersOf(netOutputs(t, net, layouts(x)[layout])))
 			}
 			return append(numbers, net.Params()...)
 		}
-		wantNear(t, fmt.Sprintf("%v, %d %s rows in batches of %d", newNet(t, inputs, plain...), rows, layout, training.BatchSize), run(plain), run(disguised), 1e-10)
+		wantNear(t, fmt.Sprintf("%v, %d %s rows in batches of %d", newNet(t, inputs, plain...),
+			rows, layout, training.BatchSize), run(plain), run(disguised), 1e-10)
 	}
 }
 
@@ -157,7 +165,8 @@ func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 		}
 		o.RequireSteady()
 		loss, _ := o.Gradient(nil)
-		if o.Len() != 0 || o.State(1) != nil || o.Rate(2) != 2 || o.Rand() == nil || o.Linearize(nil) == nil || o.Solve(nil, 1) || !math.IsNaN(loss) {
+		if o.Len() != 0 || o.State(1) != nil || o.Rate(2) != 2 || o.Rand() == nil || o.Linearize(nil) == nil ||
+			o.Solve(nil, 1) || !math.IsNaN(loss) {
 			t.Error("an Objective that was made by hand answers as a real one")
 		}
 	}
@@ -194,7 +203,8 @@ func TestRadialBasisLearnsABumpAndIsSaved(t *testing.T) {
 		net := newNet(t, 2, RadialBasis{Units: 4, Degree: 1}, Dense{Units: 1})
 		trainNet(t, net, x, y, c.training)
 		loaded := testutil.Must(LoadNetwork(bytes.NewReader(testutil.SavedBytes(t, net))))
-		wantNear(t, fmt.Sprintf("%T", c.training.Optimizer), numbersOf(testutil.Must(loaded.Predict(x))), numbersOf(y), c.tolerance)
+		wantNear(t, fmt.Sprintf("%T", c.training.Optimizer), numbersOf(testutil.Must(loaded.Predict(x))),
+			numbersOf(y), c.tolerance)
 	}
 }
 

@@ -80,9 +80,12 @@ func stack(inputs int, layers []Layer) ([]stage, error) {
 		if err == nil {
 			err = checkShape(shape)
 		}
-		stages[i] = stage{layer, shape, inputs, params, state}
-		inputs, params, state = shape.Outputs, params+shape.Params, state+shape.State
-		if passing += shape.Outputs + shape.Cache + shape.Scratch; err == nil && max(params, state, passing) > maxWeights {
+		stages[i] = stage{Layer: layer, Shape: shape, inputs: inputs, params: params, state: state}
+		inputs = shape.Outputs
+		params += shape.Params
+		state += shape.State
+		passing += shape.Outputs + shape.Cache + shape.Scratch
+		if err == nil && max(params, state, passing) > maxWeights {
 			err = errTooManyWeights
 		}
 		if err != nil {
@@ -105,7 +108,11 @@ func checkShape(s Shape) error {
 // networkOf allocates a network whose weights and state are zeros.
 func networkOf(stages []stage) *Network {
 	last := stages[len(stages)-1]
-	return &Network{stages: stages, params: kernel.Aligned(last.params + last.Params), state: make([]float64, last.state+last.State)}
+	return &Network{
+		stages: stages,
+		params: kernel.Aligned(last.params + last.Params),
+		state:  make([]float64, last.state+last.State),
+	}
 }
 
 // layerByValue returns a built-in layer in a form that shares no memory with the caller.
@@ -121,7 +128,7 @@ func layerByValue(layer Layer) Layer {
 		l.Activation = byValue(l.Activation)
 		return l
 	case Rescale:
-		return Rescale{slices.Clone(l.Center), slices.Clone(l.Scale)}
+		return Rescale{Center: slices.Clone(l.Center), Scale: slices.Clone(l.Scale)}
 	case Embedding:
 		return l.clone()
 	case trees:

@@ -53,7 +53,7 @@ func drawEngineCase(seed uint64) engineCase {
 	c.x, c.y = testutil.NormalMatrix(rows, c.inputs, seed), testutil.NormalMatrix(rows, outputs, seed+1)
 	c.training = Training{
 		Optimizer: anyOf[Optimizer](r, SGD{}, Momentum{Factor: 0.9}, Adam{Epsilon: 1e-3}),
-		BatchSize: anyOf(r, 0, 0, 3, 40, 400), Epochs: 3, Loss: anyOf[Loss](r, MSE{}, MSE{}, Huber{}),
+		BatchSize: anyOf(r, 0, 0, 3, 40, 400), Epochs: 3 + int(seed%2), Loss: anyOf[Loss](r, MSE{}, MSE{}, Huber{}),
 	}
 	if rows < 50 && r.IntN(2) == 0 {
 		c.training.BatchSize = 1
@@ -127,7 +127,8 @@ func TestEngineAgreesWithTheLayersOwnMethods(t *testing.T) {
 func TestFloat32ResumesExactlyAtAnyGOMAXPROCS(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	x, y := testutil.NormalMatrix(700, 30, 1), testutil.NormalMatrix(700, 2, 2)
-	start := newNet(t, 30, Dense{Units: 150, Activation: SiLU{}}, Dropout{Rate: 0.1}, Dense{Units: 90}, Dense{Units: 2})
+	start := newNet(t, 30, Dense{Units: 150, Activation: SiLU{}}, Dropout{Rate: 0.1}, Dense{Units: 90},
+		Dense{Units: 2})
 	for _, training := range []Training{
 		{BatchSize: 256, Validation: Validation{X: x, Y: y}},
 		{BatchSize: 64, Optimizer: Momentum{Factor: 0.9}, ClipNorm: 1},

@@ -40,7 +40,8 @@ func TestActivationsAtOrdinaryAndExtremeSums(t *testing.T) {
 		out, row := netOutputs(t, net, mat.NewVecDense(len(sums), sums)), make([]float64, 2)
 		for i, z := range sums {
 			noError(t, net.PredictRow(row, sums[i:i+1]))
-			wantNear(t, fmt.Sprintf("%#v at %g", a, z), []float64{out.At(i, 0), row[0]}, []float64{f(z), f(z)}, 1e-15*max(1, math.Abs(f(z))))
+			wantNear(t, fmt.Sprintf("%#v at %g", a, z), []float64{out.At(i, 0), row[0]}, []float64{f(z), f(z)},
+				1e-15*max(1, math.Abs(f(z))))
 		}
 	}
 }
@@ -96,7 +97,8 @@ func TestAnyLayoutGivesTheSameBitsAndIsNotChanged(t *testing.T) {
 					t.Errorf("%d rows, %s, %T: other weights", rows, name, training.Optimizer)
 				}
 			}
-			if !mat.Equal(otherX, normalMatrix(rows, 5, 1)) || !mat.Equal(otherY, cyclingClasses(rows, 3)) || !slices.Equal(weights, unchanged) {
+			if !mat.Equal(otherX, normalMatrix(rows, 5, 1)) || !mat.Equal(otherY, cyclingClasses(rows, 3)) ||
+				!slices.Equal(weights, unchanged) {
 				t.Errorf("%d rows, %s: the caller's data was changed", rows, name)
 			}
 		}
@@ -116,7 +118,8 @@ func TestManyGoroutinesPredictAtOnce(t *testing.T) {
 	x := normalMatrix(300, 6, 1)
 	for _, net := range []*Network{
 		tanhNet(t, 6, 80, 2),
-		newNet(t, 6, Dense{Units: 8}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.5}, Dense{Units: 2, Activation: Softmax{}}),
+		newNet(t, 6, Dense{Units: 8}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.5},
+			Dense{Units: 2, Activation: Softmax{}}),
 	} {
 		want := netOutputs(t, net, x)
 		var group sync.WaitGroup
@@ -128,7 +131,8 @@ func TestManyGoroutinesPredictAtOnce(t *testing.T) {
 					if err != nil || !mat.EqualApprox(out, want.Slice(0, rows, 0, 2), 1e-14) {
 						t.Errorf("%d rows: wrong outputs, or %v", rows, err)
 					}
-					if err := net.PredictRow(row, x.RawRowView(g+i)); err != nil || !floats.EqualApprox(row, want.RawRowView(g+i), 1e-14) {
+					if err := net.PredictRow(row, x.RawRowView(g+i)); err != nil ||
+						!floats.EqualApprox(row, want.RawRowView(g+i), 1e-14) {
 						t.Errorf("row %d: wrong outputs, or %v", g+i, err)
 					}
 				}
@@ -139,7 +143,8 @@ func TestManyGoroutinesPredictAtOnce(t *testing.T) {
 }
 
 func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings,
+		debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
 	x, head := normalMatrix(300, 6, 1), Dense{Units: 3, Activation: Softmax{}}
@@ -168,7 +173,8 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 		}
 		// A buffer may be made late, but one allocation for each step or epoch would add 6 or more.
 		if few, many := allocations(4), allocations(10); many >= few+5 {
-			t.Errorf("%v, %T, batches of %d of %d rows: %v allocations in 4 epochs but %v in 10", net, training.Optimizer, training.BatchSize, rows, few, many)
+			t.Errorf("%v, %T, batches of %d of %d rows: %v allocations in 4 epochs but %v in 10",
+				net, training.Optimizer, training.BatchSize, rows, few, many)
 		}
 	}
 	for _, o := range builtInOptimizers {
@@ -180,7 +186,8 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 	}
 	for _, net := range slices.Concat(steady, others) {
 		check(net, 66, Training{BatchSize: 16})
-		check(net, 66, Training{BatchSize: 3, Optimizer: Momentum{Factor: 0.9}, Balanced: true, ClipNorm: 1, WeightDecay: 0.1, Schedule: CosineSchedule(10)})
+		check(net, 66, Training{BatchSize: 3, Optimizer: Momentum{Factor: 0.9}, Balanced: true,
+			ClipNorm: 1, WeightDecay: 0.1, Schedule: CosineSchedule(10)})
 		dst := make([]float64, net.Outputs())
 		if n := testing.AllocsPerRun(20, func() { noError(t, net.PredictRow(dst, x.RawRowView(0))) }); n > 0 {
 			t.Errorf("%v: %v allocations in PredictRow", net, n)
@@ -189,13 +196,16 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 }
 
 func TestDerivativesAgreeWithFiniteDifferences(t *testing.T) {
-	net := newNet(t, 3, ripple{}, Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5}, Dense{Units: 2, Activation: Softmax{}})
+	net := newNet(t, 3, ripple{}, Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5},
+		Dense{Units: 2, Activation: Softmax{}})
 	trainNet(t, net, normalMatrix(10, 3, 1), cyclingClasses(10, 2), Training{Epochs: 5})
 	row := []float64{0.3, -1, 2}
 	got, err := net.Derivatives(row)
 	noError(t, err)
 	for j := range row {
-		want := centralSlopes(&row[j], 1e-4, func() []float64 { return numbersOf(netOutputs(t, net, mat.NewDense(1, 3, row))) })
+		want := centralSlopes(&row[j], 1e-4, func() []float64 {
+			return numbersOf(netOutputs(t, net, mat.NewDense(1, 3, row)))
+		})
 		wantNear(t, fmt.Sprint("input ", j), mat.Col(nil, j, got), want, 1e-10)
 	}
 }
@@ -220,8 +230,10 @@ func TestInitializersHaveTheirVariances(t *testing.T) {
 		net := newNet(t, inputs, &c.Dense)
 		w := net.Params()
 		mean, variance := stat.MeanVariance(w[:inputs*units], nil)
-		if math.Abs(mean-c.mean) > 0.03*math.Sqrt(variance) || math.Abs(variance/c.variance-1) > 0.04 || floats.Norm(w[inputs*units:], 1) != 0 {
-			t.Errorf("%v: mean %v and variance %v, want %v and %v, and biases of 0", net, mean, variance, c.mean, c.variance)
+		if math.Abs(mean-c.mean) > 0.03*math.Sqrt(variance) || math.Abs(variance/c.variance-1) > 0.04 ||
+			floats.Norm(w[inputs*units:], 1) != 0 {
+			t.Errorf("%v: mean %v and variance %v, want %v and %v, and biases of 0", net, mean,
+				variance, c.mean, c.variance)
 		}
 	}
 }
@@ -261,7 +273,9 @@ func TestDropoutKeepsTheMean(t *testing.T) {
 	ones := mat.NewDense(rows, 1, slices.Repeat([]float64{1}, rows))
 	net := newNet(t, 1, Dense{Units: 1, WeightInit: Uniform{Min: 1, Max: 1}}, Dropout{Rate: rate})
 	var losses []float64
-	trainNet(t, net, ones, ones, Training{Epochs: 2, Optimizer: stepping(func(o *Objective, w []float64) { losses = append(losses, o.Loss(w)) })})
+	trainNet(t, net, ones, ones, Training{Epochs: 2, Optimizer: stepping(func(o *Objective, w []float64) {
+		losses = append(losses, o.Loss(w))
+	})})
 	variance := rate / (1 - rate)
 	if wantNear(t, "variance in training", losses, []float64{variance, variance}, 0.03); losses[0] == losses[1] {
 		t.Error("each step has the same mask")
@@ -274,7 +288,8 @@ func TestDropoutKeepsTheMean(t *testing.T) {
 func TestBatchNormSurvivesALastBatchOfOneRow(t *testing.T) {
 	x, y := noisySine(33, 0, 1)
 	net := newNet(t, 1, Dense{Units: 12}, BatchNorm{Activation: Tanh{}}, Dense{Units: 1})
-	if result := trainNet(t, net, x, y, Training{Optimizer: Adam{Rate: 0.02}, BatchSize: 16, Epochs: 400, Schedule: CosineSchedule(400)}); result.Loss > 0.15 {
+	if result := trainNet(t, net, x, y, Training{Optimizer: Adam{Rate: 0.02}, BatchSize: 16, Epochs: 400,
+		Schedule: CosineSchedule(400)}); result.Loss > 0.15 {
 		t.Errorf("%v, against 0.5 for a constant", result)
 	}
 }
@@ -301,7 +316,11 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 	for _, a := range append(builtInActivations, Sign{}) {
 		methods[fmt.Sprintf("%#v.Forward", a)] = func(y, z, _ *mat.Dense) []float64 { a.Forward(y, z); return nil }
 		if a != (Sign{}) {
-			methods[fmt.Sprintf("%#v.Backward", a)] = func(grad, z, y *mat.Dense) []float64 { a.Backward(grad, z, y); return nil }
+			methods[fmt.Sprintf("%#v.Backward", a)] = func(grad, z,
+				y *mat.Dense) []float64 {
+				a.Backward(grad, z, y)
+				return nil
+			}
 		}
 	}
 	for _, l := range []Loss{MSE{}, MAE{}, Huber{}, CrossEntropy{}, NegativeLogLikelihood{}} {
@@ -311,12 +330,15 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 			return loss
 		}
 	}
-	for _, l := range []Layer{Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5}, Rescale{Center: make([]float64, 5), Scale: []float64{1, 2, 3, 4, 5}}} {
+	for _, l := range []Layer{Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5},
+		Rescale{Center: make([]float64, 5), Scale: []float64{1, 2, 3, 4, 5}}} {
 		methods[fmt.Sprintf("%T", l)] = func(dx, x, dy *mat.Dense) []float64 {
 			s := succeed(l.Shape(5))
 			p := &Pass{
-				X: x, Y: layouts(mat.NewDense(9, 5, nil))["strided"].(*mat.Dense), Training: true, Rand: rand.New(rand.NewPCG(1, 2)),
-				Params: make([]float64, s.Params), State: make([]float64, s.State), Scratch: make([]float64, s.Scratch),
+				X: x, Y: layouts(mat.NewDense(9, 5,
+					nil))["strided"].(*mat.Dense), Training: true, Rand: rand.New(rand.NewPCG(1, 2)),
+				Params: make([]float64, s.Params), State: make([]float64, s.State), Scratch: make([]float64,
+					s.Scratch),
 			}
 			if s.Cache > 0 {
 				p.Cache = mat.NewDense(9, s.Cache, nil)
@@ -335,7 +357,8 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 			}
 			dst := matrix(rows, cols, 1)
 			results := slices.Concat(method(dst, matrix(9, 5, 2), matrix(9, 5, 3)), numbersOf(dst))
-			if raw := dst.RawMatrix(); layout == "strided" && floats.Count(math.IsNaN, raw.Data) != len(raw.Data)-rows*cols {
+			if raw := dst.RawMatrix(); layout == "strided" &&
+				floats.Count(math.IsNaN, raw.Data) != len(raw.Data)-rows*cols {
 				t.Errorf("%s writes between the rows", name)
 			}
 			return results
@@ -356,7 +379,8 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 
 func TestManyInputsOnFewUnits(t *testing.T) {
 	const rows, inputs = 300, 41
-	for _, first := range []Dense{{Units: 1, Activation: ReLU{}, BiasInit: Normal{}}, {Units: 3, Activation: SiLU{}, NoBias: true}, {Units: 19, BiasInit: Normal{}}} {
+	for _, first := range []Dense{{Units: 1, Activation: ReLU{}, BiasInit: Normal{}},
+		{Units: 3, Activation: SiLU{}, NoBias: true}, {Units: 19, BiasInit: Normal{}}} {
 		net, err := New(inputs, first, Dense{Units: 2, Activation: Tanh{}})
 		noError(t, err)
 		x, want := normalMatrix(rows, inputs, 1), mat.NewDense(rows, 2, nil)
@@ -364,7 +388,8 @@ func TestManyInputsOnFewUnits(t *testing.T) {
 			noError(t, net.PredictRow(want.RawRowView(i), x.RawRowView(i)))
 		}
 		layouts := func() []mat.Matrix {
-			return []mat.Matrix{x, mat.DenseCopyOf(x.T()).T(), mat.DenseCopyOf(x.Grow(0, 3)).Slice(0, rows, 0, inputs)}
+			return []mat.Matrix{x, mat.DenseCopyOf(x.T()).T(),
+				mat.DenseCopyOf(x.Grow(0, 3)).Slice(0, rows, 0, inputs)}
 		}
 		for i, layout := range layouts() {
 			if got, err := net.Predict(layout); err != nil || !mat.EqualApprox(got, want, 1e-13) {
@@ -396,7 +421,9 @@ func TestEnsemble(t *testing.T) {
 		got := []float64{surely(e.Predict(x)).At(0, 0) / 1e200, surely(e.Spread(x)).At(0, 0) / 1e200}
 		wantNear(t, "mean and spread", got, []float64{c.mean, c.spread}, 1e-12)
 	}
-	weighted := func(weights ...float64) error { return errorOf(Ensemble{Networks: nets, Weights: weights}.Predict(x)) }
+	weighted := func(weights ...float64) error {
+		return errorOf(Ensemble{Networks: nets, Weights: weights}.Predict(x))
+	}
 	wantErrors(t, map[string]error{
 		"no networks":     Ensemble{}.Save(new(bytes.Buffer)),
 		"network 1 of":    errorOf(Ensemble{Networks: []*Network{nets[0], nil}}.Spread(x)),

@@ -41,7 +41,8 @@ func curvedLosses() map[string]curvedLoss {
 	softmax := func(z []float64, k int) float64 { return math.Exp(z[k] - floats.LogSumExp(z)) }
 	sigmoid := func(z float64) float64 { return 1 / (1 + math.Exp(-2*z)) }
 	return map[string]curvedLoss{
-		"MSE": {MSE{}, nil, mean(func(z, t float64) float64 { return 2 * (z - t) }), diagonal(func(_, _ float64) float64 { return 2 })},
+		"MSE": {MSE{}, nil, mean(func(z, t float64) float64 { return 2 * (z - t) }),
+			diagonal(func(_, _ float64) float64 { return 2 })},
 		"Huber": {
 			Huber{Delta: 0.4}, nil, mean(func(z, t float64) float64 { return min(max(z-t, -0.4), 0.4) }),
 			diagonal(func(z, t float64) float64 { return min(1, 0.4/math.Abs(z-t)) }),
@@ -81,7 +82,8 @@ func TestLMStepAgreesWithExplicitJacobian(t *testing.T) {
 	for _, rows := range []int{5, 300} {
 		for _, hidden := range [][]Layer{
 			{Dense{Units: 12, Activation: Tanh{}}},
-			{ripple{}, Dense{Units: 5, Activation: Sine{}, NoBias: true}, Dropout{}, ripple{}, Dense{Units: 4, Activation: SiLU{}}},
+			{ripple{}, Dense{Units: 5, Activation: Sine{}, NoBias: true}, Dropout{}, ripple{},
+				Dense{Units: 4, Activation: SiLU{}}},
 		} {
 			x, y := normalMatrix(rows, 4, 1), cyclingClasses(rows, outputs)
 			sums := newNet(t, 4, append(hidden, Dense{Units: outputs})...)
@@ -89,7 +91,8 @@ func TestLMStepAgreesWithExplicitJacobian(t *testing.T) {
 			for name, c := range curvedLosses() {
 				for _, decay := range []float64{0, 0.05} {
 					weights := slices.Repeat([]float64{1}, rows)
-					training := Training{Loss: c.loss, Optimizer: LevenbergMarquardt{Mu: mu}, WeightDecay: decay, Epochs: 1}
+					training := Training{Loss: c.loss, Optimizer: LevenbergMarquardt{Mu: mu},
+						WeightDecay: decay, Epochs: 1}
 					if decay > 0 {
 						training.Weights = floats.Span(weights, 0, 3)
 					}
@@ -99,7 +102,8 @@ func TestLMStepAgreesWithExplicitJacobian(t *testing.T) {
 						share := weights[i] / floats.Sum(weights)
 						slopes.SetVec(at, share*c.slope(z.RawRowView(i), y.RawRowView(i), k))
 						for l := range outputs {
-							floats.AddScaled(curved.RawRowView(at), share*c.curvature(z.RawRowView(i), y.RawRowView(i), k, l), j.RawRowView(i*outputs+l))
+							floats.AddScaled(curved.RawRowView(at), share*c.curvature(z.RawRowView(i),
+								y.RawRowView(i), k, l), j.RawRowView(i*outputs+l))
 						}
 					}
 					var h mat.Dense
@@ -112,7 +116,8 @@ func TestLMStepAgreesWithExplicitJacobian(t *testing.T) {
 
 					net := newNet(t, 4, append(hidden, Dense{Units: outputs, Activation: c.head})...)
 					got := floats.SubTo(make([]float64, len(w)), w, trainedParams(t, net, x, y, training))
-					wantNear(t, fmt.Sprintf("%s, %d rows, decay %v, %v", name, rows, decay, net), got, step.RawVector().Data, 1e-8*mat.Norm(&step, math.Inf(1)))
+					wantNear(t, fmt.Sprintf("%s, %d rows, decay %v, %v", name, rows, decay, net),
+						got, step.RawVector().Data, 1e-8*mat.Norm(&step, math.Inf(1)))
 				}
 			}
 		}
@@ -133,7 +138,8 @@ func TestBayesianLMDoesNotOverfit(t *testing.T) {
 		_, plain := fit(false)
 		result, bayesian := fit(true)
 		t.Logf("seed %d: %.3f from the curve, but plain LM %.3f; %v", seed, bayesian, plain, result)
-		if bayesian > 0.6*noise || plain < 1.5*bayesian || result.EffectiveWeights < 4 || result.EffectiveWeights > 15 {
+		if bayesian > 0.6*noise || plain < 1.5*bayesian || result.EffectiveWeights < 4 ||
+			result.EffectiveWeights > 15 {
 			t.Fail()
 		}
 	}
@@ -201,7 +207,8 @@ func TestSearchesCancelInsideAStep(t *testing.T) {
 		net := tanhNet(t, 1, 3, 1)
 		before := net.Params()
 		result, err := net.Train(ctx, x, y, Training{Optimizer: o, Loss: rising})
-		if !errors.Is(err, context.Canceled) || result.Stop != StopCancelled || calls > 5 || !slices.Equal(net.Params(), before) {
+		if !errors.Is(err, context.Canceled) || result.Stop != StopCancelled || calls > 5 ||
+			!slices.Equal(net.Params(), before) {
 			t.Errorf("%T: %v, %v, after %d evaluations", o, result, err, calls)
 		}
 	}
@@ -212,19 +219,24 @@ func TestLMRefusesOversizeProblemsBeforeAllocating(t *testing.T) {
 	net := newNet(t, 1, Dense{Units: 90}, Dense{Units: 90}, Dense{Units: 1})
 	used := testutil.BytesAllocatedBy(func() {
 		_, err := net.Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{}})
-		wantErrors(t, map[string]error{"8461 weights on 20000 rows needs": err, "limit is 512 MiB": err, "LBFGS": err})
+		wantErrors(t, map[string]error{"8461 weights on 20000 rows needs": err, "limit is 512 MiB": err,
+			"LBFGS": err})
 	})
 	if used > 1<<20 { // the curvature would take over 1 GiB
 		t.Errorf("%d bytes were allocated", used)
 	}
-	_, err := tanhNet(t, 1, 200, 1).Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{MaxBytes: 1 << 20}})
+	_, err := tanhNet(t, 1, 200, 1).Train(t.Context(), x, y,
+		Training{Optimizer: LevenbergMarquardt{MaxBytes: 1 << 20}})
 	wantErrors(t, map[string]error{"limit is 1 MiB": err})
 }
 
 func TestLMMemoryDoesNotGrowWithRows(t *testing.T) {
 	used := func(rows int) uint64 {
 		x, y, net := normalMatrix(rows, 8, 1), normalMatrix(rows, 1, 2), tanhNet(t, 8, 20, 1)
-		return testutil.BytesAllocatedBy(func() { trainNet(t, net, x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 1}) })
+		return testutil.BytesAllocatedBy(func() {
+			trainNet(t, net, x, y,
+				Training{Optimizer: LevenbergMarquardt{}, Epochs: 1})
+		})
 	}
 	if few, many := used(10000), used(30000); many > few+2<<20 { // a Jacobian would add 32 MB
 		t.Errorf("%d bytes for 10,000 rows and %d for 30,000", few, many)
@@ -256,7 +268,8 @@ func TestLMFindsCertifiedRat42(t *testing.T) {
 		noError(t, err)
 		return mat.NewVecDense(len(values), values)
 	}
-	certified := []float64{6.7359200066e-02, -2.6180768402, 7.2462237576e+01, 8.0565229338} // b3, −b2, b1, sum of squares
+	certified := []float64{6.7359200066e-02, -2.6180768402, 7.2462237576e+01,
+		8.0565229338} // b3, −b2, b1, sum of squares
 	for _, start := range [][]float64{{0.1, -1, 100}, {0.07, -2.5, 75}} {
 		net := newNet(t, 1, Dense{Units: 1, Activation: Sigmoid{}}, Dense{Units: 1, NoBias: true})
 		noError(t, net.SetParams(start))
@@ -286,7 +299,8 @@ func TestBayesianLMIgnoresTheTargetsUnits(t *testing.T) {
 			var measured mat.Dense
 			measured.Apply(func(_, k int, v float64) float64 { return unit*v + origin*float64(k+1) }, &y)
 			net := newNet(t, 1, Dense{Units: 12, Activation: Tanh{}}, Dense{Units: 2, NoBias: c.noBias})
-			result := trainNet(t, net, x, &measured, Training{Optimizer: LevenbergMarquardt{Bayesian: true}, Epochs: 30})
+			result := trainNet(t, net, x, &measured, Training{Optimizer: LevenbergMarquardt{Bayesian: true},
+				Epochs: 30})
 			out := netOutputs(t, net, x)
 			out.Apply(func(_, k int, v float64) float64 { return (v - origin*float64(k+1)) / unit }, out)
 			return append(numbersOf(out), result.EffectiveWeights)
@@ -306,7 +320,8 @@ func TestLMSaysWhenItLearntNothing(t *testing.T) {
 		net := newNet(t, 1, append(first, Dense{Units: 10, Activation: Tanh{}}, Dense{Units: 1})...)
 		return trainNet(t, net, x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 50})
 	}
-	for want, x := range map[string]mat.Matrix{"as large as 3500 saturate": &raw, "say nothing": mat.NewDense(50, 1, nil)} {
+	for want, x := range map[string]mat.Matrix{"as large as 3500 saturate": &raw,
+		"say nothing": mat.NewDense(50, 1, nil)} {
 		if got := train(x).String(); !strings.Contains(got, "learnt nothing") || !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -326,7 +341,8 @@ func TestLMOnFewRowsAndManyWeightsTakesTheSameSteps(t *testing.T) {
 	wantNear(t, "weights", net.Params(), plain.Params(), 1e-9)
 	for i, w := range want.History {
 		g := got.History[i]
-		wantNear(t, "ratios", []float64{g.Loss / w.Loss, g.Gradient / w.Gradient, g.Mu / w.Mu}, []float64{1, 1, 1}, 1e-6)
+		wantNear(t, "ratios", []float64{g.Loss / w.Loss, g.Gradient / w.Gradient, g.Mu / w.Mu},
+			[]float64{1, 1, 1}, 1e-6)
 	}
 	if got.Loss != netLoss(t, net, x, y, nil) {
 		t.Errorf("the result's loss of %v is not that of the weights", got.Loss)

@@ -24,11 +24,13 @@ func TestOptimizersFindTheLeastSquaresSolution(t *testing.T) {
 	var want mat.Dense
 	noError(t, want.Solve(x, y))
 	for o, tolerance := range map[Optimizer]float64{
-		SGD{Rate: 0.3}: 1e-9, Momentum{Rate: 0.1, Factor: 0.5}: 1e-9, Adam{Rate: 0.03}: 1e-4, LevenbergMarquardt{}: 1e-7,
+		SGD{Rate: 0.3}: 1e-9, Momentum{Rate: 0.1,
+			Factor: 0.5}: 1e-9, Adam{Rate: 0.03}: 1e-4, LevenbergMarquardt{}: 1e-7,
 		Rprop{}: 1e-9, LBFGS{}: 1e-7, Genetic{}: 0.05, Annealing{}: 1e-3,
 	} {
 		net := newNet(t, 3, Dense{Units: 1, NoBias: true})
-		wantNear(t, fmt.Sprintf("%T", o), trainedParams(t, net, x, y, Training{Optimizer: o, Epochs: 250}), numbersOf(&want), tolerance)
+		wantNear(t, fmt.Sprintf("%T", o), trainedParams(t, net, x, y, Training{Optimizer: o, Epochs: 250}),
+			numbersOf(&want), tolerance)
 	}
 }
 
@@ -76,7 +78,8 @@ func TestGlobalSearchFindsFirstWeightsForLM(t *testing.T) {
 	polish := Training{Optimizer: LevenbergMarquardt{}, Epochs: 50, Goal: 1e-12}
 	solved := func(search Optimizer) (count int) {
 		for seed := range uint64(10) {
-			net := newNet(t, 1, Dense{Units: 1, Activation: Sine{}, WeightInit: Uniform{Min: 4.5, Max: 7}}, Dense{Units: 1})
+			net := newNet(t, 1, Dense{Units: 1, Activation: Sine{}, WeightInit: Uniform{Min: 4.5, Max: 7}},
+				Dense{Units: 1})
 			if net.Init(seed); search != nil {
 				trainNet(t, net, x, y, Training{Optimizer: search, Epochs: 15, Seed: seed})
 			}
@@ -86,8 +89,10 @@ func TestGlobalSearchFindsFirstWeightsForLM(t *testing.T) {
 		}
 		return count
 	}
-	alone, genetic, annealing := solved(nil), solved(Genetic{Spread: 2}), solved(Annealing{Spread: 2, Temperature: 0.05})
-	if t.Logf("of 10 starts LM solves %d, after Genetic %d and after Annealing %d", alone, genetic, annealing); alone > 3 || min(genetic, annealing) < 9 {
+	alone, genetic, annealing := solved(nil), solved(Genetic{Spread: 2}), solved(Annealing{Spread: 2,
+		Temperature: 0.05})
+	if t.Logf("of 10 starts LM solves %d, after Genetic %d and after Annealing %d", alone, genetic,
+		annealing); alone > 3 || min(genetic, annealing) < 9 {
 		t.Fail()
 	}
 }

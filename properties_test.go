@@ -42,7 +42,8 @@ func drawProblem(t *rapid.T) (p problem) {
 	var layers []Layer
 	for range rapid.IntRange(0, 3).Draw(t, "hidden layers") {
 		a := oneOf(t, "activation", append([]Activation{nil, Sine{}}, builtInActivations...)...)
-		dense := Dense{Units: oneOf(t, "units", 2, 3, 8, 17), Activation: a, NoBias: oneOf(t, "no bias", false, false, true)}
+		dense := Dense{Units: oneOf(t, "units", 2, 3, 8, 17), Activation: a,
+			NoBias: oneOf(t, "no bias", false, false, true)}
 		kinds := []Layer{dense, dense, dense, dense, ripple{}, disguisedLayer{dense}}
 		if !steady {
 			kinds = append(kinds, Dropout{Rate: 0.3}, BatchNorm{Activation: Tanh{}})
@@ -50,12 +51,15 @@ func drawProblem(t *rapid.T) (p problem) {
 		layers = append(layers, oneOf(t, "layer", kinds...))
 	}
 	if oneOf(t, "rescale", false, false, true) {
-		layers = slices.Insert(layers, 0, Layer(Rescale{Center: make([]float64, inputs), Scale: slices.Repeat([]float64{2}, inputs)}))
+		layers = slices.Insert(layers, 0,
+			Layer(Rescale{Center: make([]float64, inputs), Scale: slices.Repeat([]float64{2}, inputs)}))
 	}
 	p.x, p.y = normalMatrix(rows, inputs, seed), normalMatrix(rows, outputs, seed+1)
 	last, tr := Dense{Units: outputs}, &p.training
-	if tr.Loss = oneOf[Loss](t, "loss", nil, MAE{}, Huber{}, pseudoHuber{}, CrossEntropy{}); tr.Loss == (CrossEntropy{}) {
-		p.y, last.Activation, tr.Balanced = cyclingClasses(rows, outputs), Sigmoid{}, rapid.Bool().Draw(t, "balanced")
+	if tr.Loss = oneOf[Loss](t, "loss", nil, MAE{}, Huber{}, pseudoHuber{},
+		CrossEntropy{}); tr.Loss == (CrossEntropy{}) {
+		p.y, last.Activation, tr.Balanced = cyclingClasses(rows, outputs), Sigmoid{}, rapid.Bool().Draw(t,
+			"balanced")
 		if outputs > 1 {
 			last.Activation = oneOf[Activation](t, "head", Sigmoid{}, Softmax{}, LogSoftmax{})
 		}
@@ -68,7 +72,8 @@ func drawProblem(t *rapid.T) (p problem) {
 	if steady {
 		optimizers := []Optimizer{tr.Optimizer, LBFGS{}, Rprop{}, Genetic{Population: 4}, Annealing{Moves: 4}}
 		if len(p.net.Params()) < 300 {
-			optimizers = append(optimizers, LevenbergMarquardt{}, LevenbergMarquardt{Bayesian: tr.Loss == nil && tr.WeightDecay == 0})
+			optimizers = append(optimizers, LevenbergMarquardt{},
+				LevenbergMarquardt{Bayesian: tr.Loss == nil && tr.WeightDecay == 0})
 		}
 		tr.Optimizer = oneOf(t, "optimizer", optimizers...)
 	} else {
@@ -98,8 +103,10 @@ func TestRandomRowsDoNotDependOnTheirBatch(t *testing.T) {
 			from := rapid.IntRange(0, rows-1).Draw(t, "from")
 			n, outputs := min(rows-from, oneOf(t, "batch", 1, 2, 5, rows)), p.net.Outputs()
 			want := succeed(p.net.Clone().Predict(p.x)).Slice(from, from+n, 0, outputs)
-			layout := oneOf(t, "layout", "plain", "strided", "transposed", "strided, transposed", "another type", "overlapping", "by row")
-			x, got := p.x.Slice(from, from+n, 0, inputs).(*mat.Dense), layouts(mat.NewDense(n, outputs, nil))["strided"].(*mat.Dense)
+			layout := oneOf(t, "layout", "plain", "strided", "transposed", "strided, transposed",
+				"another type", "overlapping", "by row")
+			x, got := p.x.Slice(from, from+n, 0, inputs).(*mat.Dense), layouts(mat.NewDense(n, outputs,
+				nil))["strided"].(*mat.Dense)
 			var err error
 			switch layout {
 			case "by row":
@@ -148,7 +155,8 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 			case "weights":
 				p.net.Init(call)
 			}
-			loaded := succeed(LoadTrainer(bytes.NewReader(checkpointOf(t, kept)), p.training, Sine{}, ripple{}, disguisedLayer{}))
+			loaded := succeed(LoadTrainer(bytes.NewReader(checkpointOf(t, kept)), p.training, Sine{},
+				ripple{}, disguisedLayer{}))
 			runtime.GOMAXPROCS(1)
 			want, wantErr := loaded.Train(t.Context(), layouts(p.x)["transposed"], p.y)
 			runtime.GOMAXPROCS(3)
@@ -160,7 +168,8 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 				t.Fatalf("call %d: got %#v, but from a checkpoint %#v", call, got, want)
 			}
 			if p.training.Weights == nil && !p.training.Balanced {
-				if loss := succeed(p.net.Loss(p.x, p.y, p.training.Loss)); !floats.EqualApprox([]float64{got.Loss}, []float64{loss}, 1e-12) {
+				if loss := succeed(p.net.Loss(p.x, p.y,
+					p.training.Loss)); !floats.EqualApprox([]float64{got.Loss}, []float64{loss}, 1e-12) {
 					t.Fatalf("Result.Loss is %v, but the network's is %v", got.Loss, loss)
 				}
 			}
@@ -172,7 +181,8 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProblem(t)
 		extreme := func(m *mat.Dense) {
-			scale, shift := oneOf(t, "scale", 1, 0, 1e-300, 1e-150, 1e100, 1e153, 1e300), oneOf(t, "shift", 0, 0, 1, 1e300)
+			scale, shift := oneOf(t, "scale", 1, 0, 1e-300, 1e-150, 1e100, 1e153, 1e300), oneOf(t,
+				"shift", 0, 0, 1, 1e300)
 			m.Apply(func(_, j int, v float64) float64 { return []float64{scale*v + shift, v}[j%2] }, m)
 		}
 		if extreme(p.x); p.training.Loss != (CrossEntropy{}) {
@@ -181,7 +191,8 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 		floats.Scale(oneOf(t, "unit of weight", 1, 1e-290, 1e300), p.training.Weights)
 		p.training.Epochs = 4
 		check := func(result any, err error) {
-			if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") || err == nil && testutil.HasNaN(reflect.ValueOf(result)) {
+			if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") || err == nil &&
+				testutil.HasNaN(reflect.ValueOf(result)) {
 				t.Fatalf("got %#v and the error %v", result, err)
 			}
 		}

@@ -85,7 +85,8 @@ func (t *Training) check() error {
 	v := &t.Validation
 	err := cmp.Or(
 		check.NotNegative("Epochs", float64(t.Epochs)), check.NotNegative("BatchSize", float64(t.BatchSize)),
-		check.NotNegative("Goal", t.Goal), check.NotNegative("MinGradient", t.MinGradient), check.NotNegative("MinChange", t.MinChange),
+		check.NotNegative("Goal", t.Goal), check.NotNegative("MinGradient", t.MinGradient),
+		check.NotNegative("MinChange", t.MinChange),
 		check.NotNegative("TimeLimit", t.TimeLimit.Seconds()), check.NotNegative("Patience", float64(v.Patience)),
 		check.NotNegative("ClipValue", t.ClipValue), check.NotNegative("ClipNorm", t.ClipNorm),
 		check.NotNegative("WeightDecay", t.WeightDecay), check.NotNilPointer(t.Optimizer))
@@ -108,14 +109,16 @@ func (v *Validation) given() bool { return v.X != nil || v.Y != nil }
 func (o *Objective) checkBatches(rows int) error {
 	t, e := o.settings, o.eval
 	if e.couplesRows && (t.BatchSize == 1) {
-		return errors.New("backprop: a layer such as BatchNorm needs batches of two rows or more, but BatchSize is 1")
+		return errors.New("backprop: a layer such as BatchNorm needs batches of two rows or more, " +
+			"but BatchSize is 1")
 	}
 	var obstacle string
 	switch {
 	case !o.steadyFor:
 		return nil
 	case t.BatchSize > 0 && t.BatchSize < rows:
-		obstacle = fmt.Sprintf("mini-batches (BatchSize %d of %d rows), as it compares losses over all rows", t.BatchSize, rows)
+		obstacle = fmt.Sprintf("mini-batches (BatchSize %d of %d rows), as it compares losses over all rows",
+			t.BatchSize, rows)
 	case e.random:
 		obstacle = "Dropout or another random layer, as it compares losses from step to step"
 	case e.couplesRows:
@@ -127,7 +130,8 @@ func (o *Objective) checkBatches(rows int) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("backprop: %s cannot work with %s; leave that out, or use Adam", report.Literal(t.Optimizer), obstacle)
+	return fmt.Errorf("backprop: %s cannot work with %s; leave that out, or use Adam",
+		report.Literal(t.Optimizer), obstacle)
 }
 
 // A Schedule gives the factor on an optimizer's learning rate after so many
@@ -170,8 +174,8 @@ func scheduleIf(possible bool, s Schedule) Schedule {
 
 func checkScheduleFactor(factor float64) error {
 	if math.IsNaN(factor) {
-		return errors.New("the Schedule's factor is NaN; if it is a StepSchedule, CosineSchedule or CyclicSchedule, " +
-			"give it 1 or more epochs, a factor of 0 or more, and a lowest from 0 to 1")
+		return errors.New("the Schedule's factor is NaN; if it is a StepSchedule, CosineSchedule " +
+			"or CyclicSchedule, give it 1 or more epochs, a factor of 0 or more, and a lowest from 0 to 1")
 	}
 	return check.NotNegative("the Schedule's factor", factor)
 }

@@ -52,7 +52,7 @@ type evaluator struct {
 	workers   int
 	jacobians []*engine.Jacobian        // by worker, once a curvature is wanted
 	ctx       context.Context           // its end interrupts long passes
-	heeded    bool                      // but not those of an optimizer from another package, which expects answers
+	heeded    bool                      // but not within the steps of an outside optimizer
 	noticed   atomic.Pointer[time.Time] // when its end was first seen
 }
 

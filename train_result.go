@@ -70,7 +70,9 @@ type Epoch struct {
 	Gradient         float64 // its length over all rows, for a full batch or with MinGradient
 	Mu               float64 // LevenbergMarquardt's damping
 	EffectiveWeights float64 // see Result
-	Stop             Stop    // not StopNone if training ends here; a Trainer without Epochs never ends by StopEpochs
+
+	// Stop is not StopNone if training ends here. A Trainer without Epochs never ends by StopEpochs.
+	Stop Stop
 }
 
 // A Stop is the reason why training ended.
@@ -111,7 +113,8 @@ type DivergenceError struct {
 
 // Error names the epoch and the remedies.
 func (e *DivergenceError) Error() string {
-	return fmt.Sprintf("backprop: training diverged in epoch %d; lower the learning rate, scale the inputs and targets, or set ClipNorm", e.Epoch)
+	return fmt.Sprintf("backprop: training diverged in epoch %d; lower the learning rate, "+
+		"scale the inputs and targets, or set ClipNorm", e.Epoch)
 }
 
 // PrintProgress returns a function for [Training.Progress] that writes a line

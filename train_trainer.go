@@ -164,7 +164,8 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 		return Result{}, errNilContext
 	}
 	if t.objective.ctx != nil {
-		return Result{}, errors.New("backprop: the Trainer is in the middle of a call of Train; wait until that returns")
+		return Result{}, errors.New("backprop: the Trainer is in the middle of a call of Train; " +
+			"wait until that returns")
 	}
 	if len(weights) == 0 {
 		weights = t.settings.Weights
@@ -274,10 +275,10 @@ func (t *Trainer) Save(w io.Writer) error {
 	}
 	switch training := o.ctx != nil; {
 	case training && t.validation != nil: // the network is given the best weights only when Train returns
-		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{network.Params, network.State}
+		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{Params: network.Params, State: network.State}
 		s.Network.Params, s.Network.State = t.best.params, t.best.state
 	case !training && t.best.equals(t.net):
-		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{t.latest.params, t.latest.state}
+		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{Params: t.latest.params, State: t.latest.state}
 	}
 	return trainerFile.save(w, s)
 }
@@ -306,12 +307,13 @@ func LoadTrainer(r io.Reader, settings Training, custom ...any) (*Trainer, error
 	}
 	o := t.objective
 	if !slices.EqualFunc(s.OptimizerState, o.vectors, func(a, b []float64) bool { return len(a) == len(b) }) {
-		return nil, trainerFile.loadError(fmt.Errorf("%s keeps state of another size than was saved; give it the settings that it had then",
+		return nil, trainerFile.loadError(fmt.Errorf("%s keeps state of another size than was saved; "+
+			"give it the settings that it had then",
 			report.Literal(t.settings.Optimizer)))
 	}
 	t.epochs, o.eval.steps, o.effectiveWeights = s.Epochs, s.Steps, s.EffectiveWeights
 	if s.Latest != nil {
-		t.bestEpoch, t.latest = s.BestEpoch, snapshot{s.Latest.Params, s.Latest.State}
+		t.bestEpoch, t.latest = s.BestEpoch, snapshot{params: s.Latest.Params, state: s.Latest.State}
 		t.best.take(n)
 	}
 	return t, nil
@@ -320,14 +322,19 @@ func LoadTrainer(r io.Reader, settings Training, custom ...any) (*Trainer, error
 func (s *savedTrainer) check(optimizer Optimizer) error {
 	switch given, l := optimizerType(optimizer), s.Latest; {
 	case given != s.Optimizer:
-		return fmt.Errorf("it was saved with the optimizer %.200q, but Training has %q; to change, load it with the first and pass its Network to NewTrainer",
+		return fmt.Errorf("it was saved with the optimizer %.200q, but Training has %q; to change, "+
+			"load it with the first and pass its Network to NewTrainer",
 			s.Optimizer, given)
 	case s.BestEpoch < 0 || s.BestEpoch > s.Epochs:
 		return fmt.Errorf("its best epoch, %d of %d, is impossible", s.BestEpoch, s.Epochs)
-	case l != nil && (len(l.Params) != len(s.Network.Params) || len(l.State) != len(s.Network.State) || !kernel.Finite(l.Params)):
+	case l != nil && !l.fits(&s.Network):
 		return errors.New("its latest weights do not fit its network")
 	}
 	return nil
+}
+
+func (s *savedSnapshot) fits(n *savedNetwork) bool {
+	return len(s.Params) == len(n.Params) && len(s.State) == len(n.State) && kernel.Finite(s.Params)
 }
 
 func optimizerType(o Optimizer) string {

@@ -43,19 +43,25 @@ func resumeCases() map[string]resumeCase {
 	watched := backprop.Validation{X: x, Y: y, Patience: 1000}
 	fading := func(epochs float64) float64 { return 1 / (1 + epochs/30) }
 	return map[string]resumeCase{
-		"default":       {smooth, backprop.Training{}},
-		"dropout":       {noisy, backprop.Training{Seed: 3, BatchSize: 16, Schedule: fading, Optimizer: backprop.Adam{Rate: 0.02}}},
-		"validation":    {noisy, backprop.Training{Seed: 3, BatchSize: 16, Schedule: fading, Optimizer: backprop.Adam{Rate: 0.02}, Validation: watched}},
-		"momentum":      {smooth, backprop.Training{BatchSize: 7, Optimizer: backprop.Momentum{Factor: 0.9, Dampening: 0.5}}},
+		"default": {smooth, backprop.Training{}},
+		"dropout": {noisy, backprop.Training{Seed: 3, BatchSize: 16, Schedule: fading,
+			Optimizer: backprop.Adam{Rate: 0.02}}},
+		"validation": {noisy, backprop.Training{Seed: 3, BatchSize: 16, Schedule: fading,
+			Optimizer: backprop.Adam{Rate: 0.02}, Validation: watched}},
+		"momentum": {smooth, backprop.Training{BatchSize: 7,
+			Optimizer: backprop.Momentum{Factor: 0.9, Dampening: 0.5}}},
 		"lm":            {smooth, backprop.Training{Optimizer: backprop.LevenbergMarquardt{}}},
 		"lm-validation": {smooth, backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Validation: watched}},
 		"lm-bayesian":   {smooth, backprop.Training{Optimizer: backprop.LevenbergMarquardt{Bayesian: true}}},
 		"rprop":         {smooth, backprop.Training{Optimizer: backprop.Rprop{}}},
 		"lbfgs":         {smooth, backprop.Training{Optimizer: backprop.LBFGS{Memory: 3}}},
-		"genetic":       {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Genetic{Population: 6, Spread: 0.1}}},
-		"annealing":     {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Annealing{Moves: 10}}},
-		"online":        {[]backprop.Layer{backprop.Dense{Units: 20, Activation: backprop.Tanh{}}, smooth[1]}, backprop.Training{BatchSize: 1}},
-		"outside":       {[]backprop.Layer{&gained{Layer: smooth[0], Gain: 2}, smooth[1]}, backprop.Training{Optimizer: &jitter{Size: 1}}},
+		"genetic": {smooth, backprop.Training{Seed: 3,
+			Optimizer: backprop.Genetic{Population: 6, Spread: 0.1}}},
+		"annealing": {smooth, backprop.Training{Seed: 3, Optimizer: backprop.Annealing{Moves: 10}}},
+		"online": {[]backprop.Layer{backprop.Dense{Units: 20, Activation: backprop.Tanh{}}, smooth[1]},
+			backprop.Training{BatchSize: 1}},
+		"outside": {[]backprop.Layer{&gained{Layer: smooth[0], Gain: 2}, smooth[1]},
+			backprop.Training{Optimizer: &jitter{Size: 1}}},
 	}
 }
 
@@ -174,8 +180,10 @@ func TestCheckpointFromProgress(t *testing.T) {
 				t.Errorf("%s: loading and saving changes the checkpoint of epoch %d", name, done)
 			}
 			got := trainOnWave(t, resumed)
-			if !bytes.Equal(savedBytes(t, resumed), checkpoints[30]) || !reflect.DeepEqual(got.History, want.History[done:]) ||
-				got.BestEpoch != want.BestEpoch || got.Loss != want.Loss || got.ValidationLoss != want.ValidationLoss {
+			if !bytes.Equal(savedBytes(t, resumed), checkpoints[30]) ||
+				!reflect.DeepEqual(got.History, want.History[done:]) ||
+				got.BestEpoch != want.BestEpoch || got.Loss != want.Loss ||
+				got.ValidationLoss != want.ValidationLoss {
 				t.Errorf("%s, resumed after epoch %d: %v, want %v", name, done, got, want)
 			}
 		}

@@ -17,10 +17,11 @@ import (
 )
 
 var (
-	only       = flag.String("run", ".*", "time the workloads whose whole name matches this `regexp`")
-	random     = flag.Int("random", 0, "draw `n` workloads at random instead of reading workloads.tsv")
-	seed       = flag.Uint64("seed", 1, "seed of -random")
-	products   = flag.Bool("gemm", false, "time bare matrix products instead, beside OpenBLAS or, under -tags purego, gonum")
+	only     = flag.String("run", ".*", "time the workloads whose whole name matches this `regexp`")
+	random   = flag.Int("random", 0, "draw `n` workloads at random instead of reading workloads.tsv")
+	seed     = flag.Uint64("seed", 1, "seed of -random")
+	products = flag.Bool("gemm", false,
+		"time bare matrix products instead, beside OpenBLAS or, under -tags purego, gonum")
 	rounds     = flag.Int("rounds", 3, "take the best of `n` rounds")
 	seconds    = flag.Float64("seconds", 0.3, "how long to sample one contender in one round")
 	peak       = flag.Float64("peak", 0, "one core's float64 FMA peak in `GFLOP/s`, to show our share of two cores'")
@@ -45,7 +46,8 @@ func main() {
 
 func run() (err error) {
 	if flag.NArg() > 0 || *random < 0 || *rounds < 1 || *threads < 0 || *threads > 2 {
-		return errors.New("want no arguments, -random of 0 or more, -rounds of 1 or more and -threads of 1 or 2; see -h")
+		return errors.New("want no arguments, -random of 0 or more, " +
+			"-rounds of 1 or more and -threads of 1 or 2; see -h")
 	}
 	workloads, err := chooseWorkloads()
 	if err != nil {
@@ -102,7 +104,8 @@ func chooseWorkloads() ([]workload, error) {
 	case *random > 0:
 		all = randomWorkloads(*random, *seed)
 	default:
-		if all, err = standardWorkloads(); err != nil {
+		all, err = standardWorkloads()
+		if err != nil {
 			return nil, err
 		}
 	}

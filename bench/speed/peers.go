@@ -17,7 +17,8 @@ type peer struct{ name, module string } // the module is in ../peers
 
 // peersOf lists each task's peers, the likely winners first so that the hopeless are seen early.
 var peersOf = map[string][]peer{
-	"train":   {{"JAX", "train_jax"}, {"FANN", "fann"}, {"scikit-learn", "train_sklearn"}, {"PyTorch", "train_torch"}},
+	"train": {{"JAX", "train_jax"}, {"FANN", "fann"}, {"scikit-learn", "train_sklearn"},
+		{"PyTorch", "train_torch"}},
 	"lm":      {{"NumPy, Gram form", "lm_gram"}, {"NumPy", "lm_numpy"}, {"JAX", "lm_jax"}, {"SciPy", "lm_scipy"}},
 	"predict": {{"ONNX Runtime", "predict_onnx"}, {"NumPy", "predict_numpy"}, {"FANN", "fann"}},
 	"gemm":    {{"OpenBLAS", "gemm"}},
@@ -61,13 +62,14 @@ func (pl *pool) contenders(p *problem, precision int) field {
 			if peer.module == "fann" && threads > 1 { // it has no threads
 				continue
 			}
-			f = append(f, &contender{result{Name: peer.name, Threads: threads}, func(hopeless float64) (timing, error) {
+			measure := func(hopeless float64) (timing, error) {
 				w, err := pl.worker(peer.module, threads)
 				if err != nil {
 					return timing{}, err
 				}
 				return pl.measure(w, p, precision, hopeless)
-			}})
+			}
+			f = append(f, &contender{result: result{Name: peer.name, Threads: threads}, measure: measure})
 		}
 	}
 	return f
@@ -101,7 +103,8 @@ func (pl *pool) worker(module string, threads int) (*worker, error) {
 func (pl *pool) measure(w *worker, p *problem, precision int, hopeless float64) (t timing, err error) {
 	problemFile, outputsFile := filepath.Join(pl.dir, "problem"), filepath.Join(pl.dir, "outputs")
 	if pl.written != p {
-		if err := writeFloats(problemFile, slices.Concat(p.x.RawMatrix().Data, p.y.RawMatrix().Data, p.params)); err != nil {
+		numbers := slices.Concat(p.x.RawMatrix().Data, p.y.RawMatrix().Data, p.params)
+		if err := writeFloats(problemFile, numbers); err != nil {
 			return t, err
 		}
 		pl.written = p
@@ -110,7 +113,8 @@ func (pl *pool) measure(w *worker, p *problem, precision int, hopeless float64) 
 		"case": p.workload, "precision": precision, "seconds": pl.seconds, "hopeless": hopeless,
 		"problem": problemFile, "outputs": outputsFile,
 	})
-	if err = errors.Join(err, w.answers.Decode(&t)); err != nil {
+	err = errors.Join(err, w.answers.Decode(&t))
+	if err != nil {
 		return t, fmt.Errorf("the worker died: %w", err)
 	}
 	// The hopeless may have trained too briefly for the check, and count for nothing.

@@ -47,7 +47,8 @@ func randomWorkloads(n int, seed uint64) []workload {
 func deck(rng *rand.Rand, cards ...string) func() string {
 	dealt := -1
 	return func() string {
-		if dealt = (dealt + 1) % len(cards); dealt == 0 {
+		dealt = (dealt + 1) % len(cards)
+		if dealt == 0 {
 			rng.Shuffle(len(cards), func(i, j int) { cards[i], cards[j] = cards[j], cards[i] })
 		}
 		return cards[dealt]

@@ -70,7 +70,8 @@ func TestLaterRoundsTimeOnlyTheNear(t *testing.T) {
 			return timing{Seconds: seconds}, nil
 		}}
 	}
-	f := field{enter("a", 1, 10, 12), enter("b", 1, 20), enter("slow", 1, 50), enter("b", 2, 19, 9), enter("slow", 2)}
+	f := field{enter("a", 1, 10, 12), enter("b", 1, 20), enter("slow", 1, 50), enter("b", 2, 19, 9),
+		enter("slow", 2)}
 	f.round(false)
 	f.round(false)
 	if want := []string{"a", "b", "slow", "b", "a", "b"}; !slices.Equal(timed, want) {
@@ -85,7 +86,8 @@ func TestMarkdown(t *testing.T) {
 	// 1,000 rows through 10×10 weights are 200,000 operations: 1 µs on two cores of 100 GFLOP/s.
 	w := workload{name: "w", Task: "gemm", Shape: []int{10, 10}, Rows: 1000}
 	took := func(seconds float64) result { return result{"P", 1, timing{Seconds: seconds}} }
-	got := markdown([]row{{workload: w, ours: took(2e-6), peer: took(4e-6)}, {workload: w, ours: took(1e-6), peer: took(8e-6)}}, 100)
+	got := markdown([]row{{workload: w, ours: took(2e-6), peer: took(4e-6)},
+		{workload: w, ours: took(1e-6), peer: took(8e-6)}}, 100)
 	want := `| Workload | Job | Ours | Threads | Fastest peer | Its time | Ratio | Share of FMA peak |
 | --- | --- | --- | --- | --- | --- | --- | --- |
 | w | gemm 10-10, rows 1000 | 2 µs | 1 | P | 4 µs | 2.00× | 50% |

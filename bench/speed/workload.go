@@ -50,7 +50,8 @@ func productWorkloads() []workload {
 	var all []workload
 	for _, size := range [][3]int{{1024, 1024, 1024}, {128, 256, 784}, {32, 64, 64}} {
 		m, n, k := size[0], size[1], size[2]
-		all = append(all, workload{name: fmt.Sprintf("%dx%dx%d", m, n, k), Task: "gemm", Shape: []int{k, n}, Loss: "mse", Rows: m})
+		all = append(all, workload{name: fmt.Sprintf("%dx%dx%d", m, n, k), Task: "gemm", Shape: []int{k, n},
+			Loss: "mse", Rows: m})
 	}
 	return all
 }

@@ -410,6 +410,28 @@ func checkProduct[T Float](t *testing.T, r *rand.Rand, rows, cols, depth int) {
 	}
 }
 
+func TestPaddedProductStaysWithinWholeVectors(t *testing.T) {
+	inBothPrecisions(t, testPadded[float64], testPadded[float32])
+}
+
+func testPadded[T Float](t *testing.T) {
+	r := rand.New(rand.NewPCG(6, 6))
+	for cols := 1; cols < 150; cols++ {
+		a, freeA := guardedMatrix[T](t, r, 1, 5, 0)
+		b, freeB := guardedMatrix[T](t, r, 5, cols, 0)
+		room, free := guarded[T](t, (cols+Lanes[T]()-1)/Lanes[T]()*Lanes[T](), true)
+		want := make([]T, len(room))
+		(&ProductOf[T]{C: Shaped(room, 1, cols), A: a, B: b, Padded: true}).Run()
+		(&ProductOf[T]{C: Shaped(want, 1, cols), A: a, B: b}).Run()
+		if !slices.Equal(room, want) {
+			t.Fatalf("%d columns: got %v, want %v", cols, room, want)
+		}
+		freeA()
+		freeB()
+		free()
+	}
+}
+
 func TestTranspose(t *testing.T) { inBothPrecisions(t, testTranspose[float64], testTranspose[float32]) }
 
 func testTranspose[T Float](t *testing.T) {

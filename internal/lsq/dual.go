@@ -48,8 +48,10 @@ func dualForm(p Problem) Form {
 		Quick:  p.Outputs == 1 && cost < float64(p.Rows)*float64(p.weights()),
 		cost:   cost + choleskyCost(n),
 		make: func(c *common) System {
-			s := &dual{common: c, cost: cost, factors: newFactors(p, p.Rows), scratch: make([]kernel.Matrix, c.workers)}
-			s.gram, s.first, s.chol = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows), newCholesky(n, p.Trace)
+			s := &dual{common: c, cost: cost, factors: newFactors(p, p.Rows),
+				scratch: make([]kernel.Matrix, c.workers)}
+			s.gram, s.first = kernel.NewMatrix(n, n), kernel.NewMatrix(p.Rows, p.Rows)
+			s.chol = newCholesky(n, p.Trace)
 			s.u, s.byUnit, s.sums = make([]float64, n), kernel.NewMatrix(units, p.Rows), make([]float64, p.Rows)
 			tasks := parallel.Parts(float64(p.Rows)*float64(p.weights())/4, min(2, p.Rows/16))
 			s.blocks = max((p.Rows+BlockRows-1)/BlockRows, tasks)
@@ -175,7 +177,8 @@ func (s *dual) apply(u, w []float64) {
 	clear(u)
 	for l, layer := range s.Layers {
 		z := s.byUnit.View(0, 0, layer.Units, s.Rows)
-		weigh := kernel.Product{C: z, A: kernel.Shaped(w, layer.Inputs, layer.Units), TransA: true, B: s.factors.inputs[l]}
+		weigh := kernel.Product{C: z, A: kernel.Shaped(w, layer.Inputs, layer.Units), TransA: true,
+			B: s.factors.inputs[l]}
 		for k := range s.Outputs {
 			weigh.Run()
 			kernel.Multiply(z, z, s.factors.Slopes(l, k))
@@ -193,7 +196,8 @@ func (s *dual) applyTransposed(d, u []float64) {
 		delta := s.byUnit.View(0, 0, layer.Units, s.Rows)
 		kernel.Multiply(delta, s.factors.Slopes(l, 0), kernel.Repeated(u[:s.Rows], layer.Units))
 		for k := 1; k < s.Outputs; k++ {
-			kernel.MultiplyAdd(delta, s.factors.Slopes(l, k), kernel.Repeated(u[k*s.Rows:][:s.Rows], layer.Units), delta)
+			kernel.MultiplyAdd(delta, s.factors.Slopes(l, k),
+				kernel.Repeated(u[k*s.Rows:][:s.Rows], layer.Units), delta)
 		}
 		step := kernel.Shaped(d, layer.Inputs, layer.Units)
 		s.product = kernel.Product{C: step, A: s.factors.inputs[l], B: delta, TransB: true}

@@ -71,12 +71,14 @@ func (s *explicitScratch) writeJacobian(program *kernel.Program[float64], j kern
 	for l := range s.Layers() {
 		inputs, slopes := s.Inputs(l), s.Slopes(l, output)
 		if slopes.Rows == 1 { // all at once
-			program.Multiply(j.View(first, 0, inputs.Rows, j.Cols), inputs, kernel.Repeated(slopes.Row(0), inputs.Rows))
+			program.Multiply(j.View(first, 0, inputs.Rows, j.Cols), inputs,
+				kernel.Repeated(slopes.Row(0), inputs.Rows))
 			first += inputs.Rows
 			continue
 		}
 		for i := range inputs.Rows {
-			program.Multiply(j.View(first, 0, slopes.Rows, j.Cols), slopes, kernel.Repeated(inputs.Row(i), slopes.Rows))
+			program.Multiply(j.View(first, 0, slopes.Rows, j.Cols), slopes,
+				kernel.Repeated(inputs.Row(i), slopes.Rows))
 			first += slopes.Rows
 		}
 	}

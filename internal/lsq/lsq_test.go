@@ -86,7 +86,8 @@ func TestAllFormsMatchTheExplicitJacobian(t *testing.T) {
 			system, d := form.New(&team, workers), make([]float64, n)
 			for round := range 2 { // the second round finds the first one's leavings
 				built := system.Build(source, w.RawVector().Data, gradient.RawVector().Data, round > 0)
-				if !built || !system.Solve(d, decay, damping) || !floats.EqualApprox(d, want.RawVector().Data, 1e-9) {
+				if !built || !system.Solve(d, decay, damping) ||
+					!floats.EqualApprox(d, want.RawVector().Data, 1e-9) {
 					t.Errorf("%s %v: the step is off by %g", name, p, floats.Distance(d, want.RawVector().Data, 2))
 				}
 				if got, ok := system.Determined(decay); !ok || !(math.Abs(got-determined) < 1e-8) {
@@ -113,7 +114,8 @@ func TestDualFormSharesOutAWideLayer(t *testing.T) {
 	system := dualForm(p).New(&team, team.Open())
 	defer team.Close()
 	d := mat.NewVecDense(p.weights(), nil)
-	if !system.Build(source, nil, nil, false) || !system.Solve(d.RawVector().Data, 0, damping) || system.(*dual).parts < 2 {
+	if !system.Build(source, nil, nil, false) || !system.Solve(d.RawVector().Data, 0, damping) ||
+		system.(*dual).parts < 2 {
 		t.Fatal("no step, or not in parts")
 	}
 	var after, slope mat.VecDense

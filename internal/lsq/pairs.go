@@ -123,7 +123,8 @@ func (s *pairScratch) products(b *block, p *pairs, from, n int) kernel.Matrix {
 			dst.Rows, first.Rows, second.Rows, dst.Data = run, run, run, s.down.Data[done*dst.Stride:]
 			for k := range terms {
 				output := k * s.residuals.Cols
-				first.Data, second.Data = firsts.Data[u*firsts.Stride+output:], seconds.Data[v*second.Stride+output:]
+				first.Data = firsts.Data[u*firsts.Stride+output:]
+				second.Data = seconds.Data[v*second.Stride+output:]
 				kernel.Now[float64]().Accumulate(&dst, &first, &second, k > 0)
 			}
 			done += run

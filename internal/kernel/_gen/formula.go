@@ -87,9 +87,10 @@ func (f *formula) scalar(i int) *value {
 }
 
 func (f *formula) do(o op, inputs ...*value) *value {
-	return f.record(&value{inputs: inputs, inPlace: []int{0, len(inputs) - 1}, write: func(dst vector, in []vector, _ int) {
-		f.apply(o, dst, in[0], in[len(in)-1])
-	}})
+	return f.record(&value{inputs: inputs, inPlace: []int{0, len(inputs) - 1},
+		write: func(dst vector, in []vector, _ int) {
+			f.apply(o, dst, in[0], in[len(in)-1])
+		}})
 }
 
 func (f *formula) add(a, b *value) *value { return f.do(opAdd, a, b) }
@@ -103,19 +104,20 @@ func (f *formula) atMost(bound float64, a *value) *value  { return f.do(opMin, f
 
 // fma is a·b + c, rounded once.
 func (f *formula) fma(a, b, c *value) *value {
-	return f.record(&value{inputs: []*value{a, b, c}, inPlace: []int{2, 0, 1}, write: func(dst vector, in []vector, _ int) {
-		switch dst {
-		case in[2]:
-			f.addProduct(dst, in[0], in[1])
-		case in[0]:
-			f.scaleAndAdd(dst, in[1], in[2])
-		case in[1]:
-			f.scaleAndAdd(dst, in[0], in[2])
-		default:
-			f.copy(dst, in[2])
-			f.addProduct(dst, in[0], in[1])
-		}
-	}})
+	return f.record(&value{inputs: []*value{a, b, c}, inPlace: []int{2, 0, 1},
+		write: func(dst vector, in []vector, _ int) {
+			switch dst {
+			case in[2]:
+				f.addProduct(dst, in[0], in[1])
+			case in[0]:
+				f.scaleAndAdd(dst, in[1], in[2])
+			case in[1]:
+				f.scaleAndAdd(dst, in[0], in[2])
+			default:
+				f.copy(dst, in[2])
+				f.addProduct(dst, in[0], in[1])
+			}
+		}})
 }
 
 func (f *formula) ifPositive(x, yes, no *value) *value {
@@ -138,7 +140,9 @@ func (f *formula) acrossLanes(o op, v *value) *value {
 func (f *formula) emit(n int) {
 	for s, step := range f.steps {
 		spent := func(v *value) bool {
-			return !slices.ContainsFunc(f.steps[s+1:], func(later *value) bool { return slices.Contains(later.inputs, v) })
+			return !slices.ContainsFunc(f.steps[s+1:], func(later *value) bool {
+				return slices.Contains(later.inputs, v)
+			})
 		}
 		for i := range n {
 			if step.uniform && i > 0 {
@@ -148,7 +152,10 @@ func (f *formula) emit(n int) {
 			for j, v := range step.inputs {
 				in[j] = v.regs[min(i, len(v.regs)-1)]
 			}
-			reusable := func(j int) bool { v := step.inputs[j]; return spent(v) && (!v.uniform || i == n-1 && v.held == nil) }
+			reusable := func(j int) bool {
+				v := step.inputs[j]
+				return spent(v) && (!v.uniform || i == n-1 && v.held == nil)
+			}
 			dst := vector(-1)
 			if j := slices.IndexFunc(step.inPlace, reusable); j >= 0 {
 				dst = in[step.inPlace[j]]

@@ -50,7 +50,9 @@ func activations() []routine {
 			v := z()
 			return f.ifPositive(v, v, f.mul(v, f.scalar(0)))
 		}),
-		slope("LeakSlope", func(f *formula, y func() *value) *value { return f.ifPositive(y(), f.number(1), f.scalar(0)) }),
+		slope("LeakSlope", func(f *formula, y func() *value) *value {
+			return f.ifPositive(y(), f.number(1), f.scalar(0))
+		}),
 		function("SELU", func(f *formula, z func() *value) *value {
 			negative := f.mul(f.expm1(f.atMost(0, f.atLeast(-40, z()))), f.number(seluFloor))
 			return f.fma(f.atLeast(0, z()), f.number(seluScale), negative)
