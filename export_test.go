@@ -18,7 +18,11 @@ type (
 	embeddedDense struct{ Dense }
 )
 
-var briefFit = FitOptions{Layers: []Layer{Dense{Units: 2, Activation: Tanh{}}}, Training: &Training{Epochs: 1}, Networks: 1}
+var briefFit = FitOptions{
+	Layers:   []Layer{Dense{Units: 2, Activation: Tanh{}}},
+	Training: &Training{Epochs: 1},
+	Networks: 1,
+}
 
 func briefRegressor(t *testing.T, table *Table, target string) *Regressor {
 	t.Helper()
@@ -33,11 +37,28 @@ func TestExportRefusals(t *testing.T) {
 	huge := newNet(t, 1, Dense{Units: 1})
 	noError(t, huge.SetParams([]float64{1e300, 0}))
 	tiny := newNet(t, 1, Rescale{Center: []float64{0}, Scale: []float64{1e-60}})
-	codes, err := NewTable(FloatColumn("code", []float64{1e9, 1e9 + 1, 1e9, 1e9 + 1}), FloatColumn("y", []float64{1, 2, 1, 2}))
+	codes, err := NewTable(
+		FloatColumn("code", []float64{1e9, 1e9 + 1, 1e9, 1e9 + 1}),
+		FloatColumn("y", []float64{1, 2, 1, 2}),
+	)
 	noError(t, err)
-	coded, err := FitRegressor(t.Context(), codes, []string{"y"}, FitOptions{Categories: []string{"code"}, Layers: []Layer{embeddedDense{Dense{Units: 1}}}, Training: &Training{Epochs: 1}})
+	coded, err := FitRegressor(
+		t.Context(),
+		codes,
+		[]string{"y"},
+		FitOptions{
+			Categories: []string{"code"},
+			Layers:     []Layer{embeddedDense{Dense{Units: 1}}},
+			Training:   &Training{Epochs: 1},
+		},
+	)
 	noError(t, err)
-	plain, err := FitRegressor(t.Context(), codes, []string{"y"}, FitOptions{Categories: []string{"code"}, Layers: []Layer{Dense{Units: 1}}, Training: &Training{Epochs: 1}})
+	plain, err := FitRegressor(
+		t.Context(),
+		codes,
+		[]string{"y"},
+		FitOptions{Categories: []string{"code"}, Layers: []Layer{Dense{Units: 1}}, Training: &Training{Epochs: 1}},
+	)
 	noError(t, err)
 	times := []float64{1.7e9, 1.7e9 + 60, 1.7e9 + 120, 1.7e9 + 180}
 	clock, err := NewTable(FloatColumn("time", times), FloatColumn("y", []float64{1, 2, 3, 4}))
@@ -47,18 +68,28 @@ func TestExportRefusals(t *testing.T) {
 		"values of 1.70000009e+09 ±":              fromTime.WriteONNXFloat32(&written),
 		"float32 has too few digits":              toTime.WriteONNXFloat32(&written),
 		"layer 1 uses backprop_test.embeddedTanh": ownActivation.WriteONNX(&written),
-		"backprop_test.embeddedTanh, which":       Ensemble{Networks: []*Network{ownActivation}}.WriteGo(&written, "p", "F"),
-		"uses backprop_test.embeddedDense":        coded.WriteONNX(&written),
-		"Network is nil":                          (*Network)(nil).WriteONNX(&written),
-		"has no networks":                         Ensemble{}.WriteONNXFloat32(&written),
-		"Regressor is nil":                        new(Regressor).WriteGo(&written, "p", "F"),
-		"Classifier is nil":                       (*Classifier)(nil).WriteONNX(&written),
-		"writer is nil":                           huge.WriteONNX((*bytes.Buffer)(nil)),
-		"1e+300, which is beyond float32":         huge.WriteONNXFloat32(&written),
-		"1e-60, which is beyond float32":          tiny.WriteONNXFloat32(&written),
-		"1e+09, which is beyond float32":          plain.WriteONNXFloat32(&written),
-		"cannot name a package":                   huge.WriteGo(&written, "my-model", "F"),
-		"cannot name the function":                huge.WriteGo(&written, "p", "init"),
+		"backprop_test.embeddedTanh, which": Ensemble{
+			Networks: []*Network{ownActivation},
+		}.WriteGo(
+			&written,
+			"p",
+			"F",
+		),
+		"uses backprop_test.embeddedDense": coded.WriteONNX(&written),
+		"Network is nil":                   (*Network)(nil).WriteONNX(&written),
+		"has no networks":                  Ensemble{}.WriteONNXFloat32(&written),
+		"Regressor is nil":                 new(Regressor).WriteGo(&written, "p", "F"),
+		"Classifier is nil":                (*Classifier)(nil).WriteONNX(&written),
+		"writer is nil":                    huge.WriteONNX((*bytes.Buffer)(nil)),
+		"1e+300, which is beyond float32":  huge.WriteONNXFloat32(&written),
+		"1e-60, which is beyond float32":   tiny.WriteONNXFloat32(&written),
+		"1e+09, which is beyond float32":   plain.WriteONNXFloat32(&written),
+		"cannot name a package":            huge.WriteGo(&written, "my-model", "F"),
+		"cannot name a function in C":      huge.WriteC(&written, "a(); int b"),
+		`"double" cannot name`:             huge.WriteC(&written, "double"),
+		"as C: it holds the number 1e+300": huge.WriteCFloat32(&written, "f"),
+		"which need double":                newNet(t, 1, RadialBasis{Units: 1}).WriteCFloat32(&written, "f"),
+		"cannot name the function":         huge.WriteGo(&written, "p", "init"),
 	})
 	if written.Len() > 0 {
 		t.Errorf("%d bytes were written in spite of the errors", written.Len())
@@ -71,7 +102,8 @@ func TestExportRefusals(t *testing.T) {
 }
 
 func ExampleClassifier_WriteGo() {
-	table, _ := ReadCSV(strings.NewReader("dose (mg),site,outcome\n1,north,ill\n2,south,ill\n8,north,well\n9,south,well\n"))
+	const text = "dose (mg),site,outcome\n1,north,ill\n2,south,ill\n8,north,well\n9,south,well\n"
+	table, _ := ReadCSV(strings.NewReader(text))
 	clf, _ := FitClassifier(context.Background(), table, "outcome", FitOptions{})
 	var source strings.Builder
 	if err := clf.WriteGo(&source, "model", "Predict"); err != nil {
@@ -106,6 +138,18 @@ func ExampleNetwork_WriteGo() {
 	// }
 }
 
+func ExampleNetwork_WriteC() {
+	net, _ := New(2, Dense{Units: 3, Activation: Tanh{}})
+	var source strings.Builder
+	if err := net.WriteC(&source, "model"); err != nil {
+		fmt.Println(err)
+	}
+	_, function, _ := strings.Cut(source.String(), "\nvoid ")
+	signature, _, _ := strings.Cut(function, "\n")
+	fmt.Println(signature)
+	// Output: model(const double in[], double out[])
+}
+
 func ExampleNetwork_WriteONNX() {
 	net, _ := New(2, Dense{Units: 3, Activation: SELU{}}, Dense{Units: 2, Activation: Softmax{}})
 	var file bytes.Buffer
@@ -122,12 +166,19 @@ func ExampleReadONNXFile() {
 }
 
 func BenchmarkExchange(b *testing.B) {
-	net := newNet(b, 784, Dense{Units: 1024, Activation: ReLU{}}, Dense{Units: 256, Activation: ReLU{}}, Dense{Units: 10})
+	net := newNet(
+		b,
+		784,
+		Dense{Units: 1024, Activation: ReLU{}},
+		Dense{Units: 256, Activation: ReLU{}},
+		Dense{Units: 10},
+	)
 	var file bytes.Buffer
 	noError(b, net.WriteONNX(&file))
 	for name, run := range map[string]func() error{
 		"WriteONNX": func() error { return net.WriteONNX(io.Discard) },
 		"WriteGo":   func() error { return net.WriteGo(io.Discard, "model", "Predict") },
+		"WriteC":    func() error { return net.WriteC(io.Discard, "model") },
 		"ReadONNX":  func() error { return errorOf(ReadONNX(bytes.NewReader(file.Bytes()))) },
 	} {
 		b.Run(name, func(b *testing.B) {

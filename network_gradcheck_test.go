@@ -38,7 +38,9 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 		{NegativeLogLikelihood{}, head(LogSoftmax{})},
 		{NegativeLogLikelihood{}, head(disguisedActivation{LogSoftmax{}})},
 	}
-	for _, a := range []Activation{Softmax{}, LogSoftmax{}, Sigmoid{}, Sigmoid{Steepness: 2}, disguisedActivation{Softmax{}}} {
+	for _, a := range []Activation{
+		Softmax{}, LogSoftmax{}, Sigmoid{}, Sigmoid{Steepness: 2}, disguisedActivation{Softmax{}},
+	} {
 		problems = append(problems, problem{CrossEntropy{}, head(a)}, problem{CrossEntropy{Smoothing: 0.2}, head(a)})
 	}
 	for _, a := range builtInActivations {
@@ -55,14 +57,28 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 			t.Error(err)
 		}
 		// The same from end to end, as an optimizer sees it.
-		trainNet(t, net, x, y, Training{Loss: p.loss, Weights: weights, WeightDecay: 0.1, Epochs: 1, Optimizer: stepping(func(o *Objective, w []float64) {
-			var want []float64
-			for i := range w {
-				want = append(want, centralSlopes(&w[i], 1e-5, func() []float64 { return []float64{o.Loss(w)} })...)
-			}
-			_, got := o.Gradient(w)
-			wantNear(t, name, got, want, 1e-8)
-		})})
+		trainNet(
+			t,
+			net,
+			x,
+			y,
+			Training{
+				Loss:        p.loss,
+				Weights:     weights,
+				WeightDecay: 0.1,
+				Epochs:      1,
+				Optimizer: stepping(func(o *Objective, w []float64) {
+					var want []float64
+					for i := range w {
+						want = append(
+							want,
+							centralSlopes(&w[i], 1e-5, func() []float64 { return []float64{o.Loss(w)} })...)
+					}
+					_, got := o.Gradient(w)
+					wantNear(t, name, got, want, 1e-8)
+				}),
+			},
+		)
 	}
 }
 
@@ -75,7 +91,15 @@ func TestCheckGradientsPassesHardCases(t *testing.T) {
 			var scaled mat.Dense
 			scaled.Scale(scale, x)
 			for _, a := range builtInActivations {
-				net := newNet(t, 5, Dense{Units: 6, Activation: a}, Dropout{Rate: 0.5}, Dense{Units: 4, Activation: a}, BatchNorm{Activation: a}, Dense{Units: 3})
+				net := newNet(
+					t,
+					5,
+					Dense{Units: 6, Activation: a},
+					Dropout{Rate: 0.5},
+					Dense{Units: 4, Activation: a},
+					BatchNorm{Activation: a},
+					Dense{Units: 3},
+				)
 				net.Init(seed)
 				before := netOutputs(t, net, &scaled)
 				if err := net.CheckGradients(&scaled, y, MAE{}); err != nil {
@@ -131,14 +155,25 @@ func TestCheckGradientsNamesTheFault(t *testing.T) {
 	wantErrors(t, map[string]error{
 		"layer 1, faultyLayer{}, in training: for weight 2,": check(nil, Dense{Units: 3},
 			faultyLayer{backward: func(_ *mat.Dense, dparams, _ []float64, _ *Pass) { dparams[2] *= 1.001 }}),
-		"layer 0, faultyLayer{}, in training: for input 1 of row 4,": backward(func(dx *mat.Dense, _, _ []float64, _ *Pass) { dx.Set(4, 1, 0) }),
-		"Activation: Careless{}}, in training: for weight 0,":        check(nil, Dense{Units: 400, Activation: Careless{}}),
+		"layer 0, faultyLayer{}, in training: for input 1 of row 4,": backward(
+			func(dx *mat.Dense, _, _ []float64, _ *Pass) { dx.Set(4, 1, 0) },
+		),
+		"Activation: Careless{}}, in training: for weight 0,": check(
+			nil,
+			Dense{Units: 400, Activation: Careless{}},
+		),
 		"Activation: Sign{}}": check(nil, Dense{Units: 3, Activation: Sign{}}),
 
-		"do not add to it":            backward(func(_ *mat.Dense, dparams, old []float64, _ *Pass) { floats.Add(dparams, old) }),
-		"it must leave p as it is":    backward(func(_ *mat.Dense, _, _ []float64, p *Pass) { p.Cache.Zero() }),
-		"on single rows":              backward(func(dx *mat.Dense, _, _ []float64, _ *Pass) { dx.Scale(float64(dx.RawMatrix().Rows)/5, dx) }),
-		"in prediction: for weight 0": forward(func(p *Pass) { p.Y.Scale(map[bool]float64{true: 1, false: 2}[p.Training], p.Y) }),
+		"do not add to it": backward(
+			func(_ *mat.Dense, dparams, old []float64, _ *Pass) { floats.Add(dparams, old) },
+		),
+		"it must leave p as it is": backward(func(_ *mat.Dense, _, _ []float64, p *Pass) { p.Cache.Zero() }),
+		"on single rows": backward(
+			func(dx *mat.Dense, _, _ []float64, _ *Pass) { dx.Scale(float64(dx.RawMatrix().Rows)/5, dx) },
+		),
+		"in prediction: for weight 0": forward(
+			func(p *Pass) { p.Y.Scale(map[bool]float64{true: 1, false: 2}[p.Training], p.Y) },
+		),
 		"changes p.X":                 forward(func(p *Pass) { p.X.Zero() }),
 		"outputs unset":               forward(func(p *Pass) { p.Y.Set(0, 0, math.NaN()) }),
 		"draw only on p.Rand":         forward(func(p *Pass) { p.Y.Set(0, 0, drift.Float64()) }),

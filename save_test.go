@@ -20,17 +20,18 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/backprop/backprop"
+	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // gained is an outside layer, with pointer methods, that embeds another and multiplies its first weights.
 type gained struct {
-	backprop.Layer
+	Layer
 	Gain  float64
 	Notes any
 }
 
-func (g *gained) Init(p *backprop.Pass) {
+func (g *gained) Init(p *Pass) {
 	g.Layer.Init(p)
 	for i := range p.Params {
 		p.Params[i] *= g.Gain
@@ -40,48 +41,42 @@ func (g *gained) Init(p *backprop.Pass) {
 // Outside types that embed built-in ones.
 type (
 	labelledDense struct {
-		backprop.Dense
+		Dense
 		Label string
 	}
-	ownSigmoid struct{ *backprop.Sigmoid }
-	ownUniform struct{ backprop.Uniform }
+	ownSigmoid struct{ *Sigmoid }
+	ownUniform struct{ Uniform }
 	secretTanh struct {
-		backprop.Tanh
+		Tanh
 		secret float64
 	}
 )
 
 type saver = interface{ Save(io.Writer) error }
 
-func networkToSave(t testing.TB, inputs int, layers ...backprop.Layer) *backprop.Network {
+func networkToSave(t testing.TB, inputs int, layers ...Layer) *Network {
 	t.Helper()
-	n, err := backprop.New(inputs, layers...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	n, err := New(inputs, layers...)
+	NoError(t, err)
 	return n
 }
 
 func savedBytes(t testing.TB, model saver) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	if err := model.Save(&file); err != nil {
-		t.Fatal(err)
-	}
+	NoError(t, model.Save(&file))
 	return file.Bytes()
 }
 
 func contentsOf(t testing.TB, path string) []byte {
 	t.Helper()
 	contents, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	NoError(t, err)
 	return contents
 }
 
 func loadFailure(file []byte, custom ...any) error {
-	_, err := backprop.LoadNetwork(bytes.NewReader(file), custom...)
+	_, err := LoadNetwork(bytes.NewReader(file), custom...)
 	return err
 }
 
@@ -120,47 +115,52 @@ func reworded(t *testing.T, file []byte, from, to string) []byte {
 }
 
 // everyBuiltInLayer uses each built-in layer, activation and initializer of format 1, and each of their fields.
-func everyBuiltInLayer() []backprop.Layer {
-	return []backprop.Layer{
-		backprop.Dense{Units: 3, Activation: backprop.Sigmoid{Steepness: 0.1}, WeightInit: backprop.NguyenWidrow{}},
-		backprop.Dense{Units: 2, Activation: backprop.Sign{}, WeightInit: backprop.Glorot{}, BiasInit: backprop.Uniform{Min: -1. / 3, Max: 1e-300}},
-		backprop.BatchNorm{Activation: backprop.LeakyReLU{Slope: 0.2}, Momentum: 0.3, Epsilon: 1e-3},
-		backprop.Dropout{Rate: 0.25},
-		backprop.Dense{Units: 3, Activation: backprop.ReLU{}, WeightInit: backprop.He{}, BiasInit: backprop.Normal{Deviation: 2}},
-		backprop.Dense{Units: 2, Activation: backprop.SELU{}, WeightInit: backprop.LeCun{}, NoBias: true},
-		backprop.Dense{Units: 2, Activation: backprop.SiLU{}},
-		backprop.Dense{Units: 2, Activation: backprop.Tanh{}},
-		backprop.Dense{Units: 2, Activation: backprop.LogSoftmax{}},
-		backprop.Dense{Units: 2, Activation: backprop.Softmax{}},
-		backprop.Dense{Units: 1},
+func everyBuiltInLayer() []Layer {
+	return []Layer{
+		Dense{Units: 3, Activation: Sigmoid{Steepness: 0.1}, WeightInit: NguyenWidrow{}},
+		Dense{Units: 2, Activation: Sign{}, WeightInit: Glorot{}, BiasInit: Uniform{Min: -1. / 3, Max: 1e-300}},
+		BatchNorm{Activation: LeakyReLU{Slope: 0.2}, Momentum: 0.3, Epsilon: 1e-3},
+		Dropout{Rate: 0.25},
+		Dense{Units: 3, Activation: ReLU{}, WeightInit: He{}, BiasInit: Normal{Deviation: 2}},
+		Dense{Units: 2, Activation: SELU{}, WeightInit: LeCun{}, NoBias: true},
+		Dense{Units: 2, Activation: SiLU{}},
+		Dense{Units: 2, Activation: Tanh{}},
+		Dense{Units: 2, Activation: LogSoftmax{}},
+		Dense{Units: 2, Activation: Softmax{}},
+		Dense{Units: 1},
 	}
 }
 
-func outsideLayersToSave() (layers []backprop.Layer, examples []any) {
-	return []backprop.Layer{
-		&gained{Layer: &gained{Layer: &backprop.Dense{Units: 3, Activation: ownSigmoid{&backprop.Sigmoid{Steepness: 2}}}, Gain: 3}, Gain: 0.5},
-		labelledDense{backprop.Dense{Units: 2, WeightInit: &ownUniform{backprop.Uniform{Max: 1}}}, "naïve \xff"},
-		&gained{Layer: backprop.Dense{Units: 1, Activation: secretTanh{}}, Gain: 1, Notes: map[string][]float64{"a": {1, 2}, "b": nil}},
+func outsideLayersToSave() (layers []Layer, examples []any) {
+	return []Layer{
+		&gained{
+			Layer: &gained{Layer: &Dense{Units: 3, Activation: ownSigmoid{&Sigmoid{Steepness: 2}}}, Gain: 3},
+			Gain:  0.5,
+		},
+		labelledDense{Dense{Units: 2, WeightInit: &ownUniform{Uniform{Max: 1}}}, "naïve \xff"},
+		&gained{
+			Layer: Dense{Units: 1, Activation: secretTanh{}},
+			Gain:  1,
+			Notes: map[string][]float64{"a": {1, 2}, "b": nil},
+		},
 	}, []any{(*gained)(nil), &labelledDense{}, ownSigmoid{}, ownUniform{}, secretTanh{}, map[string][]float64{}}
 }
 
 func TestSaveReturnsEveryBit(t *testing.T) {
 	outside, examples := outsideLayersToSave()
-	for _, layers := range [][]backprop.Layer{everyBuiltInLayer(), outside} {
+	for _, layers := range [][]Layer{everyBuiltInLayer(), outside} {
 		n := networkToSave(t, 2, layers...)
 		x, y := noisyWave(30, 1)
-		if _, err := n.Train(t.Context(), x, y, backprop.Training{Epochs: 3}); err != nil { // moves BatchNorm's state
+		if _, err := n.Train(t.Context(), x, y, Training{Epochs: 3}); err != nil { // moves BatchNorm's state
 			t.Fatal(err)
 		}
 		params := n.Params()
 		copy(params, []float64{math.Copysign(0, -1), math.SmallestNonzeroFloat64, -1e300})
-		if err := n.SetParams(params); err != nil {
-			t.Fatal(err)
-		}
-		loaded, err := backprop.LoadNetwork(iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(savedBytes(t, n)))), examples...)
-		if err != nil {
-			t.Fatal(err)
-		}
+		NoError(t, n.SetParams(params))
+		loaded, err := LoadNetwork(
+			iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(savedBytes(t, n)))),
+			examples...)
+		NoError(t, err)
 		if !reflect.DeepEqual(loaded.Layers(), n.Layers()) {
 			t.Errorf("loaded %v, want %v", loaded, n)
 		}
@@ -176,14 +176,15 @@ func TestSaveReturnsEveryBit(t *testing.T) {
 }
 
 func TestSaveRefusesWhatWouldNotReturn(t *testing.T) {
-	dense := backprop.Dense{Units: 1}
+	dense := Dense{Units: 1}
+	secretive := Dense{Units: 1, Activation: secretTanh{secret: 1}}
 	circle := &gained{Layer: dense}
 	circle.Notes = circle
 	changed := &gained{Layer: dense}
 	stale := networkToSave(t, 1, changed)
-	changed.Layer = backprop.Dense{Units: 2}
-	for words, n := range map[string]*backprop.Network{
-		"unexported field secret":               networkToSave(t, 1, backprop.Dense{Units: 1, Activation: secretTanh{secret: 1}}),
+	changed.Layer = Dense{Units: 2}
+	for words, n := range map[string]*Network{
+		"unexported field secret":               networkToSave(t, 1, secretive),
 		"Notes of backprop_test.gained, a func": networkToSave(t, 1, &gained{Layer: dense, Notes: math.Sin}),
 		"circle":                                networkToSave(t, 1, circle),
 		"finite":                                networkToSave(t, 1, &gained{Layer: dense, Gain: math.NaN()}),
@@ -191,7 +192,8 @@ func TestSaveRefusesWhatWouldNotReturn(t *testing.T) {
 		"nil or empty":                          nil,
 	} {
 		var file bytes.Buffer
-		if wantSaveError(t, n.Save(&file), words); file.Len() > 0 {
+		wantSaveError(t, n.Save(&file), words)
+		if file.Len() > 0 {
 			t.Errorf("%s: %d bytes were written", words, file.Len())
 		}
 	}
@@ -201,16 +203,18 @@ func TestSaveRefusesWhatWouldNotReturn(t *testing.T) {
 }
 
 func TestLoadRefusesCutAndAlteredFiles(t *testing.T) {
-	file := savedBytes(t, networkToSave(t, 2, backprop.Dense{Units: 2}, backprop.BatchNorm{}))
+	file := savedBytes(t, networkToSave(t, 2, Dense{Units: 2}, BatchNorm{}))
 	for i := 1; i < len(file); i++ {
 		err := loadFailure(file[:i])
-		if wantSaveError(t, err, "cut short"); !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		wantSaveError(t, err, "cut short")
+		if !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 			t.Errorf("%d bytes: %v does not wrap io.ErrUnexpectedEOF alone", i, err)
 		}
 	}
 	for bit := range 8 * len(file) {
 		altered, words := slices.Clone(file), "damaged"
-		if altered[bit/8] ^= 1 << (bit % 8); bit/8 < len("backprop") {
+		altered[bit/8] ^= 1 << (bit % 8)
+		if bit/8 < len("backprop") {
 			words = "not written by Save"
 		}
 		wantSaveError(t, loadFailure(altered), words)
@@ -218,7 +222,7 @@ func TestLoadRefusesCutAndAlteredFiles(t *testing.T) {
 }
 
 func TestLoadNamesTheCause(t *testing.T) {
-	file := savedBytes(t, networkToSave(t, 2, backprop.Dense{Units: 3, Activation: backprop.Tanh{}}))
+	file := savedBytes(t, networkToSave(t, 2, Dense{Units: 3, Activation: Tanh{}}))
 	description, numbers := partsOfFile(file)
 	withNaN := binary.LittleEndian.AppendUint64(slices.Clone(numbers[8:]), math.Float64bits(math.NaN()))
 	for words, file := range map[string][]byte{
@@ -242,37 +246,40 @@ func TestLoadNamesTheCause(t *testing.T) {
 		"used twice":                     reworded(t, file, `"Inputs"`, `"State":{"block":0},"Inputs"`),
 		"Units of backprop.Dense, the s": reworded(t, file, `"Units":3`, `"Units":3.5`),
 	} {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		err := loadFailure(file)
-		runtime.ReadMemStats(&after)
-		if wantSaveError(t, err, words); after.TotalAlloc-before.TotalAlloc > 1<<20 {
-			t.Errorf("%s: %d bytes were allocated for a file of %d", words, after.TotalAlloc-before.TotalAlloc, len(file))
+		used := BytesAllocatedBy(func() { wantSaveError(t, loadFailure(file), words) })
+		if used > 1<<20 {
+			t.Errorf("%s: %d bytes were allocated for a file of %d", words, used, len(file))
 		}
 	}
 
-	outside := savedBytes(t, networkToSave(t, 1, &gained{Layer: backprop.Dropout{}}))
+	outside := savedBytes(t, networkToSave(t, 1, &gained{Layer: Dropout{}}))
 	wantSaveError(t, loadFailure(outside), `"*backprop_test.gained"; pass the loader a value`)
 	wantSaveError(t, loadFailure(outside, nil), "example is nil")
-	wantSaveError(t, loadFailure(reworded(t, outside, `{"type":"backprop.Dropout","value":{}}`, "null"), gained{}), "panicked")
-	for words, r := range map[string]io.Reader{"reader is nil": nil, "is nil": (*os.File)(nil), "timeout": iotest.TimeoutReader(bytes.NewReader(file))} {
-		_, err := backprop.LoadNetwork(r)
+	wantSaveError(
+		t,
+		loadFailure(reworded(t, outside, `{"type":"backprop.Dropout","value":{}}`, "null"), gained{}),
+		"panicked",
+	)
+	for words, r := range map[string]io.Reader{
+		"reader is nil": nil, "is nil": (*os.File)(nil), "timeout": iotest.TimeoutReader(bytes.NewReader(file)),
+	} {
+		_, err := LoadNetwork(r)
 		wantSaveError(t, err, words)
 	}
 }
 
 func TestLoadGivesEachKindOfModel(t *testing.T) {
-	for name, want := range map[string]backprop.Model{
-		"network": &backprop.Network{}, "trainer": &backprop.Network{}, "ensemble": backprop.Ensemble{},
-		"regressor": &backprop.Regressor{}, "classifier": &backprop.Classifier{},
+	for name, want := range map[string]Model{
+		"network": &Network{}, "trainer": &Network{}, "ensemble": Ensemble{},
+		"regressor": &Regressor{}, "classifier": &Classifier{},
 	} {
 		file := contentsOf(t, "testdata/"+name+"-1.bp")
-		model, err := backprop.Load(bytes.NewReader(file))
+		model, err := Load(bytes.NewReader(file))
 		if err != nil || reflect.TypeOf(model) != reflect.TypeOf(want) {
 			t.Fatalf("%s: got a %T and %v", name, model, err)
 		}
 		noError(t, model.WriteONNX(io.Discard))
-		model, err = backprop.Load(bytes.NewReader(reworded(t, file, `"Units"`, `"Unknown"`)))
+		model, err = Load(bytes.NewReader(reworded(t, file, `"Units"`, `"Unknown"`)))
 		if model != nil || err == nil {
 			t.Errorf("%s with an unknown field: got %v and %v", name, model, err)
 		}
@@ -280,15 +287,15 @@ func TestLoadGivesEachKindOfModel(t *testing.T) {
 }
 
 func TestLoadReadsOneNetworkOfAStream(t *testing.T) {
-	first := savedBytes(t, networkToSave(t, 300, backprop.Dense{Units: 400})) // many chunks
-	second := savedBytes(t, networkToSave(t, 1, backprop.Dropout{}))          // no weights
+	first := savedBytes(t, networkToSave(t, 300, Dense{Units: 400})) // many chunks
+	second := savedBytes(t, networkToSave(t, 1, Dropout{}))          // no weights
 	stream := bytes.NewReader(slices.Concat(first, second))
 	for i, want := range [][]byte{first, second} {
-		if n, err := backprop.LoadNetwork(stream); err != nil || !bytes.Equal(savedBytes(t, n), want) {
+		if n, err := LoadNetwork(stream); err != nil || !bytes.Equal(savedBytes(t, n), want) {
 			t.Fatalf("network %d came back changed: %v", i, err)
 		}
 	}
-	if _, err := backprop.LoadNetwork(stream); !errors.Is(err, io.EOF) {
+	if _, err := LoadNetwork(stream); !errors.Is(err, io.EOF) {
 		t.Errorf("at the end: %v, want io.EOF", err)
 	}
 }
@@ -304,7 +311,8 @@ type fillingDisk struct {
 
 func (d *fillingDisk) Write(p []byte) (int, error) {
 	n, _ := d.w.Write(p[:min(len(p), d.room)])
-	if d.room -= n; n < len(p) {
+	d.room -= n
+	if n < len(p) {
 		return n, d.err
 	}
 	return n, nil
@@ -317,12 +325,10 @@ func (f saveFunc) Save(w io.Writer) error { return f(w) }
 func TestSaveFileKeepsTheOldFileWhenWritingFails(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "model")
-	old, n := networkToSave(t, 1, backprop.Dense{Units: 1}), networkToSave(t, 2, backprop.Dense{Units: 2})
-	if err := backprop.SaveFile(path, old); err != nil {
-		t.Fatal(err)
-	}
+	old, n := networkToSave(t, 1, Dense{Units: 1}), networkToSave(t, 2, Dense{Units: 2})
+	NoError(t, SaveFile(path, old))
 	for room := range len(savedBytes(t, n)) {
-		err := backprop.SaveFile(path, saveFunc(func(w io.Writer) error { return n.Save(&fillingDisk{w, room, errDiskFull}) }))
+		err := SaveFile(path, saveFunc(func(w io.Writer) error { return n.Save(&fillingDisk{w, room, errDiskFull}) }))
 		if !errors.Is(err, errDiskFull) {
 			t.Errorf("with room for %d bytes: %v", room, err)
 		}
@@ -331,14 +337,14 @@ func TestSaveFileKeepsTheOldFileWhenWritingFails(t *testing.T) {
 		t.Errorf("the old file is changed, or not alone in %v", files)
 	}
 	wantSaveError(t, n.Save(&fillingDisk{io.Discard, 30, nil}), "short write")
-	wantSaveError(t, backprop.SaveFile(path, nil), "nil")
-	wantSaveError(t, backprop.SaveFile(dir, n), "directory")
-	wantSaveError(t, backprop.SaveFile(filepath.Join(dir, "absent", "model"), n), "absent")
+	wantSaveError(t, SaveFile(path, nil), "nil")
+	wantSaveError(t, SaveFile(dir, n), "directory")
+	wantSaveError(t, SaveFile(filepath.Join(dir, "absent", "model"), n), "absent")
 }
 
 func BenchmarkSaving(b *testing.B) {
 	for _, width := range []int{8, 256, 3000} {
-		n := networkToSave(b, width, backprop.Dense{Units: width, Activation: backprop.Tanh{}}, backprop.Dense{Units: 1})
+		n := networkToSave(b, width, Dense{Units: width, Activation: Tanh{}}, Dense{Units: 1})
 		file := savedBytes(b, n)
 		reused, path := bytes.NewBuffer(slices.Clone(file)), filepath.Join(b.TempDir(), "model")
 		for _, job := range []struct {
@@ -348,7 +354,7 @@ func BenchmarkSaving(b *testing.B) {
 			{"Clone", func() error { runtime.KeepAlive(n.Clone()); return nil }},
 			{"Save", func() error { reused.Reset(); return n.Save(reused) }},
 			{"Load", func() error { return loadFailure(file) }},
-			{"SaveFile", func() error { return backprop.SaveFile(path, n) }},
+			{"SaveFile", func() error { return SaveFile(path, n) }},
 		} {
 			b.Run(fmt.Sprintf("%s/weights=%d", job.name, len(n.Params())), func(b *testing.B) {
 				b.SetBytes(int64(len(file)))
@@ -366,7 +372,10 @@ func BenchmarkSaving(b *testing.B) {
 // FuzzLoad seals its input, so as to get past the checksums. What loads must work, and save again.
 func FuzzLoad(f *testing.F) {
 	outside, examples := outsideLayersToSave()
-	files := [][]byte{savedBytes(f, networkToSave(f, 2, outside...)), savedBytes(f, networkToSave(f, 1, backprop.Dense{Units: 1}))}
+	files := [][]byte{
+		savedBytes(f, networkToSave(f, 2, outside...)),
+		savedBytes(f, networkToSave(f, 1, Dense{Units: 1})),
+	}
 	for _, name := range []string{"network-1.bp", "trainer-1.bp"} {
 		files = append(files, contentsOf(f, filepath.Join("testdata", name)))
 	}
@@ -377,17 +386,23 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, description, numbers []byte) {
 		_ = loadFailure(description)
 		file := sealedFile(1, uint32(len(description)), description, numbers)
-		if n, err := backprop.LoadNetwork(bytes.NewReader(file), examples...); err == nil {
+		if n, err := LoadNetwork(bytes.NewReader(file), examples...); err == nil {
 			again := savedBytes(t, n)
-			if n, err := backprop.LoadNetwork(bytes.NewReader(again), examples...); err != nil || !bytes.Equal(savedBytes(t, n), again) {
+			if n, err := LoadNetwork(
+				bytes.NewReader(again),
+				examples...); err != nil ||
+				!bytes.Equal(savedBytes(t, n), again) {
 				t.Fatalf("a loaded network does not come back from saving: %v", err)
 			}
 		}
-		if n, err := backprop.LoadNetwork(bytes.NewReader(file)); err == nil && n.Inputs() < 100 {
+		if n, err := LoadNetwork(bytes.NewReader(file)); err == nil && n.Inputs() < 100 {
 			_, _ = n.Predict(mat.NewDense(2, n.Inputs(), nil))
 		}
 		x, y := noisyWave(4, 1)
-		if trainer, err := backprop.LoadTrainer(bytes.NewReader(file), backprop.Training{Validation: backprop.Validation{X: x, Y: y}}); err == nil {
+		if trainer, err := LoadTrainer(
+			bytes.NewReader(file),
+			Training{Validation: Validation{X: x, Y: y}},
+		); err == nil {
 			savedBytes(t, trainer)
 			_, _ = trainer.Train(t.Context(), x, y)
 		}
@@ -397,10 +412,8 @@ func FuzzLoad(f *testing.F) {
 // Files of format 1 must load in every release. Never write them again: add others beside them.
 
 func TestNetworkOfFormat1Loads(t *testing.T) {
-	n, err := backprop.LoadNetwork(bytes.NewReader(contentsOf(t, "testdata/network-1.bp")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	n, err := LoadNetwork(bytes.NewReader(contentsOf(t, "testdata/network-1.bp")))
+	NoError(t, err)
 	if !reflect.DeepEqual(n.Layers(), everyBuiltInLayer()) {
 		t.Errorf("loaded %v", n)
 	}
@@ -431,13 +444,22 @@ func TestCheckpointsOfFormat1Resume(t *testing.T) {
 		{"trainer-1-annealing.bp", "annealing", 0, 0.14981688707530702},
 		{"trainer-1-momentum.bp", "momentum", 0, 0.15455014656920218},
 	} {
-		trainer, err := backprop.LoadTrainer(bytes.NewReader(contentsOf(t, "testdata/"+c.file)), resumeCases()[c.name].settings(5))
-		if err != nil {
-			t.Fatal(err)
-		}
+		trainer, err := LoadTrainer(
+			bytes.NewReader(contentsOf(t, "testdata/"+c.file)),
+			resumeCases()[c.name].settings(5),
+		)
+		NoError(t, err)
 		result := trainOnWave(t, trainer)
-		if last := result.History[4]; last.Number != 25 || result.BestEpoch != c.best || math.Abs(last.Loss/c.loss-1) > 1e-8 {
-			t.Errorf("%s: ended at %+v with best epoch %d, want loss %v and %d", c.file, last, result.BestEpoch, c.loss, c.best)
+		if last := result.History[4]; last.Number != 25 || result.BestEpoch != c.best ||
+			math.Abs(last.Loss/c.loss-1) > 1e-8 {
+			t.Errorf(
+				"%s: ended at %+v with best epoch %d, want loss %v and %d",
+				c.file,
+				last,
+				result.BestEpoch,
+				c.loss,
+				c.best,
+			)
 		}
 	}
 }

@@ -18,7 +18,8 @@ func TestLoaderKnowsEveryBuiltInType(t *testing.T) {
 	methods := regexp.MustCompile(`(?m)^func \((?:\w+ )?([A-Z]\w*)\) (?:Forward|Draw|Eval)\(`)
 	paths, _ := filepath.Glob("*.go")
 	found := 0
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+	isTest := func(path string) bool { return strings.HasSuffix(path, "_test.go") }
+	for _, path := range slices.DeleteFunc(paths, isTest) {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

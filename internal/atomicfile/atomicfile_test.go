@@ -28,7 +28,9 @@ func TestFailuresLeaveOnlyTheOldFile(t *testing.T) {
 	NoError(t, Write(path, writing("old")))
 	begin, full := writing(strings.Repeat("new", 1e5)), errors.New("full")
 	err := Write(path, func(w io.Writer) error { return errors.Join(begin(w), full) })
-	_, recovered := OutcomeOf(func() { _ = Write(path, func(w io.Writer) error { panic(errors.Join(begin(w), full)) }) })
+	_, recovered := OutcomeOf(
+		func() { _ = Write(path, func(w io.Writer) error { panic(errors.Join(begin(w), full)) }) },
+	)
 	if !errors.Is(err, full) || recovered == nil {
 		t.Errorf("got the error %v and the panic %v", err, recovered)
 	}

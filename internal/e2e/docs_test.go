@@ -16,8 +16,9 @@ import (
 	"testing"
 )
 
-var snippetImports = strings.Fields(`bufio bytes context embed encoding/json errors fmt io log log/slog math math/rand/v2
-	net/http os slices strings testing time gonum.org/v1/gonum/floats gonum.org/v1/gonum/mat golang.org/x/text/encoding/charmap
+var snippetImports = strings.Fields(`bufio bytes context embed encoding/json errors fmt io log log/slog math
+	math/rand/v2 net/http os slices strings testing time
+	gonum.org/v1/gonum/floats gonum.org/v1/gonum/mat golang.org/x/text/encoding/charmap
 	github.com/backprop/backprop github.com/backprop/backprop/chart
 	github.com/backprop/backprop/tablefile`)
 
@@ -56,17 +57,19 @@ func TestSnippetsCompile(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs the go command")
 	}
-	list, err := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-f", "{{.ImportPath}}={{.Export}}"}, snippetImports...)...).Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	args := append([]string{"list", "-export", "-f", "{{.ImportPath}}={{.Export}}"}, snippetImports...)
+	list := outputOf(t, exec.CommandContext(t.Context(), "go", args...))
 	exports := map[string]string{}
 	for line := range strings.Lines(string(list)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), "=")
 		exports[path] = file
 	}
 	files := token.NewFileSet()
-	imports := importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	imports := importer.ForCompiler(
+		files,
+		"gc",
+		func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) },
+	)
 	check := func(source string, strict bool) {
 		file, err := parser.ParseFile(files, "snippet.go", source, 0)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/backprop/backprop"
 	. "github.com/backprop/backprop/internal/testutil"
 )
 
@@ -81,7 +82,14 @@ func cProgram(t *testing.T, realType string) (cases []exportCase, program []byte
 			label = fmt.Sprintf("%s_outputs[%[1]s_class(out)]", name)
 		}
 		for _, row := range c.rows {
-			fmt.Fprintf(&calls, "{ REAL in[] = {%s}, out[%d]; %s; numbers(out, %[2]d, %[4]s); }\n", cRow(name, row), n, call, label)
+			fmt.Fprintf(
+				&calls,
+				"{ REAL in[] = {%s}, out[%d]; %s; numbers(out, %[2]d, %[4]s); }\n",
+				cRow(name, row),
+				n,
+				call,
+				label,
+			)
 		}
 		cases = append(cases, c)
 	}
@@ -95,12 +103,7 @@ func TestExportedCMatchesPredict(t *testing.T) {
 	}
 	for realType, tolerance := range map[string]float64{"double": 1e-12, "float": 1e-4} {
 		cases, program := cProgram(t, realType)
-		source := filepath.Join(t.TempDir(), "models.c")
-		NoError(t, os.WriteFile(source, program, 0o666))
-		flags := strings.Fields("-std=c99 -Wall -Wextra -pedantic -Wdouble-promotion -Wshadow -Werror")
-		flags = append(flags, strings.Fields(os.Getenv("BACKPROP_CFLAGS"))...)
-		outputOf(t, exec.CommandContext(t.Context(), "gcc", append(flags, source, "-lm", "-o", source+".exe")...))
-		answers := json.NewDecoder(bytes.NewReader(outputOf(t, exec.CommandContext(t.Context(), source+".exe"))))
+		answers := json.NewDecoder(bytes.NewReader(runC(t, program)))
 		worst := 0.0
 		for _, c := range cases {
 			var got exportedAnswers
@@ -119,4 +122,42 @@ func TestExportedCMatchesPredict(t *testing.T) {
 		}
 		t.Logf("%s: %d cases, off by at most %.2g", realType, len(cases), worst)
 	}
+}
+
+func TestNamesStayTextInC(t *testing.T) {
+	if _, err := exec.LookPath("gcc"); err != nil || testing.Short() {
+		t.Skip("runs gcc")
+	}
+	names := []string{awkwardName, "??/", "NAME REAL %s exp(", "臭\xff1", strings.Repeat("long", 2000)}
+	var columns []Column
+	for j, name := range append(names, "y") {
+		columns = append(columns, FloatColumn(name, NumbersOf(NormalMatrix(9, 1, uint64(j)))))
+	}
+	var source bytes.Buffer
+	NoError(
+		t,
+		Must(
+			FitRegressor(t.Context(), Must(NewTable(columns...)), []string{"y"}, briefFit()),
+		).WriteCFloat32(
+			&source,
+			"m",
+		),
+	)
+	source.WriteString(
+		"#include <stdio.h>\nint main(void) { for (int i = 0; i < 5; i++) fputs(m_inputs[i], stdout); }\n",
+	)
+	if got := runC(t, source.Bytes()); string(got) != strings.Join(names, "") {
+		t.Errorf("the names came out as %.100q", got)
+	}
+}
+
+// runC compiles a program, with no warning, and returns what it prints. BACKPROP_CFLAGS may add flags, such as -O2.
+func runC(t *testing.T, program []byte) []byte {
+	t.Helper()
+	source := filepath.Join(t.TempDir(), "models.c")
+	NoError(t, os.WriteFile(source, program, 0o666))
+	flags := "-std=c99 -Wall -Wextra -pedantic -Wdouble-promotion -Wshadow -Werror " + os.Getenv("BACKPROP_CFLAGS")
+	args := append(strings.Fields(flags), source, "-lm", "-o", source+".exe")
+	outputOf(t, exec.CommandContext(t.Context(), "gcc", args...))
+	return outputOf(t, exec.CommandContext(t.Context(), source+".exe"))
 }

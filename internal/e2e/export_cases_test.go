@@ -117,12 +117,26 @@ func networkExports(t testing.TB) (cases []exportCase) {
 	x := NormalMatrix(7, 5, 3)
 	for _, a := range activations {
 		name := fmt.Sprintf("%#v", a)
-		cases = append(cases, matrixExport(t, name, x, unevenNet(t, 5,
-			Dense{Units: 6, Activation: a}, Dropout{Rate: 0.2}, Dense{Units: 4, NoBias: true}, BatchNorm{Activation: a}, Dense{Units: 3})))
+		cases = append(cases, matrixExport(t, name, x, unevenNet(
+			t,
+			5,
+			Dense{
+				Units:      6,
+				Activation: a,
+			},
+			Dropout{Rate: 0.2},
+			Dense{Units: 4, NoBias: true},
+			BatchNorm{Activation: a},
+			Dense{Units: 3},
+		)))
 		bare := newNet(t, 2, Dense{Units: 2, Activation: a, NoBias: true})
 		NoError(t, bare.SetParams([]float64{1, 0, 0, 1}))
 		for _, huge := range []float64{1e30, 1e300} {
-			extremes := mat.NewDense(6, 2, []float64{0, 1e-30, -huge, huge, huge, huge, 800, -800, -40, -41, 1e6, 1e6 + 1})
+			extremes := mat.NewDense(
+				6,
+				2,
+				[]float64{0, 1e-30, -huge, huge, huge, huge, 800, -800, -40, -41, 1e6, 1e6 + 1},
+			)
 			cases = append(cases, matrixExport(t, fmt.Sprint(name, " up to ", huge), extremes, bare))
 		}
 	}
@@ -132,14 +146,21 @@ func networkExports(t testing.TB) (cases []exportCase) {
 		unevenNet(t, 5, BatchNorm{Activation: SiLU{}}, Dense{Units: 1}),
 		unevenNet(t, 5, Dense{Units: 3, Activation: SELU{}}, Dense{Units: 1}),
 	}
-	return append(cases,
+	return append(
+		cases,
 		matrixExport(t, "normalised rows", x, unevenNet(t, 5, LayerNorm{Activation: Tanh{}}, LayerNorm{Epsilon: 0.1})),
 		matrixExport(t, "rescaled", x, members[0]),
-		matrixExport(t, "radial", x, unevenNet(t, 5, Dense{Units: 2, Activation: Tanh{}}, RadialBasis{Units: 4}, Dense{Units: 2})),
+		matrixExport(
+			t,
+			"radial",
+			x,
+			unevenNet(t, 5, Dense{Units: 2, Activation: Tanh{}}, RadialBasis{Units: 4}, Dense{Units: 2}),
+		),
 		matrixExport(t, "radial with products", x, unevenNet(t, 5, RadialBasis{Units: 3, Degree: 2}, Dense{Units: 1})),
 		matrixExport(t, "no weights", x, newNet(t, 5, Dropout{})),
 		matrixExport(t, "ensemble", x, Ensemble{Networks: members, Weights: []float64{1, 2, 4}}),
-		matrixExport(t, "ensemble of one", x, Ensemble{Networks: members[:1]}))
+		matrixExport(t, "ensemble of one", x, Ensemble{Networks: members[:1]}),
+	)
 }
 
 func embeddingExports(t testing.TB) []exportCase {

@@ -85,8 +85,22 @@ func operationExports() (cases []exportCase) {
 		0, 0, 1, 1, 4, 4)
 	add("comparisons", join(a.With(formula.Less, b), a.With(formula.Equal, b), gap.By(formula.Greater, 1)),
 		1, 0, 0, 1, 0, 0, 0, 1, 1)
-	add("limits", filled(join(ab.Combine(formula.Min, []float64{inf, 3}), gap.Combine(formula.Max, []float64{-inf, 1}))),
-		1, 3, 0.1, 1, -2.5, 0.25, -9, -9, 2, 2, 7, 7)
+	add(
+		"limits",
+		filled(join(ab.Combine(formula.Min, []float64{inf, 3}), gap.Combine(formula.Max, []float64{-inf, 1}))),
+		1,
+		3,
+		0.1,
+		1,
+		-2.5,
+		0.25,
+		-9,
+		-9,
+		2,
+		2,
+		7,
+		7,
+	)
 	add("sums", join(ab.Sum(), ab.Minimum(), ab.Pick(1, 0, 1, 1).SumBlocks(2), formula.NewConstant(5)),
 		5, 1, 8, 5, 5, -2.25, -2.5, 0.5, -2.25, 5, 4, 2, 4, 4, 5)
 	for f, want := range map[*formula.Function]func(float64) float64{

@@ -151,13 +151,20 @@ func awkwardExports(t testing.TB) []exportCase {
 		FloatColumn("output", []float64{1, 0, -1, 2, nan, 0, 1, 0.25, 3}),
 		FloatColumn("2nd gear", []float64{1, 2.5, 4, nan, 3, -7, 1, 4, 2.5}),
 		StringColumn("label", []string{"True", "off", "", "1.0", " true", "NA", " off", "OFF", " NA"}),
-		StringColumn(awkwardName, []string{"north", "cafe\u0301", awkwardName, "", "None", "1.5", "rare7", "new", "N/A"}),
+		StringColumn(
+			awkwardName,
+			[]string{"north", "cafe\u0301", awkwardName, "", "None", "1.5", "rare7", "new", "N/A"},
+		),
 	))}
 	targets, gear := []string{"y", "z", "kind"}, []string{"2nd gear"}
 	c.regressor("default regressor", targets[:1], FitOptions{Ignore: targets[1:]})
 	c.classifier("default classifier", "kind", FitOptions{Ignore: targets[:2]})
 	c.regressor("per target", targets[:2], quick(FitOptions{Ignore: targets[2:], PerTarget: true, Categories: gear}))
-	c.regressor("components", targets[:2], quick(FitOptions{Ignore: targets[2:], Components: 2, Scaler: MinMaxScaler{}}))
+	c.regressor(
+		"components",
+		targets[:2],
+		quick(FitOptions{Ignore: targets[2:], Components: 2, Scaler: MinMaxScaler{}}),
+	)
 	c.regressor("one number", targets[:1], quick(FitOptions{Inputs: []string{"output"}}))
 	categories := []string{gear[0], awkwardName}
 	c.classifier("two classes from categories", "label", quick(FitOptions{Inputs: categories, Categories: gear}))
@@ -169,7 +176,9 @@ func awkwardExports(t testing.TB) []exportCase {
 	c.regressor("pooled", targets[:1], quick(FitOptions{Categories: categories}), "pooled")
 
 	const long = 1e15 + 1
-	c.training = Must(NewTable(FloatColumn("code", []float64{long, 2, long, 2}), FloatColumn("y", []float64{1, 2, 1, 2})))
+	c.training = Must(
+		NewTable(FloatColumn("code", []float64{long, 2, long, 2}), FloatColumn("y", []float64{1, 2, 1, 2})),
+	)
 	c.query = Must(NewTable(FloatColumn("code", []float64{long, 2, long - 1})))
 	first := len(c.cases)
 	c.regressor("long codes", targets[:1], FitOptions{Categories: []string{"code"}})

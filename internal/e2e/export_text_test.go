@@ -41,7 +41,10 @@ func sourceParts(t *testing.T, source []byte) (texts, fields []string, code [2]i
 }
 
 func TestNamesAndLabelsStayDataInExports(t *testing.T) {
-	pieces := []string{`"`, "`", "'", `\`, "\n", "\r", "\x00", "//", "/*", "*/", "}", "%s", "func", "type", "_", "1", "ß", "臭", "\ufeff", "\u202e", "\xff", "<a>&", "math.", "VECTOR"}
+	pieces := []string{
+		`"`, "`", "'", `\`, "\n", "\r", "\x00", "//", "/*", "*/", "}", "%s",
+		"func", "type", "_", "1", "ß", "臭", "\ufeff", "\u202e", "\xff", "<a>&", "math.", "VECTOR",
+	}
 	r := rand.New(rand.NewPCG(1, 2))
 	var plain [2]int
 	for trial := range 60 {
@@ -88,5 +91,8 @@ type halfWriter struct{}
 func (halfWriter) Write(p []byte) (int, error) { return len(p) / 2, nil }
 
 func TestExportNoticesAShortWrite(t *testing.T) {
-	WantErrors(t, map[string]error{io.ErrShortWrite.Error(): newNet(t, 2, Dense{Units: 3}).WriteGo(halfWriter{}, "p", "F")})
+	WantErrors(
+		t,
+		map[string]error{io.ErrShortWrite.Error(): newNet(t, 2, Dense{Units: 3}).WriteGo(halfWriter{}, "p", "F")},
+	)
 }

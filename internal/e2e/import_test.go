@@ -79,7 +79,9 @@ func TestImportedNetworkTrainsOnAndKeepsItsScaler(t *testing.T) {
 		net, err := ReadONNXFile("testdata/exchange/sklearn-regressor-64.onnx")
 		NoError(t, err)
 		before, scaler := Must(net.Loss(x, y, MSE{})), slices.Clone(net.Layers()[0].(Rescale).Center)
-		if result := Must(net.Train(t.Context(), x, y, Training{Optimizer: optimizer, Epochs: 100})); result.Loss > before/2 {
+		if result := Must(
+			net.Train(t.Context(), x, y, Training{Optimizer: optimizer, Epochs: 100}),
+		); result.Loss > before/2 {
 			t.Errorf("%T took the loss from %v to %v", optimizer, before, result.Loss)
 		}
 		loaded, err := LoadNetwork(bytes.NewReader(SavedBytes(t, net)))
@@ -90,7 +92,13 @@ func TestImportedNetworkTrainsOnAndKeepsItsScaler(t *testing.T) {
 }
 
 func TestRescaleDerivatives(t *testing.T) {
-	derivatives, err := newNet(t, 2, Rescale{Center: []float64{5, 7}, Scale: []float64{2, -4}}).Derivatives([]float64{1, 1})
+	derivatives, err := newNet(
+		t,
+		2,
+		Rescale{Center: []float64{5, 7}, Scale: []float64{2, -4}},
+	).Derivatives(
+		[]float64{1, 1},
+	)
 	NoError(t, err)
 	WantNear(t, "the derivatives", NumbersOf(derivatives), []float64{0.5, 0, 0, -0.25}, 0)
 	WantErrors(t, map[string]error{
@@ -131,11 +139,13 @@ func TestReadONNXRefusesBadFiles(t *testing.T) {
 	dir := t.TempDir()
 	alone, linked := filepath.Join(dir, "alone.onnx"), filepath.Join(dir, "inner", "linked.onnx")
 	NoError(t, os.Mkdir(filepath.Dir(linked), 0o777))
-	for path, file := range map[string][]byte{alone: external, linked: external, filepath.Join(dir, "torch-default-32.onnx.data"): {1, 2, 3}} {
+	for path, file := range map[string][]byte{
+		alone: external, linked: external, filepath.Join(dir, "torch-default-32.onnx.data"): {1, 2, 3},
+	} {
 		NoError(t, os.WriteFile(path, file, 0o666))
 	}
-	_ = os.Symlink("../torch-default-32.onnx.data", filepath.Join(dir, "inner", "torch-default-32.onnx.data")) // if the system has links
 	const data = "torch-default-32.onnx.data"
+	_ = os.Symlink("../"+data, filepath.Join(dir, "inner", data)) // if the system has links
 	climbing := filepath.Join(dir, "inner", "climbing.onnx")
 	NoError(t, os.WriteFile(filepath.Join(dir, data[3:]), contentsOf(t, "testdata/exchange/"+data), 0o666))
 	NoError(t, os.WriteFile(climbing, bytes.ReplaceAll(external, []byte(data), []byte("../"+data[3:])), 0o666))

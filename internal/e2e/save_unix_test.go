@@ -34,7 +34,11 @@ func TestSaveFileSurvivesAKill(t *testing.T) {
 	halfWritten := func() bool {
 		files, _ := os.ReadDir(dir)
 		for _, file := range files {
-			if info, err := file.Info(); err == nil && info.Size() > int64(len(before)) && (file.Name() != "model" || info.Size() < int64(len(after))) {
+			info, err := file.Info()
+			if err != nil || info.Size() <= int64(len(before)) {
+				continue
+			}
+			if file.Name() != "model" || info.Size() < int64(len(after)) {
 				return true
 			}
 		}
@@ -79,7 +83,8 @@ func TestSaveFileKeepsLinksAndPermissions(t *testing.T) {
 	if err := SaveFile(link, n); err != nil {
 		t.Fatal(err)
 	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || !bytes.Equal(contentsOf(t, path), SavedBytes(t, n)) {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().Perm() != 0o600 || !bytes.Equal(contentsOf(t, path), SavedBytes(t, n)) {
 		t.Errorf("the link's target lacks the network or its permissions: %v, %v", info, err)
 	}
 }

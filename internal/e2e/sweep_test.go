@@ -41,7 +41,8 @@ func add[T any](known valuesByType, values ...T) {
 
 // oddTableValues are those that no call changes, so that they are made only once.
 func oddTableValues(t *testing.T) valuesByType {
-	const text = "a,b,c,d\n1,x,3,2024-01-05\n2,y,,2024-02-05\n4,x,1,\n3,y,9,2024-01-09\n5,x,2,2024-03-01\n7,y,0,2024-01-01\n"
+	const text = "a,b,c,d\n1,x,3,2024-01-05\n2,y,,2024-02-05\n4,x,1,\n" +
+		"3,y,9,2024-01-09\n5,x,2,2024-03-01\n7,y,0,2024-01-01\n"
 	csv := func(text string) *Table { return Must(ReadCSV(strings.NewReader(text))) }
 	table := csv(text)
 	wild := FloatColumn("c", []float64{1e308, -1e308, 5e-324, 0, math.NaN(), 1})
@@ -51,7 +52,13 @@ func oddTableValues(t *testing.T) valuesByType {
 	add(known, Must(FitRegressor(t.Context(), table, []string{"a"}, briefFit())), &Regressor{},
 		Must(FitRegressor(t.Context(), table, []string{"a"}, FitOptions{})))
 	add(known, Must(FitClassifier(t.Context(), table, "b", briefFit())), &Classifier{})
-	add(known, wild, StringColumn("a", []string{"", "\xff"}), TimeColumn("d", make([]time.Time, 6)), FloatColumn("", nil))
+	add(
+		known,
+		wild,
+		StringColumn("a", []string{"", "\xff"}),
+		TimeColumn("d", make([]time.Time, 6)),
+		FloatColumn("", nil),
+	)
 	add(known, briefFit())
 	add(known, []string{"a"}, []string{"a", "c"}, []string{"b", "b"}, []string{"d"}, []string{""})
 	return known
@@ -75,7 +82,14 @@ func addOddValues(known valuesByType) {
 	add[float32](known, 0.25, math.MaxFloat32, float32(math.NaN()))
 	add(known, "a", "b", "c", "d", "F", "\x00\xff")
 	add[io.Writer](known, io.Discard, (*bytes.Buffer)(nil), halfWriter{})
-	add[io.Reader](known, &network, &checkpoint, strings.NewReader("backprop"), strings.NewReader("a,b\n1,\""), (*bytes.Buffer)(nil))
+	add[io.Reader](
+		known,
+		&network,
+		&checkpoint,
+		strings.NewReader("backprop"),
+		strings.NewReader("a,b\n1,\""),
+		(*bytes.Buffer)(nil),
+	)
 	add[any](known, halfWriter{}, 1, (*halfWriter)(nil), func() {})
 	add[mat.Matrix](known, y, x, x.T(), x.ColView(0), x.Slice(0, 1, 0, 2), mat.NewDiagDense(20000, nil),
 		withFirst(x, 1e308), withFirst(x, math.NaN()), &mat.Dense{}, (*mat.Dense)(nil), (*mat.VecDense)(nil),
@@ -186,7 +200,10 @@ func TestRandomArgumentsNeverCauseAPanic(t *testing.T) {
 		known := maps.Clone(lasting)
 		addOddValues(known)
 		for _, call := range calls {
-			known[reflect.TypeFor[context.Context]()] = []any{cancelledAfter(t.Context(), 300), cancelledAfter(t.Context(), 0)}
+			known[reflect.TypeFor[context.Context]()] = []any{
+				cancelledAfter(t.Context(), 300),
+				cancelledAfter(t.Context(), 0),
+			}
 			f := reflect.ValueOf(call)
 			var args []reflect.Value
 			for of := range f.Type().Ins() {

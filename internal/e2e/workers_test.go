@@ -43,7 +43,9 @@ func TestPanicsAndGoexitInUsersCodeReachTheCaller(t *testing.T) {
 		"Adam":               train(Adam{}),
 		"LevenbergMarquardt": train(LevenbergMarquardt{}),
 		"CrossValidate": func(layers []Layer) error {
-			return ErrorOf(Experiment{X: x, Y: y, Layers: layers, Training: Training{Epochs: 9}}.CrossValidate(t.Context()))
+			return ErrorOf(
+				Experiment{X: x, Y: y, Layers: layers, Training: Training{Epochs: 9}}.CrossValidate(t.Context()),
+			)
 		},
 		"FitRegressor": func(layers []Layer) error {
 			options := FitOptions{Layers: layers[:1], Progress: func(float64) {}}

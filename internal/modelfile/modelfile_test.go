@@ -69,11 +69,28 @@ func roundTrip[T any](t rapid.TB, value T, examples ...any) (loaded T, file []by
 func TestPlainDataReturns(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := plain{
-			promoted{rapid.Int8().Draw(t, "inner")}, rapid.Bool().Draw(t, "flag"), rapid.Int64().Draw(t, "signed"), rapid.Uint64().Draw(t, "big"),
-			rapid.Float32().Draw(t, "single"), rapid.Float64().Draw(t, "double"), string(rapid.Make[[]byte]().Draw(t, "text")),
-			rapid.Make[[]byte]().Draw(t, "bytes"), rapid.Make[[2]float64]().Draw(t, "pair"), rapid.Make[[][]float64]().Draw(t, "rows"),
-			rapid.Make[map[string]int]().Draw(t, "names"), rapid.Make[map[int][]float64]().Draw(t, "indices"),
-			rapid.Make[map[uint8]string]().Draw(t, "sizes"), rapid.Make[*float64]().Draw(t, "pointer"),
+			promoted{
+				rapid.Int8().Draw(t, "inner"),
+			},
+			rapid.Bool().Draw(t, "flag"),
+			rapid.Int64().Draw(t, "signed"),
+			rapid.Uint64().Draw(t, "big"),
+			rapid.Float32().Draw(
+				t,
+				"single",
+			),
+			rapid.Float64().Draw(t, "double"),
+			string(rapid.Make[[]byte]().Draw(t, "text")),
+			rapid.Make[[]byte]().Draw(
+				t,
+				"bytes",
+			),
+			rapid.Make[[2]float64]().Draw(t, "pair"),
+			rapid.Make[[][]float64]().Draw(t, "rows"),
+			rapid.Make[map[string]int]().Draw(t, "names"),
+			rapid.Make[map[int][]float64]().Draw(t, "indices"),
+			rapid.Make[map[uint8]string]().Draw(t, "sizes"),
+			rapid.Make[*float64]().Draw(t, "pointer"),
 		}
 		loaded, file := roundTrip(t, value)
 		if _, again := roundTrip(t, loaded); !reflect.DeepEqual(loaded, value) || !bytes.Equal(again, file) {
@@ -122,7 +139,9 @@ func TestUnpackRefusesMisfits(t *testing.T) {
 }
 
 func TestEveryBitOfAFloatReturns(t *testing.T) {
-	for _, bits := range []uint64{1 << 63, 1, 0x7ff << 52, 0xfff << 52, 0x7ff8000000000123, math.Float64bits(math.MaxFloat64)} {
+	for _, bits := range []uint64{
+		1 << 63, 1, 0x7ff << 52, 0xfff << 52, 0x7ff8000000000123, math.Float64bits(math.MaxFloat64),
+	} {
 		x := math.Float64frombits(bits)
 		got, _ := roundTrip(t, struct{ Plain plain }{plain{Double: x, Pair: [2]float64{1: x}}})
 		block, _ := roundTrip(t, []float64{x})
@@ -180,10 +199,13 @@ func TestDecodeRefusesMisfits(t *testing.T) {
 		Keys   map[any]int
 	}
 	for _, text := range []string{
-		`{"plain":{"promoted":{"Inner":128}}}`, `{"plain":{"Inner":1}}`, `{"plain":{"Big":-1}}`, `{"plain":{"Single":1e39}}`,
-		`{"plain":{"Double":"1"}}`, `{"plain":{"Text":true}}`, `{"plain":{"Text":{"base64":"?"}}}`, `{"plain":{"Pair":[1]}}`,
+		`{"plain":{"promoted":{"Inner":128}}}`, `{"plain":{"Inner":1}}`, `{"plain":{"Big":-1}}`,
+		`{"plain":{"Single":1e39}}`,
+		`{"plain":{"Double":"1"}}`, `{"plain":{"Text":true}}`, `{"plain":{"Text":{"base64":"?"}}}`,
+		`{"plain":{"Pair":[1]}}`,
 		`{"plain":{"Rows":[{"block":0}]}}`, `{"plain":{"ByName":["a"]}}`, `{"plain":{"ByName":[1,1]}}`, `{"plain":[]}`,
-		`{"Hidden":{"n":1}}`, `{"Hidden":["MarshalJSON",1]}`, `{"Any":{}}`, `{"Keys":[{"type":"[]int","value":[]},1]}`, ``,
+		`{"Hidden":{"n":1}}`, `{"Hidden":["MarshalJSON",1]}`, `{"Any":{}}`,
+		`{"Keys":[{"type":"[]int","value":[]},1]}`, ``,
 	} {
 		if err := (&File{value: []byte(text)}).Decode(&dst, nil); err == nil {
 			t.Errorf("%s was accepted", text)
@@ -194,12 +216,16 @@ func TestDecodeRefusesMisfits(t *testing.T) {
 func TestReadGrowingStaysInProportion(t *testing.T) {
 	for _, present := range []int{0, 10_000, 124_999, 125_000, 999_999, 1_000_000} {
 		allocated, left := 0, present
-		_, err := readGrowing(1_000_000, func(n int) []byte { allocated += n; return make([]byte, n) }, func(p []byte) error {
-			if left -= len(p); left < 0 {
-				return errCut
-			}
-			return nil
-		})
+		_, err := readGrowing(
+			1_000_000,
+			func(n int) []byte { allocated += n; return make([]byte, n) },
+			func(p []byte) error {
+				if left -= len(p); left < 0 {
+					return errCut
+				}
+				return nil
+			},
+		)
 		if errors.Is(err, errCut) != (present < 1_000_000) || allocated > 10*present+8192 {
 			t.Errorf("with %d bytes present it allocated %d: %v", present, allocated, err)
 		}
