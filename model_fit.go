@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backprop/backprop/internal/features"
+	"github.com/backprop/backprop/internal/garbage"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/series"
@@ -71,6 +72,7 @@ func newFitting(ctx context.Context, t *Table, targets []string, classify bool, 
 
 // prepare does all of a fit but the training: the task is then ready, and the model lacks only networks.
 func (f *fitting) prepare(ctx context.Context) error {
+	defer garbage.Bound(f.table.bytes())()
 	for _, step := range []func() error{
 		f.chooseRows,
 		f.sortRows,
@@ -238,6 +240,7 @@ func (f *fitting) encodeValidation() (err error) {
 
 // train fits one ensemble, or one for each target.
 func (f *fitting) train(ctx context.Context) error {
+	defer garbage.Bound(f.table.bytes())()
 	m, parts := f.model, 1
 	if f.PerTarget {
 		parts = len(f.targets)

@@ -17,7 +17,7 @@ import (
 
 const minFitRows = 2
 
-// labelledRows returns those of the rows that have every target, or that have any.
+// labelledRows returns those of the rows that have every target, or that have any. It does not change the list.
 func labelledRows(targets features.Columns, rows []int, anyWillDo bool) []int {
 	labelled := make([]int, 0, len(rows))
 	for _, row := range rows {

@@ -242,12 +242,8 @@ func (r *recipeRun) trainMember(ctx context.Context, m *member, allowed time.Dur
 	net := f.design.Clone()
 	net.Init(t.Seed)
 
-	rows := m.fold.Train()
-	if most := r.affordableRows(f, allowed); most < len(rows) {
-		rows = rowset.Pick(rows, rowset.Sample(len(rows), most))
-	}
-	x, y := f.inputs(r.x.Pick(rows)), r.y.Pick(rows)
-	t.Weights = rowset.Pick(r.weights, rows)
+	x, y, weights := m.fold.Take(r.x, r.y, r.weights, r.affordableRows(f, allowed))
+	t.Weights = weights
 	t.Validation = r.validation(m)
 	if allowed > 0 {
 		t.TimeLimit = min(allowed, cmp.Or(t.TimeLimit, allowed))
@@ -264,7 +260,7 @@ func (r *recipeRun) trainMember(ctx context.Context, m *member, allowed time.Dur
 		}
 		r.endEpoch(m, e)
 	}
-	result, err := net.Train(ctx, x, y, t)
+	result, err := net.Train(ctx, f.inputs(x), y, t)
 	if err != nil {
 		return err
 	}

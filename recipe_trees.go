@@ -99,12 +99,13 @@ func (r *recipeRun) tryTrees(ctx context.Context) error {
 
 // start returns a Booster for a fold, or nil if no input varies. It takes a sample of very many rows.
 func (t *treeTrial) start(fold rowset.Fold, heldOut *rowset.Matrix, settings boost.Settings) *boost.Booster {
-	const mostTargets = 1 << 20
-	rows := fold.Train()
-	if most := mostTargets / t.outputs(); len(rows) > most {
-		rows = rowset.Pick(rows, rowset.Sample(len(rows), most))
-	}
-	train := boost.Rows{X: t.x.Pick(rows), Y: t.y.Pick(rows), Weights: rowset.Pick(t.weights, rows)}
+	// A Booster keeps about eight numbers for each target, and the folds' together must take less than the table.
+	const fewestTargets, mostTargets = 1 << 17, 1 << 20
+	cells := t.rows() * t.x.Layout().Numbers()
+	cells += t.rows() * len(t.x.Layout().Levels) / 2
+	targets := min(max(cells/14/t.judged, fewestTargets), mostTargets)
+	var train boost.Rows
+	train.X, train.Y, train.Weights = fold.Take(t.x, t.y, t.weights, targets/t.outputs())
 	return boost.New(t.survey, train, heldOut, settings)
 }
 

@@ -228,6 +228,14 @@ func (t *Table) check() error {
 	return nil
 }
 
+// bytes returns about how much memory the table's values take.
+func (t *Table) bytes() (size int) {
+	for i := range t.columns {
+		size += 8*len(t.columns[i].Numbers) + 4*len(t.columns[i].Codes)
+	}
+	return size
+}
+
 func checkHasRows(t *Table) error {
 	if err := t.check(); err != nil {
 		return err

@@ -61,7 +61,8 @@ func distinctWholeNumbers(numbers []float64) bool {
 	if slices.ContainsFunc(numbers, func(v float64) bool { return v != math.Trunc(v) }) {
 		return false
 	}
-	sorted := slices.Sorted(slices.Values(numbers))
+	sorted := slices.Clone(numbers)
+	slices.Sort(sorted)
 	return len(slices.Compact(sorted)) == len(numbers)
 }
 

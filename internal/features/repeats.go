@@ -22,7 +22,9 @@ func (d *Draft) Repeats(within rowset.Structure) *Repeats {
 	const fewestDistinct, fewestRepeated, fewCopies = 10, 0.01, 5
 	hashes := d.hashRows(within)
 	rows := len(hashes)
-	distinct := len(slices.Compact(slices.Sorted(slices.Values(hashes))))
+	sorted := slices.Clone(hashes)
+	slices.Sort(sorted)
+	distinct := len(slices.Compact(sorted))
 	if distinct < fewestDistinct || float64(rows-distinct) <= fewestRepeated*float64(rows) {
 		return nil
 	}

@@ -55,17 +55,34 @@ type Fold struct {
 func Whole(rows int) Fold { return Fold{end: rows} }
 
 // Train lists the rows to train on, ascending.
-func (f Fold) Train() []int {
-	train := make([]int, 0, f.end)
+func (f Fold) Train() []int { return slices.AppendSeq(make([]int, 0, f.end), f.trainingRows) }
+
+func (f Fold) trainingRows(yield func(row int) bool) {
 	heldOut := f.HeldOut
 	for row := range f.end {
 		if len(heldOut) > 0 && heldOut[0] == row {
 			heldOut = heldOut[1:]
-		} else if f.apart == nil || !f.apart(row) {
-			train = append(train, row)
+		} else if (f.apart == nil || !f.apart(row)) && !yield(row) {
+			return
 		}
 	}
-	return train
+}
+
+// Take returns views of x and y, and a copy of any weights, for the rows to train on:
+// all, or a sample of so many. The views share one list of rows if they can.
+func (f Fold) Take(x, y *Matrix, weights []float64, most int) (_, _ *Matrix, _ []float64) {
+	rows := make([]int32, 0, f.end)
+	for row := range f.trainingRows {
+		rows = append(rows, int32(row))
+	}
+	if most < len(rows) {
+		rows = Pick(rows, Sample(len(rows), most))
+	}
+	var taken []float64
+	for i := 0; weights != nil && i < len(rows); i++ {
+		taken = append(taken, weights[rows[i]])
+	}
+	return x.view(rows), y.view(rows), taken
 }
 
 // Folds returns so many folds of so many rows. They come in rounds, each of which has

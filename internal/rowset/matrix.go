@@ -77,6 +77,19 @@ func (m *Matrix) Pick(rows []int) *Matrix {
 	return &view
 }
 
+// view is Pick for a list that it may keep.
+func (m *Matrix) view(rows []int32) *Matrix {
+	view := *m
+	view.rows, view.picked = len(rows), rows
+	if m.picked != nil {
+		view.picked = make([]int32, len(rows))
+		for i, row := range rows {
+			view.picked[i] = m.picked[row]
+		}
+	}
+	return &view
+}
+
 // Expanded returns a view of the rows as layout.Expand makes them.
 // The layout may differ from m's own in its soft limits alone.
 func (m *Matrix) Expanded(layout Layout) *Matrix {
