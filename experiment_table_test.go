@@ -142,9 +142,8 @@ func TestDiagnoseNamesADroppedColumnAndSparesTheRecipe(t *testing.T) {
 	x, y := NormalMatrix(40, 1, 1), floats.Span(make([]float64, 40), 1, 40)
 	table := tableOf(x, []string{"noise"}, FloatColumn("No", y), FloatColumn("y", y))
 	d := Must(Experiment{Table: table, Targets: []string{"y"}}.Diagnose(t.Context()))
-	want := []string{`The fit left out "No"`, "no better than guessing"}
-	if !slices.EqualFunc(d.Problems[:2], want, strings.Contains) ||
-		strings.Contains(strings.Join(d.Problems, ""), "unit") {
+	want := []string{`The fit left out "No"`, "guessing the mean. Check that the inputs bear on the target."}
+	if !slices.EqualFunc(d.Problems[:2], want, strings.Contains) || strings.Contains(d.String(), "unit") {
 		t.Errorf("got\n%v", d)
 	}
 }
@@ -163,6 +162,10 @@ func TestADateIsOneInput(t *testing.T) {
 	checkWithin(t, "the rise over 59 days", r.Mean.At(40, 0)-r.Mean.At(0, 0), 59.0/3, 0.01)
 	if r.Levels[0] != "2024-04-03" || !strings.Contains(r.String(), "\n2024-06-01 ") {
 		t.Errorf("got\n%v", r)
+	}
+	best := Must(reg.Optimize(t.Context(), Aim{Value: math.Inf(1)}))
+	if day := Must(best.Inputs.Times("day"))[0]; !day.Equal(days[0]) {
+		t.Errorf("the best day is %v, want the last", day)
 	}
 	slopes := Must(reg.Derivatives(table, 0)).RawRowView(0)
 	if len(slopes) != 3 || !math.IsNaN(slopes[0]) || math.Abs(slopes[1]-1) > 0.05 {

@@ -91,9 +91,9 @@ func (m *tableModel) referenceRows(given []*Table) (*mat.Dense, error) {
 // summarizeRows gives the model its Reference.
 func (f *fitting) summarizeRows() error {
 	const enough = 2048
-	rows := rowset.Sample(f.task.rows(), enough)
-	for i, row := range rows {
-		rows[i] = f.tableRow(row)
+	rows := rowset.Sample(cmp.Or(len(f.unmergedRows), f.table.Len()), enough)
+	if f.unmergedRows != nil {
+		rows = rowset.Pick(f.unmergedRows, rows)
 	}
 	values, err := f.model.readInputs(f.table.Rows(rows))
 	if err != nil {
@@ -104,7 +104,7 @@ func (f *fitting) summarizeRows() error {
 		_, number := input.(*features.Number)
 		discrete[j] = !number
 	}
-	f.model.Reference = explain.Summarize(rowsOfValues(values), discrete).RawMatrix().Data
+	f.model.Reference = explain.Summarize(f.model.predictRows, rowsOfValues(values), discrete).RawMatrix().Data
 	return nil
 }
 

@@ -51,6 +51,10 @@ type Diagnosis struct {
 func (d Diagnosis) String() string {
 	s := fmt.Sprintf("%s for %s; %s, %s\n", report.Count(d.Rows, "training row"), report.Count(d.Weights, "weight"),
 		report.Count(d.Inputs, "input"), report.Count(d.Units, "hidden unit"))
+	if d.ChosenLayers {
+		s = fmt.Sprintf("%s; %s, %s\n",
+			report.Count(d.Rows, "training row"), report.Count(d.Inputs, "input"), report.Count(d.Networks, "network"))
+	}
 	s += fmt.Sprintf("%s: training %.4g", d.Measure, d.Train)
 	if !math.IsNaN(d.Validation) {
 		s += fmt.Sprintf(", validation %.4g", d.Validation)

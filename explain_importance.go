@@ -193,7 +193,7 @@ func (n *Network) cut(sources []int, inputs int) explain.Cut {
 // columnSources returns the one input that each output of a layer depends on, or nil if it mixes them.
 func columnSources(s stage) []int {
 	switch l := s.Layer.(type) {
-	case Rescale, Dropout:
+	case Rescale, Dropout, bend:
 		return rowset.All(s.inputs)
 	case expand:
 		sources := rowset.All(len(l.Soft))

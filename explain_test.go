@@ -186,6 +186,71 @@ func TestExplainGivesTheShapleyValuesOfSixInputs(t *testing.T) {
 	WantNear(t, "the base", e.Base[1:], values[:1], 1e-13)
 }
 
+func TestOptimizeFindsTheMinimumOfBranin(t *testing.T) {
+	branin := func(a, b float64) float64 {
+		return math.Pow(b-5.1/(4*math.Pi*math.Pi)*a*a+5/math.Pi*a-6, 2) + 10*(1-1/(8*math.Pi))*math.Cos(a) + 10
+	}
+	const least = 0.397887
+	x, y := noisyRows(1, 40, 2, 0, threeUnits)
+	for i := range 40 {
+		row := x.RawRowView(i)
+		row[0], row[1] = 2.5+3.75*row[0], 7.5+3.75*row[1]
+		y.Set(i, 0, branin(row[0], row[1]))
+	}
+	table := tableOf(x, []string{"a", "b"}, FloatColumn("y", NumbersOf(y)))
+	reg := Must(FitRegressor(t.Context(), table, []string{"y"}, FitOptions{}))
+	best := Must(reg.Optimize(t.Context(), Aim{Value: math.Inf(-1)}))
+	if truth := branin(Must(best.Inputs.Floats("a"))[0], Must(best.Inputs.Floats("b"))[0]); truth > least+1 {
+		t.Errorf("the true value is %v at\n%v", truth, best)
+	}
+}
+
+func TestOptimize(t *testing.T) {
+	table := plantTable(200) // y = 3a + b + 0, 2 or 4, with a and b from −2 to 2
+	reg := Must(FitRegressor(t.Context(), table, []string{"y"}, linearFit()))
+	for name, c := range map[string]struct {
+		aim        Aim
+		a, b, y    float64
+		site, text string
+	}{
+		"greatest": {aim: Aim{Value: math.Inf(1)}, a: 2, b: 2, site: "z", y: 12},
+		"a range": {aim: Aim{Value: math.Inf(-1), Ranges: map[string][2]float64{"A": {-5, 0}}},
+			a: -5, b: -2, site: "x", y: -17},
+		"in steps": {aim: Aim{Value: math.Inf(1), Steps: map[string]float64{"a": 3}}, a: 1, b: 2, site: "z", y: 9},
+		"a hit": {aim: Aim{Output: "y", Value: 6, Fixed: map[string]any{"b": 1, "site": "y"}},
+			a: 1, b: 1, site: "y", y: 6, text: "y 6 ("},
+		"too far": {aim: Aim{Value: 11, Fixed: map[string]any{"site": "x"}},
+			a: 2, b: 2, site: "x", y: 8, text: "out of reach"},
+	} {
+		best := Must(reg.Optimize(t.Context(), c.aim))
+		got := []float64{Must(best.Inputs.Floats("a"))[0], Must(best.Inputs.Floats("b"))[0], best.Value}
+		WantNear(t, name, got, []float64{c.a, c.b, c.y}, 0.2)
+		lo, hi, _ := reg.Intervals(best.Inputs, 0.9)
+		if Must(best.Inputs.Strings("site"))[0] != c.site || best.Reached == (name == "too far") ||
+			!strings.HasPrefix(best.String(), c.text) || best.Lower != lo.At(0, 0) || best.Upper != hi.At(0, 0) {
+			t.Errorf("%s: got %v", name, best)
+		}
+	}
+
+	clf := Must(gradeExperiment(table).Fit(t.Context())).Classifiers[0]
+	best := Must(clf.Optimize(t.Context(), Aim{Output: "high", Value: 0.3}))
+	WantNear(t, "the probability", Must(clf.Probabilities(best.Inputs)).RawRowView(0), []float64{0.3, 0.7}, 1e-4)
+
+	ctx, span := t.Context(), map[string][2]float64{"site": {0, 1}}
+	WantErrors(t, map[string]error{
+		`name one of "high", "low"`: ErrorOf(clf.Optimize(ctx, Aim{})),
+		"Level cannot apply":        ErrorOf(clf.Optimize(ctx, Aim{Output: "low", Level: 0.9})),
+		"Value is NaN":              ErrorOf(reg.Optimize(ctx, Aim{Value: math.NaN()})),
+		"the level is 2":            ErrorOf(reg.Optimize(ctx, Aim{Level: 2})),
+		`"d" is not an input`:       ErrorOf(reg.Optimize(ctx, Aim{Fixed: map[string]any{"d": 1}})),
+		"wet":                       ErrorOf(reg.Optimize(ctx, Aim{Fixed: map[string]any{"a": "wet"}})),
+		"steps of -1":               ErrorOf(reg.Optimize(ctx, Aim{Steps: map[string]float64{"a": -1}})),
+		`"site" is Fixed or is no`:  ErrorOf(reg.Optimize(ctx, Aim{Ranges: span})),
+		"several tables":            ErrorOf(reg.Explain(ctx, table, table, table)),
+		"in the reference rows":     ErrorOf(reg.Explain(ctx, table, nil)),
+	})
+}
+
 func TestWithCostsFlagsARareClass(t *testing.T) {
 	x, noise := NormalMatrix(8000, 1, 1), rand.New(rand.NewPCG(1, 2))
 	loans := slices.Repeat([]string{"good"}, 8000)

@@ -82,7 +82,6 @@ func (f *fitting) prepare(ctx context.Context) error {
 		f.mergeCopies,
 		func() error { return f.encodeInputs(ctx) },
 		f.encodeValidation,
-		f.summarizeRows,
 	} {
 		if err := cmp.Or(step(), ctx.Err()); err != nil {
 			return err
@@ -267,5 +266,5 @@ func (f *fitting) train(ctx context.Context) error {
 		}
 	}
 	m.ready()
-	return ctx.Err()
+	return cmp.Or(f.summarizeRows(), ctx.Err())
 }

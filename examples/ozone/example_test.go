@@ -43,6 +43,10 @@ func Example() {
 	//  4.29  0.096      99%       1
 	//  5.24  0.650      64%      22  5.24 is outside 1.16 to 5.03.  0.65 is outside 0.063 to 0.136.
 	//  5.24  0.065      98%       1  5.24 is outside 1.16 to 5.03.
+	//
+	// What dose removes 90%, at an inlet of 0.1?
+	// 3.4 mg/L. Nine runs in ten would remove 86 to 94%.
+	// figure: ozone-explanation
 	// figure: ozone-loss
 	// figure: ozone-predicted
 	// figure: ozone-structures

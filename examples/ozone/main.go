@@ -1,7 +1,8 @@
 // Ozone predicts how much UV254 is removed from tap water by photocatalytic ozone
 // treatment, from the ozone dose and the UV254 at the inlet. It trains a textbook's
 // 2-12-6-1 network by momentum and by Levenberg-Marquardt, asks what size 20 rows
-// can support, and finds that one of the text's samples lies outside the data.
+// can support, finds that one of the text's samples lies outside the data, and
+// asks what dose removes 90%.
 //
 // The 20 runs and the five samples are as printed in a Chinese teaching text on
 // back-propagation.
@@ -32,7 +33,7 @@ var (
 	unknown = study.Matrix(study.Table(unknownCSV), inputs...)
 )
 
-var parts = []study.Part{published, structures, samples}
+var parts = []study.Part{published, structures, samples, dose}
 
 func main() { study.Main(parts...) }
 
@@ -174,4 +175,29 @@ func samples(ctx context.Context, figures study.Figures) error {
 	c.XLabel, c.YLabel, c.KeyLabel = "Ozone (mg/L)", "Inlet UV254", "Removal (%)"
 	figures["ozone-surface"] = c
 	return nil
+}
+
+// dose turns the question round, with a model that is fitted in one call.
+func dose(ctx context.Context, figures study.Figures) error {
+	model, err := backprop.FitRegressor(ctx, table, []string{"removal_percent"}, backprop.FitOptions{
+		Inputs: inputs,
+		Bounds: map[string][2]float64{"removal_percent": {0, 100}},
+	})
+	if err != nil {
+		return err
+	}
+	best, err := model.Optimize(ctx, backprop.Aim{Value: 90, Fixed: map[string]any{"inlet_uv254": 0.1}})
+	if err != nil {
+		return err
+	}
+	ozone, err := best.Inputs.Floats("ozone_mg_l")
+	if err != nil {
+		return err
+	}
+	fmt.Println("What dose removes 90%, at an inlet of 0.1?")
+	fmt.Printf("%.1f mg/L. Nine runs in ten would remove %.0f to %.0f%%.\n", ozone[0], best.Lower, best.Upper)
+
+	why, err := model.Explain(ctx, best.Inputs)
+	figures["ozone-explanation"] = chart.Explanation(why, 0, 0)
+	return err
 }
