@@ -163,31 +163,81 @@ func (n *Network) cut(sources []int, inputs int) explain.Cut {
 		}
 		sources = rowset.Pick(sources, columns)
 	}
-	c := explain.Cut{
-		Features: n.through(n.stages[:first]),
-		ByInput:  rowset.ByCode(sources, inputs),
-		Sums:     n.through(nil),
-		Rest:     n.through(n.stages[first:]),
-		Correct:  func(sums []float64, feature int, _, to float64) { sums[feature] = to },
+	byInput, rest := rowset.ByCode(sources, inputs), n.stages[first:]
+	c := explain.Cut{Features: n.through(n.stages[:first]), ByInput: byInput}
+
+	// The sums are those of a Dense layer, which may have trees before it.
+	last := 0
+	if len(rest) > 0 && hasTrees(rest[:1]) && rest[0].Layer.(trees).KeepInputs {
+		last = 1
 	}
-	if first == len(n.stages) {
+	var dense Dense
+	if last < len(rest) {
+		dense, _ = rest[last].Layer.(Dense)
+	}
+	if dense.Units == 0 { // there is none, so nothing can be saved
+		c.Sums, c.Rest = n.through(nil), n.through(rest)
+		c.Correct = func(sums []float64, input int, _, to []float64) {
+			for _, f := range byInput[input] {
+				sums[f] = to[f]
+			}
+		}
 		return c
 	}
-	s := n.stages[first]
-	if d, ok := s.Layer.(Dense); ok {
-		weights, _ := d.split(n.params[s.params:][:s.Params], s.inputs)
-		if d.Activation != nil {
-			c.Activate = d.Activation.Forward
+	if dense.Activation != nil {
+		c.Activate = dense.Activation.Forward
+	}
+	dense.Activation = nil
+	summing := slices.Clone(rest[:last+1])
+	summing[last].Layer, summing[last].Cache = dense, 0
+	c.Sums, c.Rest = n.through(summing), n.through(rest[last+1:])
+
+	weights, _ := dense.split(n.params[rest[last].params:], rest[last].inputs)
+	c.Correct = func(sums []float64, input int, from, to []float64) {
+		for _, f := range byInput[input] {
+			if from[f] != to[f] {
+				floats.AddScaled(sums, to[f]-from[f], weights.Row(f))
+			}
 		}
-		d.Activation = nil
-		s.Layer, s.Cache = d, 0
-		c.Sums = n.through([]stage{s})
-		c.Correct = func(sums []float64, feature int, from, to float64) {
-			floats.AddScaled(sums, to-from, weights.Row(feature))
-		}
-		c.Rest = n.through(n.stages[first+1:])
+	}
+	if last == 1 {
+		addTrees(&c, rest[0].Layer.(trees), n.params[rest[0].params:], sources, weights)
 	}
 	return c
+}
+
+// addTrees makes c also correct for the trees that ask about an input. Their
+// units are the rows of the next layer's weights that come after the features.
+func addTrees(c *explain.Cut, t trees, leaves []float64, sources []int, weights kernel.Matrix) {
+	asking := make([][]int, len(c.ByInput))
+	for question, feature := range t.Inputs {
+		input := sources[feature]
+		asking[input] = append(asking[input], question/t.Depth)
+	}
+	for input := range asking {
+		asking[input] = slices.Compact(asking[input])
+	}
+	correctFeatures := c.Correct
+	c.Correct = func(sums []float64, input int, from, to []float64) {
+		correctFeatures(sums, input, from, to)
+		changes := make([]float64, t.Units)
+		for _, tree := range asking[input] {
+			before, after := leaves[t.leaf(tree, from):], leaves[t.leaf(tree, to):]
+			for unit := range changes {
+				changes[unit] += after[unit] - before[unit]
+			}
+		}
+		for unit, change := range changes {
+			floats.AddScaled(sums, change, weights.Row(len(from)+unit))
+		}
+	}
+}
+
+func hasTrees(stages []stage) bool {
+	return slices.ContainsFunc(stages, func(s stage) bool {
+		_, ok := s.Layer.(trees)
+		return ok
+	})
 }
 
 // columnSources returns the one input that each output of a layer depends on, or nil if it mixes them.
@@ -300,11 +350,13 @@ func (n *Network) cutBehind(p *features.Projection, byInput [][]int) explain.Cut
 			return projected, nil
 		},
 		Rest: n.through(n.stages),
-		Correct: func(sums []float64, feature int, from, to float64) {
-			if feature < numbers {
-				floats.AddScaled(sums[:components], to-from, p.Matrix[feature*components:][:components])
-			} else {
-				sums[components+feature-numbers] = to
+		Correct: func(sums []float64, input int, from, to []float64) {
+			for _, f := range byInput[input] {
+				if f < numbers {
+					floats.AddScaled(sums[:components], to[f]-from[f], p.Matrix[f*components:][:components])
+				} else {
+					sums[components+f-numbers] = to[f]
+				}
 			}
 		},
 	}

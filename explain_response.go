@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -220,8 +219,7 @@ func tableDerivatives(source modelSource, t *Table, row int) (*mat.Dense, error)
 // slopes is Derivatives, but with differences for the first so many inputs if n has trees.
 func (n *Network) slopes(row []float64, numbers int) (*mat.Dense, error) {
 	const step = 0.25
-	isTrees := func(s stage) bool { return reflect.TypeOf(s.Layer) == reflect.TypeFor[trees]() }
-	if !slices.ContainsFunc(n.stages, isTrees) {
+	if !hasTrees(n.stages) {
 		return n.Derivatives(row)
 	}
 	slopes := mat.NewDense(n.Outputs(), len(row), nil)

@@ -77,14 +77,18 @@ type opaque struct{ Layer }
 func TestImportanceIsTheSameWithoutItsShortcut(t *testing.T) {
 	x, y := noisyRows(3, 300, 3, 0.1, threeAPlusB)
 	rescale := Rescale{Center: []float64{1, 2, 3}, Scale: []float64{4, 5, 6}}
+	rules := trees{Units: 2, Depth: 2, KeepInputs: true,
+		Inputs: []int{0, 0, 1, 0}, Thresholds: []float64{-0.5, 0, -0.4, -0.2}}
 	for _, layers := range [][]Layer{
 		{rescale, BatchNorm{}, Dropout{Rate: 0.1}, Dense{Units: 4, Activation: SiLU{}}, Dense{Units: 1}},
 		{BatchNorm{Activation: Softmax{}}, Dense{Units: 1}},
+		{rescale, rules, Dense{Units: 2, Activation: Tanh{}}, Dense{Units: 1}},
 		{Embedding{KeepInputs: true, Lookups: []Lookup{{Input: 2, Width: 2, Knots: []float64{-1, 0, 1}},
 			{Input: 0, Width: 3, Levels: 2}}}, Dense{Units: 1}},
 		{Dense{Units: 1, NoBias: true, Activation: ReLU{}}},
 	} {
 		net := Must(New(3, layers...))
+		NoError(t, net.SetParams(NumbersOf(NormalMatrix(1, len(net.params), 1))))
 		layers[0] = opaque{layers[0]}
 		got := Must(net.Importance(x, y, 1))
 		want := Must(networkWith(net.Params(), 3, layers...).Importance(x, y, 1))

@@ -21,8 +21,8 @@ type Cut struct {
 	Activate func(y, sums *mat.Dense) // nil: y is the sums
 	Rest     Model                    // takes y, and gives the outputs
 
-	// Correct changes a row of sums for a change in one feature.
-	Correct func(sums []float64, feature int, from, to float64)
+	// Correct changes the sums of one row of features to those of another, which differs in one input.
+	Correct func(sums []float64, input int, from, to []float64)
 }
 
 // EachSwap passes to use the outputs for x with one input taken from the rows
@@ -45,15 +45,15 @@ func (c Cut) EachSwap(x, other *mat.Dense, use func(input int, out *mat.Dense)) 
 	if c.Activate != nil {
 		y = mat.DenseCopyOf(sums)
 	}
-	for input, features := range append(slices.Clip(c.ByInput), nil) {
+	mixed := mat.DenseCopyOf(from)
+	for input := range len(c.ByInput) + 1 {
 		corrected.Copy(sums)
-		for i := range x.RawMatrix().Rows {
-			row, before, after := corrected.RawRowView(i), from.RawRowView(i), to.RawRowView(i)
-			for _, f := range features {
-				if before[f] != after[f] {
-					c.Correct(row, f, before[f], after[f])
-				}
+		if input < len(c.ByInput) {
+			copyColumns(mixed, to, c.ByInput[input])
+			for i := range x.RawMatrix().Rows {
+				c.Correct(corrected.RawRowView(i), input, from.RawRowView(i), mixed.RawRowView(i))
 			}
+			copyColumns(mixed, from, c.ByInput[input])
 		}
 		if c.Activate != nil {
 			c.Activate(y, corrected)
@@ -65,6 +65,15 @@ func (c Cut) EachSwap(x, other *mat.Dense, use func(input int, out *mat.Dense)) 
 		use(input, out)
 	}
 	return nil
+}
+
+func copyColumns(dst, src *mat.Dense, columns []int) {
+	for i := range dst.RawMatrix().Rows {
+		to, from := dst.RawRowView(i), src.RawRowView(i)
+		for _, j := range columns {
+			to[j] = from[j]
+		}
+	}
 }
 
 // A Part is one of several models whose outputs are added up.
