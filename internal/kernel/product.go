@@ -106,7 +106,7 @@ func (p *Program[T]) blocks(t *tile, rows, cols int, transB bool) {
 		forA = unsafe.Pointer(room)
 	}
 	switch {
-	case !transB && !(scattered && rows >= packRows):
+	case !transB && (!scattered || rows < packRows):
 	case p == nil:
 		room := panelRooms.Get().(*panelRoom)
 		defer panelRooms.Put(room)
