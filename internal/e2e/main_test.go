@@ -13,8 +13,10 @@ import (
 
 // TestMain moves to the module's root, where testdata and the manual are.
 func TestMain(m *testing.M) {
-	if err := os.Chdir("../.."); err != nil {
-		log.Fatal(err)
+	if _, err := os.Stat("go.mod"); err != nil { // a fuzzing worker starts there
+		if err := os.Chdir("../.."); err != nil {
+			log.Fatal(err)
+		}
 	}
 	m.Run()
 }

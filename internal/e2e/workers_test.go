@@ -14,7 +14,7 @@ import (
 	. "github.com/backprop/backprop/internal/testutil"
 )
 
-// A brokenTanh calls fail on its nth call, and on all that follow.
+// A brokenTanh calls fail on its nth call, on whichever goroutine that is.
 type brokenTanh struct {
 	Tanh
 	callsLeft *atomic.Int32
@@ -22,7 +22,7 @@ type brokenTanh struct {
 }
 
 func (b brokenTanh) Forward(y, z *mat.Dense) {
-	if b.callsLeft.Add(-1) <= 0 {
+	if b.callsLeft.Add(-1) == 0 {
 		b.fail()
 	}
 	b.Tanh.Forward(y, z)
@@ -53,7 +53,7 @@ func TestPanicsAndGoexitInUsersCodeReachTheCaller(t *testing.T) {
 		},
 	}
 	for name, call := range calls {
-		for _, nth := range []int32{1, 2, 7} {
+		for _, nth := range []int32{1, 2, 3, 5, 7} {
 			for how, fail := range map[string]func(){"panic": func() { panic("broken") }, "Goexit": runtime.Goexit} {
 				broken := brokenTanh{callsLeft: new(atomic.Int32), fail: fail}
 				broken.callsLeft.Store(nth)
