@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/formula"
@@ -50,6 +51,7 @@ func (t trees) Shape(inputs int) (Shape, error) {
 	return Shape{
 		Outputs: keptInputs(t.KeepInputs, inputs) + t.Units,
 		Params:  t.count() << t.Depth * t.Units,
+		Scratch: t.count(),
 	}, nil
 }
 
@@ -58,19 +60,22 @@ func (t trees) count() int { return len(t.Inputs) / t.Depth }
 // Init implements [Layer]. The leaves start at 0.
 func (trees) Init(*Pass) {}
 
-// leaf returns where in the parameters the leaf begins that a row picks in a tree.
-func (t *trees) leaf(tree int, row []float64) int {
-	inputs := t.Inputs[tree*t.Depth:][:t.Depth]
-	thresholds := t.Thresholds[tree*t.Depth:][:len(inputs)]
-	leaf := tree
-	for q := len(inputs) - 1; q >= 0; q-- {
-		answer := 0
-		if row[inputs[q]] > thresholds[q] {
-			answer = 1
+// pickLeaves sets the number of the leaf that a row picks in each tree, counting
+// through all of them.
+func (t trees) pickLeaves(leaves, row []float64) {
+	inputs, thresholds := t.Inputs, t.Thresholds[:len(t.Inputs)]
+	q := len(inputs) - 1
+	for tree := len(leaves) - 1; tree >= 0; tree-- {
+		leaf := tree
+		for last := max(q-t.Depth, -1); q > last; q-- {
+			answer := 0
+			if row[inputs[q]] > thresholds[q] {
+				answer = 1
+			}
+			leaf = 2*leaf + answer
 		}
-		leaf = 2*leaf + answer
+		leaves[tree] = float64(leaf)
 	}
-	return leaf * t.Units
 }
 
 // Forward implements [Layer].
@@ -78,14 +83,18 @@ func (t trees) Forward(p *Pass) {
 	x, y := kernel.Of(p.X), kernel.Of(p.Y)
 	column := copyKeptInputs(t.KeepInputs, y, x)
 	for i := range x.Rows {
-		row, sums := x.Row(i), y.Row(i)[column:]
-		clear(sums)
-		for tree := range t.count() {
-			for j, weight := range p.Params[t.leaf(tree, row):][:len(sums)] {
-				sums[j] += weight
-			}
+		t.pickLeaves(p.Scratch, x.Row(i))
+		for j := range t.Units {
+			y.Row(i)[column+j] = sumLeaves(p.Params[j:], t.Units, p.Scratch)
 		}
 	}
+}
+
+func sumLeaves(weights []float64, stride int, leaves []float64) (sum float64) {
+	for _, leaf := range leaves {
+		sum += weights[int(leaf)*stride]
+	}
+	return sum
 }
 
 // Backward implements [Layer]. Each row's gradient goes to the leaves that it picked.
@@ -93,12 +102,11 @@ func (t trees) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass
 	x, outGrad := kernel.Of(p.X), kernel.Of(dy)
 	column := passKeptGradient(t.KeepInputs, kernel.Of(dx), outGrad)
 	clear(dparams)
+	leaves := make([]float64, t.count())
 	for i := range x.Rows {
-		for tree := range t.count() {
-			leaf := dparams[t.leaf(tree, x.Row(i)):]
-			for j, grad := range outGrad.Row(i)[column:] {
-				leaf[j] += grad
-			}
+		t.pickLeaves(leaves, x.Row(i))
+		for _, leaf := range leaves {
+			floats.Add(dparams[int(leaf)*t.Units:][:t.Units], outGrad.Row(i)[column:])
 		}
 	}
 }

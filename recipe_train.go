@@ -177,7 +177,11 @@ func (r *recipeRun) finish(ctx context.Context, f *descentFamily) error {
 	if r.refits() && len(later) > 0 {
 		f.members = nil
 	}
-	for _, m := range slices.Concat(f.members, later) {
+	members := slices.Concat(f.members, later)
+	if r.size == 0 { // each costs time in every prediction, which a small share does not repay
+		members = members[:min(len(members), max(2, int(math.Round(8*f.share))))]
+	}
+	for _, m := range members {
 		f.ensemble.Networks = append(f.ensemble.Networks, m.net)
 	}
 	return nil

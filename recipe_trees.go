@@ -90,7 +90,7 @@ func (r *recipeRun) tryTrees(ctx context.Context) error {
 	r.unexplained = r.lossShare(f.heldOut)
 	f.fitsCopies = r.recurs() && r.unexplained > 0.1 // with little noise, any good fit is close
 	f.finish = func(ctx context.Context) (err error) {
-		f.ensemble.Networks, err = t.finish(ctx)
+		f.ensemble.Networks, err = t.finish(ctx, f.share)
 		return err
 	}
 	r.families = append(r.families, f)
@@ -166,11 +166,14 @@ func grow(ctx context.Context, b *boost.Booster, trees int) error {
 }
 
 // finish grows the final trees on all rows. More of them at a lower rate make up
-// for there being one network in place of one for each fold.
-func (t *treeTrial) finish(ctx context.Context) ([]*Network, error) {
-	const plentyOfRows = 400_000 // a fold lacks few of them
+// for there being one network in place of one for each fold, as far as its share repays their time.
+func (t *treeTrial) finish(ctx context.Context, share float64) ([]*Network, error) {
+	const (
+		finalTrees   = 600
+		plentyOfRows = 400_000 // a fold lacks few of them
+	)
 	networks := make([]*Network, max(1, t.size))
-	slowdown := min(max(900/float64(t.trees), 1), 4)
+	slowdown := min(max(share*finalTrees/float64(t.trees), 1), 4)
 	trees := int(float64(t.trees) * slowdown * 1.1)
 	err := parallel.For(len(networks), func(i int) (err error) {
 		model, settings := t.model, t.settings
