@@ -43,41 +43,75 @@ type blueprint struct {
 	optimizer    layerwiseAdam
 }
 
-// blueprints returns a family that learns long and in detail, and a cautious one for noisy tables.
-func (r *recipeRun) blueprints() []blueprint {
-	var list []blueprint
-	if r.classify {
-		list = []blueprint{{
-			name: "deep", width: 48, depth: 3, activation: ReLU{}, outputs: 2, waviness: 0.05, epochs: 24,
-			optimizer: layerwiseAdam{
-				Rate: 0.12, Decay: 0.03, Shrink: 0.18,
-				CurveRate: 0.15, CurveDecay: 0.7, LevelRate: 0.08, LevelDecay: 0.5,
-			},
-		}, {
-			name: "cautious", width: 64, depth: 2, activation: ReLU{}, outputs: 4, waviness: 0.1, epochs: 9,
-			inputDropout: 0.1, dropout: 0.05,
-			optimizer: layerwiseAdam{
-				Rate: 0.1, Decay: 0.1, Shrink: 0.1,
-				CurveRate: 0.3, CurveDecay: 0.4, LevelRate: 0.1, LevelDecay: 0.2,
-			},
-		}}
-	} else {
-		list = []blueprint{{
-			name: "deep", width: 64, depth: 2, activation: ReLU{}, outputs: 4, waviness: 0.2, epochs: 32,
-			dropout: 0.07,
-			optimizer: layerwiseAdam{
-				Rate: 0.1, Decay: 0.02, Shrink: 0.07,
-				CurveRate: 0.4, CurveDecay: 0.3, LevelRate: 0.08, LevelDecay: 0.6,
-			},
-		}, {
-			name: "cautious", width: 64, depth: 1, activation: ReLU{}, outputs: 2, waviness: 0.1, epochs: 14,
-			optimizer: layerwiseAdam{
-				Rate: 0.08, Decay: 0.03, Shrink: 0.12,
-				CurveRate: 0.25, CurveDecay: 0.1, LevelRate: 0.12, LevelDecay: 0.3,
-			},
-		}}
+// The deep families learn long and in detail, and the cautious ones suit noisy tables.
+// The smooth one is for little noise, and the wide one for many inputs that each say a little.
+var (
+	deepRegressor = blueprint{
+		name: "deep", width: 64, depth: 2, activation: ReLU{}, outputs: 4, waviness: 0.2, epochs: 32,
+		dropout: 0.07,
+		optimizer: layerwiseAdam{
+			Rate: 0.1, Decay: 0.02, Shrink: 0.07,
+			CurveRate: 0.4, CurveDecay: 0.3, LevelRate: 0.08, LevelDecay: 0.6,
+		},
 	}
-	return list
+	cautiousRegressor = blueprint{
+		name: "cautious", width: 64, depth: 1, activation: ReLU{}, outputs: 2, waviness: 0.1, epochs: 14,
+		optimizer: layerwiseAdam{
+			Rate: 0.08, Decay: 0.03, Shrink: 0.12,
+			CurveRate: 0.25, CurveDecay: 0.1, LevelRate: 0.12, LevelDecay: 0.3,
+		},
+	}
+	smoothRegressor = blueprint{
+		name: "smooth", width: 64, depth: 3, activation: SiLU{}, outputs: 2, waviness: 0.1, epochs: 72,
+		optimizer: layerwiseAdam{
+			Rate: 0.1, Decay: 0.02, Shrink: 0.06,
+			CurveRate: 0.4, CurveDecay: 0.3, LevelRate: 0.08, LevelDecay: 0.6,
+		},
+	}
+	deepClassifier = blueprint{
+		name: "deep", width: 48, depth: 3, activation: ReLU{}, outputs: 2, waviness: 0.05, epochs: 24,
+		optimizer: layerwiseAdam{
+			Rate: 0.12, Decay: 0.03, Shrink: 0.18,
+			CurveRate: 0.15, CurveDecay: 0.7, LevelRate: 0.08, LevelDecay: 0.5,
+		},
+	}
+	cautiousClassifier = blueprint{
+		name: "cautious", width: 64, depth: 2, activation: ReLU{}, outputs: 4, waviness: 0.1, epochs: 9,
+		inputDropout: 0.1, dropout: 0.05,
+		optimizer: layerwiseAdam{
+			Rate: 0.1, Decay: 0.1, Shrink: 0.1,
+			CurveRate: 0.3, CurveDecay: 0.4, LevelRate: 0.1, LevelDecay: 0.2,
+		},
+	}
+	wideClassifier = blueprint{
+		name: "wide", width: 128, depth: 2, activation: ReLU{}, outputs: 1, waviness: 0, epochs: 28,
+		inputDropout: 0.1, dropout: 0.1,
+		optimizer: layerwiseAdam{
+			Rate: 0.07, Decay: 0.05, Shrink: 0.08,
+			CurveRate: 0.05, CurveDecay: 0.7, LevelRate: 0.08, LevelDecay: 0.5,
+		},
+	}
+)
+
+func (r *recipeRun) blueprints() []blueprint {
+	const manyNumbers = 15
+	switch {
+	case !r.classify:
+		return []blueprint{deepRegressor, cautiousRegressor}
+	case r.x.Layout().Numbers() < manyNumbers:
+		return []blueprint{deepClassifier, cautiousClassifier}
+	}
+	return []blueprint{deepClassifier, cautiousClassifier, wideClassifier}
+}
+
+// looksSmooth reports whether the families so far have found little noise, and the
+// trees are clearly behind. The smooth family is too slow to try on other tables.
+func (r *recipeRun) looksSmooth() bool {
+	if r.classify || !r.isDefault() || r.treesLossShare == 0 {
+		return false
+	}
+	least := r.leastLossShare()
+	return least < 0.4 && least < 0.8*r.treesLossShare
 }
 
 // descentFamilies returns the families to train, with what the caller has chosen filled in.
@@ -93,7 +127,7 @@ func (r *recipeRun) descentFamilies() ([]*descentFamily, error) {
 	if r.needsNoEmbeddings() {
 		return r.bayesianFamilies()
 	}
-	knots := r.knots()
+	knots := r.knots(32)
 	var families []*descentFamily
 	for _, b := range r.blueprints() {
 		f, err := r.embeddingFamily(b, knots, own)
@@ -154,9 +188,13 @@ func (t *recipeTask) outputLayer() Dense {
 }
 
 // knots returns those of each number's curve: at its quantiles, and one far beyond each end.
-func (r *recipeRun) knots() [][]float64 {
+// They cut it into so many parts, or more on a long table and fewer on a wide one.
+func (r *recipeRun) knots(parts int) [][]float64 {
 	layout := r.x.Layout()
-	parts := min(32, max(4, 4096/max(1, layout.Numbers())))
+	if r.rows() >= 50_000 {
+		parts *= 2
+	}
+	parts = min(parts, max(4, 4096/max(1, layout.Numbers())))
 	knots := make([][]float64, layout.Numbers())
 	lookup.EachTally(r.x, func(j int, tally lookup.Tally) {
 		inner := rowset.Pick(tally.Values, tally.Quantiles(parts))
@@ -212,9 +250,9 @@ func (t *recipeTask) width(usual int) int {
 	case rows < fewRows:
 		return 32
 	case rows >= 200_000 || t.outputs() >= 5:
-		return 2 * usual
+		return min(2*usual, 128)
 	case rows >= 20_000:
-		return (usual*3/2 + 15) / 16 * 16
+		return min((usual*3/2+15)/16*16, 128)
 	}
 	return usual
 }

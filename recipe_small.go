@@ -96,7 +96,9 @@ func (r *recipeRun) needsNoEmbeddings() bool {
 	return len(r.families) > 0 && !r.classify && !r.meetsLaterRows() && r.rows() <= mostSettledRows
 }
 
-func (t *recipeTask) meetsLaterRows() bool { return t.structure.Times != nil || slices.Contains(t.trend, true) }
+func (t *recipeTask) meetsLaterRows() bool {
+	return t.structure.Times != nil || slices.Contains(t.trend, true)
+}
 
 func (t *recipeTask) radialTable(targets []int) *radial.Table {
 	layout := t.x.Layout()
@@ -301,4 +303,3 @@ func (t *recipeTask) smallLayers() (hidden []Layer, weights int) {
 	}
 	return slices.Repeat([]Layer{Dense{Units: units, Activation: Tanh{}, BiasInit: Normal{0.3}}}, depth), count(units)
 }
-

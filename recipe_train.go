@@ -72,7 +72,7 @@ func (r *recipeRun) tryDescent(ctx context.Context) error {
 	for _, f := range families {
 		r.waiting += f.cost * (float64(r.judged) + later)
 	}
-	progress := (1 - r.done) / r.waiting // for each unit of cost
+	progress := (0.9 - r.done) / r.waiting // for each unit of cost; the rest is for the smooth family
 	first := r.judged
 	if len(r.families) > 0 && r.judged > 2 && 2*len(r.folds[0].HeldOut) >= enoughToRace {
 		first = 2
@@ -81,11 +81,27 @@ func (r *recipeRun) tryDescent(ctx context.Context) error {
 	if err == nil && first < r.judged {
 		families, err = r.trainFolds(ctx, r.race(families), first, r.judged, progress)
 	}
+	r.enter(families)
+	if err != nil || !r.looksSmooth() {
+		return err
+	}
+	smooth, err := r.embeddingFamily(smoothRegressor, r.knots(64), Training{})
+	if err != nil {
+		return err
+	}
+	r.waiting += smooth.cost * float64(r.judged)
+	progress = (1 - r.done) / r.waiting
+	families, err = r.trainFolds(ctx, []*descentFamily{smooth}, 0, r.judged, progress)
+	r.enter(families)
+	return err
+}
+
+// enter adds cross-validated families to those that compete for a share.
+func (r *recipeRun) enter(families []*descentFamily) {
 	for _, f := range families {
 		f.finish = func(ctx context.Context) error { return r.finish(ctx, f) }
 		r.families = append(r.families, &f.family)
 	}
-	return err
 }
 
 // trainFolds trains the families on some of the folds, and returns those that have a network.
@@ -136,9 +152,7 @@ func (r *recipeRun) gatherHeldOut(f *descentFamily) {
 // race returns the families that may yet earn a share.
 func (r *recipeRun) race(families []*descentFamily) (kept []*descentFamily) {
 	earlier := len(r.families)
-	for _, f := range families {
-		r.families = append(r.families, &f.family)
-	}
+	r.enter(families)
 	shares := r.targets.Shares(r.predictions(math.MaxInt), -1)
 	r.families = r.families[:earlier]
 	for i, f := range families {
