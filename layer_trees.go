@@ -60,21 +60,25 @@ func (t trees) count() int { return len(t.Inputs) / t.Depth }
 // Init implements [Layer]. The leaves start at 0.
 func (trees) Init(*Pass) {}
 
-// pickLeaves sets the number of the leaf that a row picks in each tree, counting
-// through all of them.
-func (t trees) pickLeaves(leaves, row []float64) {
-	inputs, thresholds := t.Inputs, t.Thresholds[:len(t.Inputs)]
-	q := len(inputs) - 1
-	for tree := len(leaves) - 1; tree >= 0; tree-- {
-		leaf := tree
-		for last := max(q-t.Depth, -1); q > last; q-- {
-			answer := 0
-			if row[inputs[q]] > thresholds[q] {
-				answer = 1
-			}
-			leaf = 2*leaf + answer
+// leaf returns where in the parameters the leaf begins that a row picks in a tree.
+func (t *trees) leaf(tree int, row []float64) int {
+	inputs := t.Inputs[tree*t.Depth:][:t.Depth]
+	thresholds := t.Thresholds[tree*t.Depth:][:len(inputs)]
+	leaf := tree
+	for q := len(inputs) - 1; q >= 0; q-- {
+		answer := 0
+		if row[inputs[q]] > thresholds[q] {
+			answer = 1
 		}
-		leaves[tree] = float64(leaf)
+		leaf = 2*leaf + answer
+	}
+	return leaf * t.Units
+}
+
+// pickLeaves notes a row's leaf in every tree. Reading them all afterwards lets their cache misses overlap.
+func (t *trees) pickLeaves(leaves, row []float64) {
+	for tree := range leaves {
+		leaves[tree] = float64(t.leaf(tree, row))
 	}
 }
 
@@ -85,14 +89,14 @@ func (t trees) Forward(p *Pass) {
 	for i := range x.Rows {
 		t.pickLeaves(p.Scratch, x.Row(i))
 		for j := range t.Units {
-			y.Row(i)[column+j] = sumLeaves(p.Params[j:], t.Units, p.Scratch)
+			y.Row(i)[column+j] = sumLeaves(p.Params[j:], p.Scratch)
 		}
 	}
 }
 
-func sumLeaves(weights []float64, stride int, leaves []float64) (sum float64) {
+func sumLeaves(weights, leaves []float64) (sum float64) {
 	for _, leaf := range leaves {
-		sum += weights[int(leaf)*stride]
+		sum += weights[int(leaf)]
 	}
 	return sum
 }
@@ -102,11 +106,9 @@ func (t trees) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass
 	x, outGrad := kernel.Of(p.X), kernel.Of(dy)
 	column := passKeptGradient(t.KeepInputs, kernel.Of(dx), outGrad)
 	clear(dparams)
-	leaves := make([]float64, t.count())
 	for i := range x.Rows {
-		t.pickLeaves(leaves, x.Row(i))
-		for _, leaf := range leaves {
-			floats.Add(dparams[int(leaf)*t.Units:][:t.Units], outGrad.Row(i)[column:])
+		for tree := range t.count() {
+			floats.Add(dparams[t.leaf(tree, x.Row(i)):][:t.Units], outGrad.Row(i)[column:])
 		}
 	}
 }

@@ -94,10 +94,12 @@ var (
 )
 
 func (r *recipeRun) blueprints() []blueprint {
-	const manyNumbers = 15
+	const manyNumbers, enoughRows = 15, 600
 	switch {
 	case !r.classify:
 		return []blueprint{deepRegressor, cautiousRegressor}
+	case r.rows() < enoughRows: // without dropout a network would be too sure of itself
+		return []blueprint{cautiousClassifier, wideClassifier}
 	case r.x.Layout().Numbers() < manyNumbers:
 		return []blueprint{deepClassifier, cautiousClassifier}
 	}
