@@ -30,29 +30,28 @@ type RadialBasis struct {
 	Spread float64
 
 	// Degree adds outputs after the units, so that the next layer can follow a trend where
-	// they have died away. 1 adds the inputs, and 2 also each product xᵢ·xⱼ with i ≤ j.
+	// they have died away. 1 adds the inputs, 2 also each product xᵢ·xⱼ with i ≤ j,
+	// 3 each xᵢ·xⱼ·xₖ with i ≤ j ≤ k, and so on up to 6.
 	Degree int
 }
 
 // Shape implements [Layer].
 func (r RadialBasis) Shape(inputs int) (Shape, error) {
-	const mostMultiplied = 1000 // inputs
 	switch {
 	case r.Units < 1 || r.Units > maxWidth:
 		return Shape{}, fmt.Errorf("its Units is %d; it must be from 1 to %d", r.Units, maxWidth)
-	case r.Degree < 0 || r.Degree > 2:
-		return Shape{}, fmt.Errorf("its Degree is %d; it must be 0, 1 or 2", r.Degree)
-	case r.Degree == 2 && inputs > mostMultiplied:
-		return Shape{}, fmt.Errorf("a Degree of 2 takes at most %d inputs, not %d", mostMultiplied, inputs)
+	case r.Degree < 0 || r.Degree > radial.MostDegree:
+		return Shape{}, fmt.Errorf("its Degree is %d; it must be from 0 to %d", r.Degree, radial.MostDegree)
+	case radial.Terms(inputs, r.Degree) > float64(maxWidth-r.Units):
+		return Shape{}, fmt.Errorf("a Degree of %d on %d inputs gives more than %d outputs", r.Degree, inputs, maxWidth)
 	case inputs > maxWeights/2/r.Units:
 		return Shape{}, errTooManyWeights
 	}
-	shape := Shape{Outputs: r.Units, Params: 2 * inputs * r.Units, Cache: 2 * inputs, Scratch: (2*inputs + 1) * r.Units}
-	if r.Degree >= 1 {
-		shape.Outputs += inputs
-	}
-	if r.Degree == 2 {
-		shape.Outputs += inputs * (inputs + 1) / 2
+	shape := Shape{
+		Outputs: r.Units + int(radial.Terms(inputs, r.Degree)),
+		Params:  2 * inputs * r.Units,
+		Cache:   2 * inputs,
+		Scratch: (2*inputs + 1) * r.Units,
 	}
 	return shape, check.NotNegative("Spread", r.Spread)
 }
@@ -109,13 +108,14 @@ func (r RadialBasis) Forward(p *Pass) {
 	(&kernel.Product{C: units, A: powers, B: weights, D: kernel.Repeated(biases, y.Rows)}).Run()
 	for i := range x.Rows {
 		kernel.Exp(units.Row(i), units.Row(i))
-		inputs, rest := x.Row(i), y.Row(i)[r.Units:]
-		rest = rest[copy(rest, inputs):]
-		for j := 0; len(rest) > 0; j++ {
-			for k, other := range inputs[j:] {
-				rest[k] = inputs[j] * other
+		terms := y.Row(i)[r.Units:]
+		copy(terms, x.Row(i))
+		for degree := 2; degree <= r.Degree; degree++ {
+			for run := range radial.Runs(x.Cols, degree) {
+				for k := range run.Count {
+					terms[run.To+k] = terms[run.Input] * terms[run.From+k]
+				}
 			}
-			rest = rest[len(inputs)-j:]
 		}
 	}
 }
@@ -133,7 +133,7 @@ func (r RadialBasis) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p
 		for j, z := range powers.Row(i)[:inputs] {
 			dinputs[j] = kernel.Dot(grad, weights.Row(j)) + 2*z*kernel.Dot(grad, weights.Row(inputs+j))
 		}
-		addPolynomialSlopes(dinputs, dy.RawRowView(i)[r.Units:], p.X.RawRowView(i))
+		r.addPolynomialSlopes(dinputs, dy.RawRowView(i)[r.Units:], p.Y.RawRowView(i)[r.Units:])
 	}
 
 	// First the sums over the rows of the gradient times z, z² and 1, and from them those of x − c.
@@ -154,19 +154,18 @@ func (r RadialBasis) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p
 	}
 }
 
-// addPolynomialSlopes adds to dx what comes from the outputs after the units, whose gradient is grad.
-func addPolynomialSlopes(dx, grad, x []float64) {
-	if len(grad) == 0 {
-		return
-	}
-	kernel.Combine(dx, 1, dx, 1, grad)
-	grad = grad[len(x):]
-	for j := 0; len(grad) > 0; j++ {
-		for k := j; k < len(x); k++ {
-			dx[j] += grad[k-j] * x[k]
-			dx[k] += grad[k-j] * x[j]
+// addPolynomialSlopes adds to dx what comes from the terms after the units. It overwrites their gradient.
+func (r RadialBasis) addPolynomialSlopes(dx, grad, terms []float64) {
+	for degree := r.Degree; degree >= 2; degree-- {
+		for run := range radial.Runs(len(dx), degree) {
+			for k, g := range grad[run.To:][:run.Count] {
+				grad[run.Input] += g * terms[run.From+k]
+				grad[run.From+k] += g * terms[run.Input]
+			}
 		}
-		grad = grad[len(x)-j:]
+	}
+	if r.Degree >= 1 {
+		kernel.Combine(dx, 1, dx, 1, grad)
 	}
 }
 
@@ -180,20 +179,21 @@ func (r RadialBasis) formula(x *formula.Value, params []float64) *formula.Value 
 	z := x.Combine(formula.Sub, origin).By(formula.Max, -farthestInput).By(formula.Min, farthestInput)
 	weights, biases := r.multiplyOut(make([]float64, len(params)+r.Units), params)
 	exponents := formula.NewJoin(z, z.With(formula.Mul, z)).Then(formula.Dense{Weights: weights.Data, Biases: biases})
-	outputs := []*formula.Value{exponents.Apply(formula.Exp, 0)}
+	var terms *formula.Value
 	if r.Degree >= 1 {
-		outputs = append(outputs, x)
+		terms = x
 	}
-	if r.Degree == 2 {
+	for degree := 2; degree <= r.Degree; degree++ {
 		var first, second []int
-		for j := range x.Width {
-			for k := j; k < x.Width; k++ {
-				first, second = append(first, j), append(second, k)
+		for run := range radial.Runs(x.Width, degree) {
+			for k := range run.Count {
+				first = append(first, run.Input)
+				second = append(second, run.From+k)
 			}
 		}
-		outputs = append(outputs, x.Pick(first...).With(formula.Mul, x.Pick(second...)))
+		terms = formula.NewJoin(terms, x.Pick(first...).With(formula.Mul, terms.Pick(second...)))
 	}
-	return formula.NewJoin(outputs...)
+	return formula.NewJoin(exponents.Apply(formula.Exp, 0), terms)
 }
 
 // bend is a layer that puts each input through a fixed [radial.Bend] of its own.

@@ -174,11 +174,12 @@ func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 
 func TestRadialBasisFollowsItsFormula(t *testing.T) {
 	const far = 1e6 // the centers' distance from 0 must cost no digits
-	net := newNet(t, 2, RadialBasis{Units: 2, Degree: 2})
+	net := newNet(t, 2, RadialBasis{Units: 2, Degree: 3})
 	noError(t, net.SetParams([]float64{far, far + 1, 0, 2, 1, 0.5, 2, 0}))
 	x0, x1 := far+0.5, 3.0
 	got := testutil.Must(net.Predict(mat.NewDense(1, 2, []float64{x0, x1})))
-	want := []float64{math.Exp(-0.25 - 36), math.Exp(-0.0625), x0, x1, x0 * x0, x0 * x1, x1 * x1}
+	want := []float64{math.Exp(-0.25 - 36), math.Exp(-0.0625), x0, x1, x0 * x0, x0 * x1, x1 * x1,
+		x0 * (x0 * x0), x0 * (x0 * x1), x0 * (x1 * x1), x1 * (x1 * x1)}
 	wantNear(t, "the outputs", numbersOf(got), want, 1e-14)
 
 	// As in newrb, a unit starts by giving ½ at Spread from its center.
@@ -211,9 +212,9 @@ func TestRadialBasisLearnsABumpAndIsSaved(t *testing.T) {
 func TestRadialBasisRefusesImpossibleSettings(t *testing.T) {
 	wantErrors(t, map[string]error{
 		"Units is 0":          errorOf(New(2, RadialBasis{})),
-		"Degree is 3":         errorOf(New(2, RadialBasis{Units: 1, Degree: 3})),
+		"Degree is 7":         errorOf(New(2, RadialBasis{Units: 1, Degree: 7})),
 		"Spread is -1":        errorOf(New(2, RadialBasis{Units: 1, Spread: -1})),
-		"at most 1000 inputs": errorOf(New(1001, RadialBasis{Units: 1, Degree: 2})),
+		"of 2 on 2000 inputs": errorOf(New(2000, RadialBasis{Units: 1, Degree: 2})),
 		"limit of":            errorOf(New(1000, RadialBasis{Units: 1 << 20})),
 	})
 }

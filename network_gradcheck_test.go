@@ -30,6 +30,7 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 		{nil, []Layer{LayerNorm{Activation: SiLU{}}, hidden, LayerNorm{Epsilon: 0.1}, out}},
 		{nil, []Layer{out, LayerNorm{Activation: Softmax{}}}},
 		{nil, []Layer{RadialBasis{Units: 11}, out}},
+		{nil, []Layer{hidden, RadialBasis{Units: 1, Degree: 4}, out}},
 		{nil, []Layer{hidden, RadialBasis{Units: 2, Degree: 1}, RadialBasis{Units: 1, Degree: 2}, out}},
 		{MAE{}, head(nil)},
 		{Huber{}, head(nil)},

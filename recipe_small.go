@@ -20,6 +20,9 @@ import (
 // On at most so many rows, other families must clearly beat the solved one to get a share.
 const mostSettledRows = 250
 
+// littleNoise is a share of the targets' variance.
+const littleNoise = 0.07
+
 // trySolved adds the families that are solved in closed form, and reports whether they are enough.
 func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 	const mostSeparate = 6 // more targets share one fit
@@ -93,7 +96,10 @@ func (t *recipeTask) needsNoDescent(curved bool) bool {
 
 // needsNoEmbeddings reports whether the rows are too few for those families to add to a solved one.
 func (r *recipeRun) needsNoEmbeddings() bool {
-	return len(r.families) > 0 && !r.classify && !r.meetsLaterRows() && r.rows() <= mostSettledRows
+	if len(r.families) == 0 || r.classify || r.meetsLaterRows() || r.rows() > mostSettledRows {
+		return false
+	}
+	return !hasLink(r.links) || r.leastLossShare() < littleNoise // their link also suits counts with zeros
 }
 
 func (t *recipeTask) meetsLaterRows() bool {
@@ -211,7 +217,7 @@ func (t *recipeTask) radialNetwork(m *radial.Model, targets []int, factor float6
 		layers = append(layers, bend{})
 	}
 	columns := t.x.Layout().ExpandedWidth()
-	if m.Units > 0 || m.Degree == 2 {
+	if m.Units > 0 {
 		layers = append(layers, RadialBasis{Units: m.Units, Degree: m.Degree})
 	}
 	layers = append(layers, t.outputLayer())
@@ -275,7 +281,7 @@ func (r *recipeRun) repaysSmallNetworks() bool {
 	if r.rows() <= 400 || len(r.families) == 0 {
 		return true
 	}
-	return r.leastLossShare() < 0.07
+	return r.leastLossShare() < littleNoise
 }
 
 // curvatureCost estimates the work of an epoch of Levenberg-Marquardt on so many weights.

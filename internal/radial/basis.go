@@ -40,16 +40,9 @@ func newBasis(c *candidate, x kernel.Matrix, mostUnits int, rng *rand.Rand) *bas
 			scales[j], _ = p.scale(t, j)
 		}
 		switch t.shape {
-		case linear:
-			b.degree, b.deviations = 1, scales
-		case quadratic:
-			b.degree = 2
-			for j, scale := range scales {
-				b.deviations = append(b.deviations, scale*scale)
-				for _, other := range scales[j+1:] {
-					b.deviations = append(b.deviations, 2*scale*other)
-				}
-			}
+		case linear, power:
+			b.degree = t.degree
+			b.deviations = append(b.deviations, termVariances(scales, t.degree)...)
 		case gaussian:
 			height, _ := p.height(t)
 			u := units{scales: scales, deviation: math.Sqrt(height)}
@@ -182,14 +175,14 @@ func (b *basis) features(x kernel.Matrix) kernel.Matrix {
 	}
 	polynomial := features.View(next, 0, len(b.deviations), x.Cols)
 	kernel.Copy(polynomial.View(0, 0, x.Rows, x.Cols), bent)
-	next = x.Rows
-	for j := 0; j < x.Rows && b.degree == 2; j++ {
-		later := x.Rows - j
-		products := polynomial.View(next, 0, later, x.Cols)
-		kernel.Multiply(products, bent.View(j, 0, later, x.Cols), kernel.Repeated(bent.Row(j), later))
-		next += later
+	for degree := 2; degree <= b.degree; degree++ {
+		for run := range Runs(x.Rows, degree) {
+			factors := polynomial.View(run.From, 0, run.Count, x.Cols)
+			products := polynomial.View(run.To, 0, run.Count, x.Cols)
+			kernel.Multiply(products, factors, kernel.Repeated(bent.Row(run.Input), run.Count))
+		}
 	}
-	fill(polynomial.Row(next), 1)
+	fill(polynomial.Row(polynomial.Rows-1), 1)
 	for i, deviation := range b.deviations {
 		kernel.Scale(polynomial.Row(i), deviation, polynomial.Row(i))
 	}
@@ -200,7 +193,7 @@ func (b *basis) features(x kernel.Matrix) kernel.Matrix {
 func (b *basis) model(weights kernel.Matrix) *Model {
 	count := b.size() - len(b.deviations)
 	next := 0
-	if count == 0 && b.degree == 2 { // the products come from a layer of units, so there is an idle one
+	if count == 0 && b.degree >= 2 { // the products come from a layer of units, so there is an idle one
 		count, next = 1, 1
 	}
 	size := count + len(b.deviations)

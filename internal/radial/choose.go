@@ -118,7 +118,8 @@ func (f *fitter) choose(ctx context.Context, rows []int) choice {
 		lines, curves := splitLines(found)
 		curves = f.mix(curves, s)
 		if f.large() && len(curves) > 0 && !curves[0].linear() && s.unexplained(curves[0]) > f.MostUnexplained {
-			curves = f.mix(slices.DeleteFunc(found, func(c *candidate) bool { return !c.linear() || !c.link.log }), s)
+			_, logLines := splitLines(linearOnly(found))
+			curves = f.mix(logLines, s)
 		}
 		lines = f.mix(lines, s)
 		s = f.sampleToRefine(rows, curves)
@@ -131,7 +132,11 @@ func (f *fitter) choose(ctx context.Context, rows []int) choice {
 	}
 	lines, _ := splitLines(found)
 	chosen := choice{lines: f.mix(lines, s)}
-	if leastCost(found) < leastCost(lines)-margin {
+	switch linear := linearOnly(found); {
+	case leastCost(found) >= leastCost(lines)-margin:
+	case leastCost(found) >= leastCost(linear)-margin: // a line on logarithms
+		chosen.curves = f.mix(linear, s)
+	default:
 		chosen.curves = f.mix(found, s)
 	}
 	return chosen
@@ -146,6 +151,10 @@ func (f *fitter) sampleToRefine(rows []int, curves []*candidate) sample {
 		return f.sampleFor(lineWork, leastRefined, rows)
 	}
 	return f.sampleFor(largeRefineWork, leastRefined, rows)
+}
+
+func linearOnly(candidates []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return !c.linear() })
 }
 
 // splitLines separates the candidates that are straight on the targets' own scale from the others.
@@ -171,7 +180,7 @@ func (f *fitter) search(ctx context.Context, s sample, final bool) (found []*can
 		search := newSearch(ctx, s, f.newLink(s, log))
 		search.tryLines(f.columns, !f.large())
 		if f.Curves {
-			search.tryQuadratic(f.columns)
+			search.tryPolynomials(f.columns)
 			hopeful := true
 			for i := 0; i < len(tried) && hopeful; i++ {
 				search.tryCurve(f.columns, tried[i])

@@ -13,7 +13,7 @@ import (
 type evidence struct {
 	sample
 	bent, bentSlopes kernel.Matrix   // the inputs, and their derivatives by their curvatures
-	parts            []kernel.Matrix // for each term, the derivative of K by its sum over the inputs
+	parts            []kernel.Matrix // for each term, K's derivative by its sum over the inputs, but for a factor
 	factors          *lsq.Whitener
 	alpha            kernel.Matrix
 
@@ -70,9 +70,14 @@ func (e *evidence) fillCovariance(p *prior) {
 		case linear: // always the first
 			fill(e.vector, biasVariance)
 			(&kernel.Product{C: sum, A: scaled, TransA: true, B: e.bent, D: kernel.Repeated(e.vector, n)}).Run()
-		case quadratic:
-			(&kernel.Product{C: part, A: scaled, TransA: true, B: e.bent}).Run()
-			kernel.MultiplyAdd(sum, part, part, sum)
+		case power:
+			base := e.inverse // which is not needed yet
+			(&kernel.Product{C: base, A: scaled, TransA: true, B: e.bent}).Run()
+			kernel.Copy(part, base)
+			for range t.degree - 2 {
+				kernel.Multiply(part, part, base)
+			}
+			kernel.MultiplyAdd(sum, part, base, sum)
 		case gaussian:
 			height, _ := p.height(t)
 			gaussians(part, e.bent, e.bent, scales, math.Log(height), e.left, e.right)
@@ -219,12 +224,12 @@ func (e *evidence) multiply(rows int, m kernel.Matrix) {
 	(&kernel.Product{C: e.right.View(0, 0, rows, m.Cols), A: e.left.View(0, 0, rows, m.Cols), B: m}).Run()
 }
 
-// differentiatePolynomial uses ∂K = factor·part∘(a·bᵀ + b·aᵀ)/2, where a is a
+// differentiatePolynomial uses ∂K = degree·part∘(a·bᵀ + b·aᵀ)/2, where a is a
 // bent input, and b is the same or its slope. A linear term's part is all ones.
 func (e *evidence) differentiatePolynomial(p *prior, t term, part kernel.Matrix) {
-	d, factor, weighted := e.bent.Rows, 1.0, e.inverse
-	if t.shape == quadratic {
-		factor, weighted = 2, e.weighted
+	d, factor, weighted := e.bent.Rows, float64(t.degree), e.inverse
+	if t.shape == power {
+		weighted = e.weighted
 		kernel.Multiply(weighted, e.inverse, part)
 	}
 	(&kernel.Product{C: e.block(e.right, 0), A: e.bent, B: weighted}).Run()
@@ -237,7 +242,7 @@ func (e *evidence) differentiatePolynomial(p *prior, t term, part kernel.Matrix)
 		alpha := kernel.Repeated(e.alpha.Row(target), d)
 		kernel.Multiply(e.block(e.left, 0), e.bent, alpha)
 		kernel.Multiply(e.block(e.left, 1), e.bentSlopes, alpha)
-		if t.shape == quadratic {
+		if t.shape == power {
 			e.multiply(2*d, part)
 		} else {
 			for j := range 2 * d {

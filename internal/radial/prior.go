@@ -38,14 +38,15 @@ func (b belief) penalty(v float64) (penalty, curvature float64) {
 type shape int
 
 const (
-	linear    shape = iota // Σ s·u·v
-	quadratic              // (Σ s·u·v)²
-	gaussian               // height·exp(−Σ s·(u − v)²/2)
+	linear   shape = iota // Σ s·u·v
+	power                 // (Σ s·u·v) to a degree of 2 or more
+	gaussian              // height·exp(−Σ s·(u − v)²/2)
 )
 
 // A term's scale for a column is exp(common + own), for the settings with those indices.
 type term struct {
 	shape  shape
+	degree int // of a linear or power term
 	height int // the setting that is the logarithm of a gaussian term's variance
 	common int
 	own    []int // for each column; nil if all have the same scale
@@ -135,7 +136,7 @@ func newPrior(columns []column, grouped bool) *prior {
 	if grouped {
 		p.addSharedNoise()
 	}
-	p.terms = []term{{shape: linear, common: p.addCommon(belief{mean: -1, deviation: 3}, -1)}}
+	p.terms = []term{{shape: linear, degree: 1, common: p.addCommon(belief{mean: -1, deviation: 3}, -1)}}
 	return p
 }
 
@@ -155,8 +156,18 @@ func (p *prior) muteLinear() {
 	p.settings[common] = negligible
 }
 
-func (p *prior) addQuadratic(logScale float64) {
-	p.terms = append(p.terms, term{shape: quadratic, common: p.addCommon(belief{mean: -3, deviation: 2}, logScale)})
+// addPower adds the terms of the next degree.
+func (p *prior) addPower(logScale float64) {
+	degree := p.degree() + 1
+	common := p.addCommon(belief{mean: -3, deviation: 2}, logScale)
+	p.terms = append(p.terms, term{shape: power, degree: degree, common: common})
+}
+
+func (p *prior) degree() (degree int) {
+	for _, t := range p.terms {
+		degree = max(degree, t.degree)
+	}
+	return degree
 }
 
 func (p *prior) addGaussian(logHeight, logScale float64) {

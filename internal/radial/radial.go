@@ -1,7 +1,7 @@
 // Package radial fits radial basis networks to tables in closed form.
 //
-// A network is the mean of a Gaussian process: a sum of linear terms, quadratic
-// terms and Gaussian units, on inputs that may each be bent towards a logarithm,
+// A network is the mean of a Gaussian process: a sum of the terms of a
+// polynomial and Gaussian units, on inputs that may each be bent towards a logarithm,
 // for a target or for its logarithm. The widths of the units, the sizes of the
 // terms, the bends and the noise are those of the highest evidence. As that has
 // many peaks, the search starts from several places, and the best are averaged.
@@ -42,7 +42,7 @@ type Options struct {
 	Folds   []Fold // at most 63, with no Test row in common
 	Ordered bool   // a fold is predicted from its Train rows alone, not from all other groups
 
-	// Curves has quadratic and Gaussian terms tried. On more than 500 rows they are given up
+	// Curves has powers and Gaussian units tried. On more than 500 rows they are given up
 	// if on a first sample they leave more than MostUnexplained of the targets' variance.
 	Curves          bool
 	MostUnexplained float64
@@ -55,7 +55,7 @@ type Options struct {
 }
 
 // A Model is a network. Its inputs pass through the Bends. A linear layer then
-// takes the Gaussian units, the bent inputs and, if Degree is 2, their products.
+// takes the Gaussian units, the bent inputs and, up to the Degree, their products.
 type Model struct {
 	Bends              []Bend // nil in a straight model
 	Units, Degree      int

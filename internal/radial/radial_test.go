@@ -60,7 +60,8 @@ func richEvidence() (*evidence, *prior) {
 	}
 	f := newFitter(table, Options{})
 	p := newPrior(f.columns, true)
-	p.addQuadratic(-1)
+	p.addPower(-1)
+	p.addPower(-1)
 	p.addGaussian(0, 1)
 	p.separate()
 	p.addBends()
@@ -104,6 +105,23 @@ func TestResidualsWithoutGroupsAreThoseOfARefit(t *testing.T) {
 			want := e.y.Row(1)[row] - floats.Dot(rowset.Pick(covariance.RawRowView(row), others), alpha.RawVector().Data)
 			WantNear(t, fmt.Sprint("row ", row), got.Row(1)[row:row+1], []float64{want}, 1e-8)
 		}
+	}
+}
+
+func TestTermsGiveThePowerOfTheInnerProduct(t *testing.T) {
+	scales, u := []float64{0.5, 2, 3}, []float64{1.5, -1, 0.7}
+	terms := slices.Clone(u)
+	for degree := 2; degree <= MostDegree; degree++ {
+		first, sum := len(terms), 0.0
+		for run := range Runs(len(u), degree) {
+			for _, factor := range terms[run.From:][:run.Count] {
+				terms = append(terms, u[run.Input]*factor)
+			}
+		}
+		for i, variance := range termVariances(scales, degree) { // with v all ones
+			sum += variance * terms[first+i]
+		}
+		WantNear(t, "a power", []float64{sum}, []float64{math.Pow(floats.Dot(scales, u), float64(degree))}, 1e-9)
 	}
 }
 

@@ -55,6 +55,7 @@ func (s *search) fit(p *prior, steps int) *candidate {
 	c.cost = e.maximise(s.ctx, c.prior, steps)
 	if !math.IsInf(c.cost, 0) {
 		c.cost += e.occamCost(c.prior) + s.link.cost(s.targets)
+		c.cost += 2 * float64(max(0, p.degree()-2)) // few real relations are polynomials
 	}
 	if !check.IsFinite(c.cost) {
 		c.cost = math.Inf(1)
@@ -71,6 +72,8 @@ func (s *search) fit(p *prior, steps int) *candidate {
 	switch {
 	case c.linear() && !c.link.log:
 		reach = unlimited
+	case p.degree() > 2:
+		reach = 0.25
 	case !c.linear() && c.link.log:
 		reach = 0.5
 	}
@@ -119,7 +122,7 @@ func (s *search) tryCurve(columns []column, from start) {
 	if from.alone {
 		p.muteLinear()
 	} else if len(columns) <= mostQuadratic {
-		p.addQuadratic(from.quadratic)
+		p.addPower(from.quadratic)
 	}
 	p.addGaussian(from.height, from.scale)
 	inputs := inputCount(columns)
@@ -140,13 +143,19 @@ func (s *search) tryCurve(columns []column, from start) {
 	}
 }
 
-// tryQuadratic fits a response surface, which is all that most designed experiments can show.
-func (s *search) tryQuadratic(columns []column) {
-	if len(columns) <= mostQuadratic {
-		p := newPrior(columns, s.evidence.grouped())
-		p.addQuadratic(-1)
+// tryPolynomials fits a quadratic, which is all that most designed experiments can show,
+// and then higher degrees while those help. Gaussians could imitate them only with vast weights.
+func (s *search) tryPolynomials(columns []column) {
+	const mostTerms, patience = 130, 2
+	p, least, failures := newPrior(columns, s.evidence.grouped()), math.Inf(1), 0
+	for p.degree() < MostDegree && Terms(len(columns), p.degree()+1) <= mostTerms && failures < patience {
+		p.addPower(-1)
 		p.separate()
-		s.fit(p, searchSteps)
+		c := s.fit(p, searchSteps)
+		failures++
+		if c.cost < least {
+			least, failures = c.cost, 0
+		}
 	}
 }
 
@@ -180,10 +189,9 @@ func leastCost(candidates []*candidate) float64 {
 // mix returns at most so many of the candidates, the best first, with their shares.
 // These follow the evidence, but only half as sharply, as no candidate is the whole truth.
 func mix(candidates []*candidate, s sample, most int) []*candidate {
-	const (
-		leastShare = 0.07
-		alike      = 0.02 // candidates that differ by this part of their squared error count as one
-	)
+	const leastShare = 0.07
+	alike := 0.5 / float64(s.rows()) // candidates that differ by this part of their squared error count as one
+
 	// The evidence rewards a link for describing the noise, which need not give
 	// better means. So each link also answers for its best candidate's errors.
 	candidates = slices.SortedStableFunc(slices.Values(candidates), byCost)
