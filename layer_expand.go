@@ -32,7 +32,7 @@ func withExpansion(layout rowset.Layout, n *Network) (*Network, error) {
 // Shape implements [Layer].
 func (e expand) Shape(inputs int) (Shape, error) {
 	layout := rowset.Layout(e)
-	impossible := func(levels int) bool { return levels < 1 || levels > maxWidth }
+	impossible := func(levels int) bool { return levels < 0 || levels > maxWidth }
 	if inputs != layout.Width() || slices.ContainsFunc(e.Levels, impossible) || layout.ExpandedWidth() > maxWidth {
 		return Shape{}, errors.New("its numbers and levels do not match its inputs")
 	}

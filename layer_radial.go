@@ -238,19 +238,24 @@ func (bend) formula(x *formula.Value, state []float64) *formula.Value {
 		}
 		return values
 	}
-	t := x.Precise().
+	logSlopes := each(func(b radial.Bend) float64 { return b.LogSlope })
+	nonzero := func(factor float64) bool { return factor != 0 }
+	if slices.ContainsFunc(logSlopes, nonzero) { // a slight bend is the logarithm of nearly 1
+		x = x.Precise()
+	}
+	t := x.
 		Combine(formula.Mul, each(func(b radial.Bend) float64 { return b.Gain })).
 		Combine(formula.Add, each(func(b radial.Bend) float64 { return b.Offset })).
 		Combine(formula.Max, each(func(b radial.Bend) float64 { return b.Low })).
 		Combine(formula.Min, each(func(b radial.Bend) float64 { return b.High }))
 	sum := t.Combine(formula.Mul, each(func(b radial.Bend) float64 { return b.Slope }))
 	add := func(term *formula.Value, factors []float64) {
-		if slices.ContainsFunc(factors, func(factor float64) bool { return factor != 0 }) {
+		if slices.ContainsFunc(factors, nonzero) {
 			sum = sum.With(formula.Add, term.Combine(formula.Mul, factors))
 		}
 	}
 	// The limits keep a term finite where its factor is 0.
-	add(t.By(formula.Max, 1e-30).Apply(formula.Log, 0), each(func(b radial.Bend) float64 { return b.LogSlope }))
+	add(t.By(formula.Max, 1e-30).Apply(formula.Log, 0), logSlopes)
 	add(t.By(formula.Min, 80).Apply(formula.Exp, 0), each(func(b radial.Bend) float64 { return b.ExpSlope }))
 	return sum.Combine(formula.Add, each(func(b radial.Bend) float64 { return b.Shift }))
 }

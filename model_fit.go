@@ -237,6 +237,14 @@ func (f *fitting) encodeValidation() (err error) {
 	return nil
 }
 
+func (f *fitting) fitNetworks(ctx context.Context, task recipeTask) (recipeResult, error) {
+	if f.MaxWeights == 0 {
+		return fitRecipe(ctx, task)
+	}
+	task.size = 0 // the teacher's
+	return fitStudent(ctx, task, f.MaxWeights)
+}
+
 // train fits one ensemble, or one for each target.
 func (f *fitting) train(ctx context.Context) error {
 	defer garbage.Bound(f.table.bytes())()
@@ -255,7 +263,7 @@ func (f *fitting) train(ctx context.Context) error {
 		if f.Progress != nil {
 			task.progress = func(done float64) { f.Progress((float64(part) + done) / float64(parts)) }
 		}
-		result, err := fitRecipe(ctx, task)
+		result, err := f.fitNetworks(ctx, task)
 		if err != nil {
 			return err
 		}

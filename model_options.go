@@ -49,6 +49,11 @@ type FitOptions struct {
 	Networks  int       // how many are averaged
 	PerTarget bool      // each of a Regressor's targets gets networks of its own, and all the rows that have it
 
+	// MaxWeights gives one network of at most so many weights, for a device or a formula, and
+	// fewer where they do as well. It learns from the default blend, so the fit takes several
+	// times as long. The errors and intervals are its own. 0: no limit.
+	MaxWeights int
+
 	// TimeLimit cuts training short, and the result then depends on the machine. 0 means none.
 	TimeLimit time.Duration
 	// Progress is told the share of the work that is done, from 0 to 1, one call at a time.
@@ -62,6 +67,7 @@ func (o *FitOptions) check() error {
 	err := cmp.Or(
 		check.NotNegative("Components", float64(o.Components)),
 		check.NotNegative("Networks", float64(o.Networks)),
+		check.NotNegative("MaxWeights", float64(o.MaxWeights)),
 		check.NotNegative("TimeLimit", o.TimeLimit.Seconds()),
 		check.NotNilPointer(o.Scaler),
 	)
@@ -69,6 +75,9 @@ func (o *FitOptions) check() error {
 	case err != nil:
 	case o.Networks > maxNetworks:
 		err = fmt.Errorf("there can be at most %d Networks, not %d", maxNetworks, o.Networks)
+	case o.MaxWeights > 0 && (o.Layers != nil || t != nil || o.Networks > 1 || o.PerTarget):
+		err = errors.New("the one network of MaxWeights is chosen from the data; " +
+			"leave out Layers, Training, Networks and PerTarget")
 	case len(o.Inputs) > 0 && len(o.Ignore) > 0:
 		err = errors.New("both Inputs and Ignore are set; choose one")
 	case o.Validation != nil && o.Order != "":

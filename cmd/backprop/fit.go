@@ -43,11 +43,12 @@ type fitFlags struct {
 	ScaleTogether []string `sep:"none" placeholder:"COLUMN,..." help:"Columns that share a scale. May be repeated."`
 	Components    int      `placeholder:"N" help:"Reduce the numeric inputs to so many principal components."`
 
-	Layers    []int         `placeholder:"UNITS" help:"Hidden tanh layers, such as 16,8; 0 for a linear model."`
-	Networks  int           `placeholder:"N" help:"How many networks are averaged."`
-	PerTarget bool          `help:"Give each target networks of its own."`
-	TimeLimit time.Duration `placeholder:"TIME" help:"Cut each fit short, as in 30s or 5m."`
-	Seed      uint64        `placeholder:"N" help:"Decides every random choice."`
+	Layers     []int         `placeholder:"UNITS" help:"Hidden tanh layers, such as 16,8; 0 for a linear model."`
+	Networks   int           `placeholder:"N" help:"How many networks are averaged."`
+	PerTarget  bool          `help:"Give each target networks of its own."`
+	MaxWeights int           `placeholder:"N" help:"Make one network of at most so many weights."`
+	TimeLimit  time.Duration `placeholder:"TIME" help:"Cut each fit short, as in 30s or 5m."`
+	Seed       uint64        `placeholder:"N" help:"Decides every random choice."`
 }
 
 func (*fitCommand) Help() string {
@@ -124,7 +125,7 @@ func (f *fitFlags) options() (backprop.FitOptions, error) {
 	o := backprop.FitOptions{
 		Seed: f.Seed, Inputs: f.Inputs, Ignore: f.Ignore, Categories: f.Categories,
 		Weights: f.Weights, Groups: f.Groups, Order: f.Order, Components: f.Components,
-		Networks: f.Networks, PerTarget: f.PerTarget, TimeLimit: f.TimeLimit,
+		Networks: f.Networks, PerTarget: f.PerTarget, MaxWeights: f.MaxWeights, TimeLimit: f.TimeLimit,
 	}
 	for _, group := range f.ScaleTogether {
 		o.ScaleTogether = append(o.ScaleTogether, strings.Split(group, ","))

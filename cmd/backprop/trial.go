@@ -53,7 +53,7 @@ func (j *job) trials(final tableModel) (trials []trial, how string, err error) {
 
 func (j *job) linearOptions() backprop.FitOptions {
 	o := j.options
-	o.Layers, o.Networks = []backprop.Layer{}, 0
+	o.Layers, o.Networks, o.MaxWeights = []backprop.Layer{}, 0, 0
 	return o
 }
 

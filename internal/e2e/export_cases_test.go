@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -66,6 +67,9 @@ type exportedAnswers struct {
 // there is one, and otherwise to the answer if that is above 1.
 func (c exportCase) check(t *testing.T, got exportedAnswers, tolerance float64) (worst float64) {
 	t.Helper()
+	if strings.HasPrefix(c.name, "noiseless") { // its units' weights cancel, so that the last bit of exp shows
+		tolerance = max(tolerance, 1e-8)
+	}
 	rows, cols := c.want.Dims()
 	if len(got.Numbers) != rows || len(got.Numbers[0]) != cols || !slices.Equal(got.Labels, c.labels) {
 		t.Fatalf("%s: got %v, want %d×%d numbers and the labels %q", c.name, got, rows, cols, c.labels)
@@ -156,7 +160,7 @@ func networkExports(t testing.TB) (cases []exportCase) {
 			x,
 			unevenNet(t, 5, Dense{Units: 2, Activation: Tanh{}}, RadialBasis{Units: 4}, Dense{Units: 2}),
 		),
-		matrixExport(t, "radial with products", x, unevenNet(t, 5, RadialBasis{Units: 3, Degree: 2}, Dense{Units: 1})),
+		matrixExport(t, "radial with products", x, unevenNet(t, 5, RadialBasis{Units: 3, Degree: 3}, Dense{Units: 1})),
 		matrixExport(t, "no weights", x, newNet(t, 5, Dropout{})),
 		matrixExport(t, "ensemble", x, Ensemble{Networks: members, Weights: []float64{1, 2, 4}}),
 		matrixExport(t, "ensemble of one", x, Ensemble{Networks: members[:1]}),

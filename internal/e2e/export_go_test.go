@@ -111,7 +111,7 @@ func TestExportedGoMatchesPredict(t *testing.T) {
 	for _, c := range cases {
 		var got exportedAnswers
 		NoError(t, answers.Decode(&got))
-		worst = max(worst, c.check(t, got, 1e-9))
+		worst = max(worst, c.check(t, got, 1e-10))
 	}
 	t.Logf("%d cases, off by at most %.2g", len(cases), worst)
 }

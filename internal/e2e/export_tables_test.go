@@ -157,7 +157,9 @@ func awkwardExports(t testing.TB) []exportCase {
 		),
 	))}
 	targets, gear := []string{"y", "z", "kind"}, []string{"2nd gear"}
-	c.regressor("default regressor", targets[:1], FitOptions{Ignore: targets[1:]})
+	c.regressor("noiseless", targets[:1], FitOptions{Ignore: targets[1:]})
+	c.regressor("default regressor", targets[:2], FitOptions{Ignore: []string{"kind", "dose (mg)"}})
+	c.regressor("few weights", targets[1:2], FitOptions{Ignore: []string{"y", "kind"}, MaxWeights: 8})
 	c.classifier("default classifier", "kind", FitOptions{Ignore: targets[:2]})
 	c.regressor("per target", targets[:2], quick(FitOptions{Ignore: targets[2:], PerTarget: true, Categories: gear}))
 	c.regressor(

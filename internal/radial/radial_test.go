@@ -130,7 +130,8 @@ func TestBendsAreStoredWholeAndKnowTheirSlopes(t *testing.T) {
 	if got := BendAt(StoreBends([]Bend{{}, b}), 1); got != b {
 		t.Errorf("stored %+v and got %+v", b, got)
 	}
-	WantNear(t, "values", []float64{b.At(-9), b.At(0)}, []float64{11 + math.E/10, 19 + 5*math.Log(3) + math.Exp(3)/10}, 1e-12)
+	want := []float64{11 + math.E/10, 19 + 5*math.Log(3) + math.Exp(3)/10}
+	WantNear(t, "values", []float64{b.At(-9), b.At(0)}, want, 1e-12)
 	for _, x := range []float64{-9, -0.5, 1, 9} {
 		WantNear(t, "a slope", []float64{b.SlopeAt(x)}, []float64{(b.At(x+1e-6) - b.At(x-1e-6)) / 2e-6}, 1e-6)
 	}

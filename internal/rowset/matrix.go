@@ -91,7 +91,7 @@ func (m *Matrix) view(rows []int32) *Matrix {
 }
 
 // Expanded returns a view of the rows as layout.Expand makes them.
-// The layout may differ from m's own in its soft limits alone.
+// The layout may differ from m's own in its soft limits, and in giving a code no levels.
 func (m *Matrix) Expanded(layout Layout) *Matrix {
 	view := *m
 	view.layout = layout
