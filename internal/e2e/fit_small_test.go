@@ -60,8 +60,10 @@ func (s smallTable) truth() *Table {
 	return s.draw(300, 2)
 }
 
+func square(v float64) float64 { return v * v }
+
 func friedman(x []float64) float64 {
-	return 10*math.Sin(math.Pi*x[0]*x[1]) + 20*(x[2]-0.5)*(x[2]-0.5) + 10*x[3] + 5*x[4]
+	return 10*math.Sin(math.Pi*x[0]*x[1]) + 20*square(x[2]-0.5) + 10*x[3] + 5*x[4]
 }
 
 // compositeDesign is the corners of a cube, a point beyond each face, and the center six times.
@@ -86,10 +88,10 @@ var smallTables = []smallTable{
 	{name: "useless inputs", rows: 150, inputs: 10, noise: 1, gaussianProcess: 0.666, f: friedman},
 	{name: "Branin", rows: 40, inputs: 2, gaussianProcess: 0.107, f: func(x []float64) float64 {
 		a, b := 15*x[0]-5, 15*x[1]
-		return math.Pow(b-0.129*a*a+1.59*a-6, 2) + 9.6*math.Cos(a) + 10
+		return square(b-0.129*a*a+1.59*a-6) + 9.6*math.Cos(a) + 10
 	}},
 	{name: "power law", rows: 40, inputs: 4, gaussianProcess: 0.475, f: func(x []float64) float64 {
-		return (1 + 4*x[0]) * math.Pow(1+x[1], 3) / (1 + 2*x[2]) / math.Sqrt(1+5*x[3])
+		return (1 + 4*x[0]) * (1 + x[1]) * square(1+x[1]) / (1 + 2*x[2]) / math.Sqrt(1+5*x[3])
 	}},
 	{name: "kink", rows: 80, inputs: 3, noise: 0.01, gaussianProcess: 0.0141, f: func(x []float64) float64 {
 		return math.Abs(x[0]-0.4) + x[1]*x[2]
@@ -113,7 +115,7 @@ func TestSmallTablesBeatAGaussianProcess(t *testing.T) {
 
 func TestAQuarticIsFoundFromTwentyRows(t *testing.T) {
 	t.Parallel()
-	s := smallTable{inputs: 2, f: func(x []float64) float64 { return math.Pow(4*x[1]-2-math.Pow(4*x[0]-2, 2), 2) }}
+	s := smallTable{inputs: 2, f: func(x []float64) float64 { return square(4*x[1] - 2 - square(4*x[0]-2)) }}
 	wantBetween(t, "error; the deviation is 6", rmseOn(fitY(t, s.draw(20, 1), FitOptions{}), s.truth()), 0, 0.01)
 }
 
