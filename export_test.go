@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // A type that embeds a built-in one may compute something else.
@@ -27,7 +28,7 @@ var briefFit = FitOptions{
 func briefRegressor(t *testing.T, table *Table, target string) *Regressor {
 	t.Helper()
 	reg, err := FitRegressor(t.Context(), table, []string{target}, briefFit)
-	noError(t, err)
+	NoError(t, err)
 	return reg
 }
 
@@ -35,13 +36,13 @@ func TestExportRefusals(t *testing.T) {
 	var written bytes.Buffer
 	ownActivation := newNet(t, 2, Dense{Units: 2}, BatchNorm{Activation: embeddedTanh{}})
 	huge := newNet(t, 1, Dense{Units: 1})
-	noError(t, huge.SetParams([]float64{1e300, 0}))
+	NoError(t, huge.SetParams([]float64{1e300, 0}))
 	tiny := newNet(t, 1, Rescale{Center: []float64{0}, Scale: []float64{1e-60}})
 	codes, err := NewTable(
 		FloatColumn("code", []float64{1e9, 1e9 + 1, 1e9, 1e9 + 1}),
 		FloatColumn("y", []float64{1, 2, 1, 2}),
 	)
-	noError(t, err)
+	NoError(t, err)
 	coded, err := FitRegressor(
 		t.Context(),
 		codes,
@@ -52,19 +53,19 @@ func TestExportRefusals(t *testing.T) {
 			Training:   &Training{Epochs: 1},
 		},
 	)
-	noError(t, err)
+	NoError(t, err)
 	plain, err := FitRegressor(
 		t.Context(),
 		codes,
 		[]string{"y"},
 		FitOptions{Categories: []string{"code"}, Layers: []Layer{Dense{Units: 1}}, Training: &Training{Epochs: 1}},
 	)
-	noError(t, err)
+	NoError(t, err)
 	times := []float64{1.7e9, 1.7e9 + 60, 1.7e9 + 120, 1.7e9 + 180}
 	clock, err := NewTable(FloatColumn("time", times), FloatColumn("y", []float64{1, 2, 3, 4}))
-	noError(t, err)
+	NoError(t, err)
 	fromTime, toTime := briefRegressor(t, clock, "y"), briefRegressor(t, clock, "time")
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"values of 1.70000009e+09 ±":              fromTime.WriteONNXFloat32(&written),
 		"float32 has too few digits":              toTime.WriteONNXFloat32(&written),
 		"layer 1 uses backprop_test.embeddedTanh": ownActivation.WriteONNX(&written),
@@ -95,7 +96,7 @@ func TestExportRefusals(t *testing.T) {
 		t.Errorf("%d bytes were written in spite of the errors", written.Len())
 	}
 	reader, closed := io.Pipe()
-	noError(t, reader.Close())
+	NoError(t, reader.Close())
 	if err := huge.WriteONNX(closed); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("writing to a closed pipe gave %v", err)
 	}
@@ -174,16 +175,16 @@ func BenchmarkExchange(b *testing.B) {
 		Dense{Units: 10},
 	)
 	var file bytes.Buffer
-	noError(b, net.WriteONNX(&file))
+	NoError(b, net.WriteONNX(&file))
 	for name, run := range map[string]func() error{
 		"WriteONNX": func() error { return net.WriteONNX(io.Discard) },
 		"WriteGo":   func() error { return net.WriteGo(io.Discard, "model", "Predict") },
 		"WriteC":    func() error { return net.WriteC(io.Discard, "model") },
-		"ReadONNX":  func() error { return errorOf(ReadONNX(bytes.NewReader(file.Bytes()))) },
+		"ReadONNX":  func() error { return ErrorOf(ReadONNX(bytes.NewReader(file.Bytes()))) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				noError(b, run())
+				NoError(b, run())
 			}
 		})
 	}

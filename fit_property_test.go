@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // An oddRow holds whatever a table might.
@@ -93,7 +94,7 @@ func fitOddModel(t *rapid.T, table *Table, o FitOptions) (m oddModel, err error)
 		if err := clf.Save(&file); err != nil {
 			t.Fatal(err)
 		}
-		return oddModel{clf.Probabilities, surely(LoadClassifier(&file)).Probabilities, surely(NewScorer[oddRow](clf))}, nil
+		return oddModel{clf.Probabilities, Must(LoadClassifier(&file)).Probabilities, Must(NewScorer[oddRow](clf))}, nil
 	}
 	o.PerTarget = rapid.Bool().Draw(t, "per target")
 	reg, err := FitRegressor(t.Context(), table, []string{"Y", "Z"}[:rapid.IntRange(1, 2).Draw(t, "targets")], o)
@@ -103,10 +104,10 @@ func fitOddModel(t *rapid.T, table *Table, o FitOptions) (m oddModel, err error)
 	if err := reg.Save(&file); err != nil || strings.Contains(reg.String(), "NaN") {
 		t.Fatal(err, reg)
 	}
-	if lo, hi, err := reg.Intervals(table, 0.5); err == nil && !slices.EqualFunc(numbersOf(lo), numbersOf(hi), func(l, h float64) bool { return l <= h }) {
+	if lo, hi, err := reg.Intervals(table, 0.5); err == nil && !slices.EqualFunc(NumbersOf(lo), NumbersOf(hi), func(l, h float64) bool { return l <= h }) {
 		t.Fatalf("intervals from %v to %v", lo, hi)
 	}
-	return oddModel{reg.Predict, surely(LoadRegressor(&file)).Predict, surely(NewScorer[oddRow](reg))}, nil
+	return oddModel{reg.Predict, Must(LoadRegressor(&file)).Predict, Must(NewScorer[oddRow](reg))}, nil
 }
 
 func TestAnyTableGivesAnErrorOrAModelThatAgreesWithItself(t *testing.T) {
@@ -132,11 +133,11 @@ func TestAnyTableGivesAnErrorOrAModelThatAgreesWithItself(t *testing.T) {
 		slices.Reverse(names)
 		var columns []Column
 		for _, name := range names {
-			if columns = append(columns, StringColumn(strings.ToLower(name), surely(table.Strings(name)))); len(name) == 1 && name < "N" {
-				columns[len(columns)-1] = FloatColumn(name, surely(table.Floats(name)))
+			if columns = append(columns, StringColumn(strings.ToLower(name), Must(table.Strings(name)))); len(name) == 1 && name < "N" {
+				columns[len(columns)-1] = FloatColumn(name, Must(table.Floats(name)))
 			}
 		}
-		if floats.HasNaN(numbersOf(all)) || !mat.Equal(all, surely(m.reloaded(table))) || !mat.Equal(all, surely(m.predict(surely(NewTable(columns...))))) {
+		if floats.HasNaN(NumbersOf(all)) || !mat.Equal(all, Must(m.reloaded(table))) || !mat.Equal(all, Must(m.predict(Must(NewTable(columns...))))) {
 			t.Fatalf("NaN, or other answers after saving or from other columns: %v", all)
 		}
 		for _, i := range []int{0, len(rows) - 1} {
@@ -144,7 +145,7 @@ func TestAnyTableGivesAnErrorOrAModelThatAgreesWithItself(t *testing.T) {
 			if err := m.scorer.Predict(scored, rows[i]); err != nil {
 				t.Fatal(err)
 			}
-			for j, alone := range surely(m.predict(table.Rows([]int{i}))).RawRowView(0) {
+			for j, alone := range Must(m.predict(table.Rows([]int{i}))).RawRowView(0) {
 				want, size := all.At(i, j), floats.Norm(mat.Col(nil, j, all), math.Inf(1))
 				if !(max(math.Abs(alone-want), math.Abs(scored[j]-want)) <= 1e-9*size) {
 					t.Fatalf("row %d gives %v in its table, %v alone and %v as a struct", i, want, alone, scored[j])
@@ -166,7 +167,7 @@ func TestUnitsAndWeightlessRowsChangeNothing(t *testing.T) {
 	options := deliveryFit()
 	options.Training.Epochs, options.Networks, options.Weights = 3, 1, "w"
 	weighed := func(rows []delivery, weights []float64) *Table {
-		return surely(tableOfRows(rows...).With(FloatColumn("w", weights)))
+		return Must(tableOfRows(rows...).With(FloatColumn("w", weights)))
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		rows := deliveries(rapid.IntRange(8, 30).Draw(t, "rows"), 1, rapid.Uint64().Draw(t, "seed"))

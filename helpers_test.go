@@ -8,27 +8,16 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
-	"github.com/backprop/backprop/internal/testutil"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // The tests of networks and training stand outside the package, as users do,
 // so that their own layers and losses take the paths that users' types take.
 
-var (
-	noError        = testutil.NoError
-	wantErrors     = testutil.WantErrors
-	wantNear       = testutil.WantNear
-	numbersOf      = testutil.NumbersOf
-	normalMatrix   = testutil.NormalMatrix
-	cyclingClasses = testutil.CyclingClasses
-)
-
-func errorOf[T any](v T, err error) error { return testutil.ErrorOf(v, err) }
-
 func newNet(t testing.TB, inputs int, layers ...Layer) *Network {
 	t.Helper()
 	net, err := New(inputs, layers...)
-	noError(t, err)
+	NoError(t, err)
 	return net
 }
 
@@ -41,7 +30,7 @@ func tanhNet(t testing.TB, inputs, hidden, outputs int) *Network {
 func trainNet(t testing.TB, net *Network, x, y mat.Matrix, training Training) Result {
 	t.Helper()
 	result, err := net.Train(t.Context(), x, y, training)
-	noError(t, err)
+	NoError(t, err)
 	return result
 }
 
@@ -56,20 +45,20 @@ func trainedParams(t testing.TB, net *Network, x, y mat.Matrix, training Trainin
 func netOutputs(t testing.TB, net *Network, x mat.Matrix) *mat.Dense {
 	t.Helper()
 	out, err := net.Predict(x)
-	noError(t, err)
+	NoError(t, err)
 	return out
 }
 
 func netLoss(t testing.TB, net *Network, x, y mat.Matrix, loss Loss) float64 {
 	t.Helper()
 	mean, err := net.Loss(x, y, loss)
-	noError(t, err)
+	NoError(t, err)
 	return mean
 }
 
 // noisySine is a period and a half of a sine, over x from −1 to 1.
 func noisySine(rows int, noise float64, seed uint64) (x, y *mat.Dense) {
-	x, y = mat.NewDense(rows, 1, floats.Span(make([]float64, rows), -1, 1)), normalMatrix(rows, 1, seed)
+	x, y = mat.NewDense(rows, 1, floats.Span(make([]float64, rows), -1, 1)), NormalMatrix(rows, 1, seed)
 	y.Apply(func(i, _ int, e float64) float64 { return math.Sin(1.5*math.Pi*x.At(i, 0)) + noise*e }, y)
 	return x, y
 }

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
-	"github.com/backprop/backprop/internal/testutil"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // ripple is a layer with a weight for each input and a cache: y = x + w·sin x.
@@ -70,14 +70,14 @@ var builtInActivations = []Activation{
 }
 
 func TestDisguisedTypesAgreeWithFusedPaths(t *testing.T) {
-	x, y := normalMatrix(50, 4, 1), cyclingClasses(50, 3)
+	x, y := NormalMatrix(50, 4, 1), CyclingClasses(50, 3)
 	agree := func(name string, y *mat.Dense, optimizers []Optimizer, plain, disguised *Network,
 		plainLoss, disguisedLoss Loss) {
 		t.Helper()
-		noError(t, disguised.SetParams(plain.Params()))
-		wantNear(t, name, numbersOf(netOutputs(t, disguised, x)), numbersOf(netOutputs(t, plain, x)), 1e-13)
+		NoError(t, disguised.SetParams(plain.Params()))
+		WantNear(t, name, NumbersOf(netOutputs(t, disguised, x)), NumbersOf(netOutputs(t, plain, x)), 1e-13)
 		for _, o := range optimizers {
-			wantNear(t, fmt.Sprintf("%s under %T", name, o),
+			WantNear(t, fmt.Sprintf("%s under %T", name, o),
 				trainedParams(t, disguised, x, y, Training{Loss: disguisedLoss, Optimizer: o, Epochs: 3}),
 				trainedParams(t, plain, x, y, Training{Loss: plainLoss, Optimizer: o, Epochs: 3}), 1e-9)
 		}
@@ -125,17 +125,17 @@ func TestRandomNetworksAgreeWithTheirDisguises(t *testing.T) {
 		run := func(layers []Layer) (numbers []float64) {
 			net := newNet(t, inputs, layers...)
 			trainer, err := NewTrainer(net, training)
-			noError(t, err)
+			NoError(t, err)
 			for call, rows := range []int{rows, rows, 1, rows + 1} {
-				x, row := normalMatrix(rows, inputs, uint64(call)), make([]float64, net.Outputs())
-				noError(t, errorOf(trainer.Train(t.Context(), layouts(x)[layout],
-					layouts(cyclingClasses(rows, net.Outputs()))[layout])))
-				noError(t, net.PredictRow(row, x.RawRowView(0)))
-				numbers = slices.Concat(numbers, row, numbersOf(netOutputs(t, net, layouts(x)[layout])))
+				x, row := NormalMatrix(rows, inputs, uint64(call)), make([]float64, net.Outputs())
+				NoError(t, ErrorOf(trainer.Train(t.Context(), layouts(x)[layout],
+					layouts(CyclingClasses(rows, net.Outputs()))[layout])))
+				NoError(t, net.PredictRow(row, x.RawRowView(0)))
+				numbers = slices.Concat(numbers, row, NumbersOf(netOutputs(t, net, layouts(x)[layout])))
 			}
 			return append(numbers, net.Params()...)
 		}
-		wantNear(t, fmt.Sprintf("%v, %d %s rows in batches of %d", newNet(t, inputs, plain...),
+		WantNear(t, fmt.Sprintf("%v, %d %s rows in batches of %d", newNet(t, inputs, plain...),
 			rows, layout, training.BatchSize), run(plain), run(disguised), 1e-10)
 	}
 }
@@ -143,12 +143,12 @@ func TestRandomNetworksAgreeWithTheirDisguises(t *testing.T) {
 func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 	x, y := noisySine(10, 0, 1)
 	run := func(o Optimizer) error {
-		return errorOf(tanhNet(t, 1, 2, 1).Train(t.Context(), x, y, Training{Optimizer: o}))
+		return ErrorOf(tanhNet(t, 1, 2, 1).Train(t.Context(), x, y, Training{Optimizer: o}))
 	}
 	starting := func(f func(o *Objective)) error {
 		return run(startFunc(func(o *Objective) (Step, error) { f(o); return nil, nil }))
 	}
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"returned no Step":                 starting(func(*Objective) {}),
 		"outside its Step":                 starting(func(o *Objective) { o.Loss(make([]float64, o.Len())) }),
 		"-1 numbers of state":              starting(func(o *Objective) { o.State(-1) }),
@@ -161,7 +161,7 @@ func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 	})
 	for _, o := range []*Objective{nil, {}} {
 		for _, optimizer := range builtInOptimizers {
-			wantErrors(t, map[string]error{"comes from Train": errorOf(optimizer.Start(o))})
+			WantErrors(t, map[string]error{"comes from Train": ErrorOf(optimizer.Start(o))})
 		}
 		o.RequireSteady()
 		loss, _ := o.Gradient(nil)
@@ -175,21 +175,21 @@ func TestMisusedObjectiveEndsTheRun(t *testing.T) {
 func TestRadialBasisFollowsItsFormula(t *testing.T) {
 	const far = 1e6 // the centers' distance from 0 must cost no digits
 	net := newNet(t, 2, RadialBasis{Units: 2, Degree: 3})
-	noError(t, net.SetParams([]float64{far, far + 1, 0, 2, 1, 0.5, 2, 0}))
+	NoError(t, net.SetParams([]float64{far, far + 1, 0, 2, 1, 0.5, 2, 0}))
 	x0, x1 := far+0.5, 3.0
-	got := testutil.Must(net.Predict(mat.NewDense(1, 2, []float64{x0, x1})))
+	got := Must(net.Predict(mat.NewDense(1, 2, []float64{x0, x1})))
 	want := []float64{math.Exp(-0.25 - 36), math.Exp(-0.0625), x0, x1, x0 * x0, x0 * x1, x1 * x1,
 		x0 * (x0 * x0), x0 * (x0 * x1), x0 * (x1 * x1), x1 * (x1 * x1)}
-	wantNear(t, "the outputs", numbersOf(got), want, 1e-14)
+	WantNear(t, "the outputs", NumbersOf(got), want, 1e-14)
 
 	// As in newrb, a unit starts by giving ½ at Spread from its center.
 	net = newNet(t, 1, RadialBasis{Units: 1, Spread: 3})
-	got = testutil.Must(net.Predict(mat.NewDense(3, 1, []float64{net.Params()[0], net.Params()[0] - 3, 1e300})))
-	wantNear(t, "a new unit", numbersOf(got), []float64{1, 0.5, 0}, 1e-14)
+	got = Must(net.Predict(mat.NewDense(3, 1, []float64{net.Params()[0], net.Params()[0] - 3, 1e300})))
+	WantNear(t, "a new unit", NumbersOf(got), []float64{1, 0.5, 0}, 1e-14)
 }
 
 func TestRadialBasisLearnsABumpAndIsSaved(t *testing.T) {
-	x := normalMatrix(60, 2, 1)
+	x := NormalMatrix(60, 2, 1)
 	y := mat.NewDense(60, 1, nil)
 	y.Apply(func(i, _ int, _ float64) float64 {
 		return 3*math.Exp(-math.Pow(x.At(i, 0)-0.5, 2)-4*math.Pow(x.At(i, 1), 2)) + x.At(i, 0)
@@ -203,18 +203,18 @@ func TestRadialBasisLearnsABumpAndIsSaved(t *testing.T) {
 	} {
 		net := newNet(t, 2, RadialBasis{Units: 4, Degree: 1}, Dense{Units: 1})
 		trainNet(t, net, x, y, c.training)
-		loaded := testutil.Must(LoadNetwork(bytes.NewReader(testutil.SavedBytes(t, net))))
-		wantNear(t, fmt.Sprintf("%T", c.training.Optimizer), numbersOf(testutil.Must(loaded.Predict(x))),
-			numbersOf(y), c.tolerance)
+		loaded := Must(LoadNetwork(bytes.NewReader(SavedBytes(t, net))))
+		WantNear(t, fmt.Sprintf("%T", c.training.Optimizer), NumbersOf(Must(loaded.Predict(x))),
+			NumbersOf(y), c.tolerance)
 	}
 }
 
 func TestRadialBasisRefusesImpossibleSettings(t *testing.T) {
-	wantErrors(t, map[string]error{
-		"Units is 0":          errorOf(New(2, RadialBasis{})),
-		"Degree is 7":         errorOf(New(2, RadialBasis{Units: 1, Degree: 7})),
-		"Spread is -1":        errorOf(New(2, RadialBasis{Units: 1, Spread: -1})),
-		"of 2 on 2000 inputs": errorOf(New(2000, RadialBasis{Units: 1, Degree: 2})),
-		"limit of":            errorOf(New(1000, RadialBasis{Units: 1 << 20})),
+	WantErrors(t, map[string]error{
+		"Units is 0":          ErrorOf(New(2, RadialBasis{})),
+		"Degree is 7":         ErrorOf(New(2, RadialBasis{Units: 1, Degree: 7})),
+		"Spread is -1":        ErrorOf(New(2, RadialBasis{Units: 1, Spread: -1})),
+		"of 2 on 2000 inputs": ErrorOf(New(2000, RadialBasis{Units: 1, Degree: 2})),
+		"limit of":            ErrorOf(New(1000, RadialBasis{Units: 1 << 20})),
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // A delivery's Minutes are 10 + 2·Distance + 5·Parcels, and 8 more in the city.
@@ -41,16 +42,9 @@ func deliveries(n int, noise float64, seed uint64) []delivery {
 	return rows
 }
 
-func surely[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+func tableOfRows[T any](rows ...T) *Table { return Must(TableFromStructs(rows)) }
 
-func tableOfRows[T any](rows ...T) *Table { return surely(TableFromStructs(rows)) }
-
-func tableOfText(text string) *Table { return surely(ReadCSV(strings.NewReader(text))) }
+func tableOfText(text string) *Table { return Must(ReadCSV(strings.NewReader(text))) }
 
 // quickFit has small networks that train in milliseconds.
 func quickFit(inputs ...string) FitOptions {
@@ -63,18 +57,18 @@ func quickFit(inputs ...string) FitOptions {
 func deliveryFit() FitOptions { return quickFit("Distance", "Parcels", "Zone") }
 
 func regressorOf(table *Table, options FitOptions, targets ...string) *Regressor {
-	return surely(FitRegressor(context.Background(), table, targets, options))
+	return Must(FitRegressor(context.Background(), table, targets, options))
 }
 
 func predictionsOf(reg *Regressor, table *Table) []float64 {
-	return numbersOf(surely(reg.Predict(table)))
+	return NumbersOf(Must(reg.Predict(table)))
 }
 
 func wantRMSE(t *testing.T, reg *Regressor, table *Table, most ...float64) {
 	t.Helper()
-	predicted := surely(reg.Predict(table))
+	predicted := Must(reg.Predict(table))
 	for j, name := range reg.Targets() {
-		rmse := floats.Distance(mat.Col(nil, j, predicted), surely(table.Floats(name)), 2) / math.Sqrt(float64(table.Len()))
+		rmse := floats.Distance(mat.Col(nil, j, predicted), Must(table.Floats(name)), 2) / math.Sqrt(float64(table.Len()))
 		if !(rmse <= most[j]) {
 			t.Errorf("%s has RMSE %g, more than %g, from\n%v", name, rmse, most[j], reg)
 		}
@@ -118,29 +112,29 @@ func TestPerTargetUsesEachTargetsOwnRows(t *testing.T) {
 		return tableOfRows(rows...)
 	}
 	options, targets := deliveryFit(), []string{"Fuel", "Minutes"}
-	shared := errorOf(FitRegressor(t.Context(), halved(1), targets, options))
+	shared := ErrorOf(FitRegressor(t.Context(), halved(1), targets, options))
 	options.PerTarget = true
 	for _, options.Validation = range []*Table{nil, halved(3)} {
 		wantRMSE(t, regressorOf(halved(1), options, targets...), tableOfRows(deliveries(600, 0, 2)...), 0.004, 1)
 	}
 	options.Validation = halved(3).Rows([]int{0, 2})
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"with PerTarget":                   shared,
-		`no row has a value for "Minutes"`: errorOf(FitRegressor(t.Context(), halved(1), targets, options)),
-		`a value for "Minutes", not 1`:     errorOf(FitRegressor(t.Context(), halved(1).Rows([]int{0, 1, 2}), targets, options)),
+		`no row has a value for "Minutes"`: ErrorOf(FitRegressor(t.Context(), halved(1), targets, options)),
+		`a value for "Minutes", not 1`:     ErrorOf(FitRegressor(t.Context(), halved(1).Rows([]int{0, 1, 2}), targets, options)),
 	})
 }
 
 func TestFitClassifier(t *testing.T) {
 	test := tableOfRows(deliveries(300, 0, 2)...)
-	clf := surely(FitClassifier(t.Context(), tableOfRows(deliveries(300, 0, 1)...), "late", deliveryFit()))
+	clf := Must(FitClassifier(t.Context(), tableOfRows(deliveries(300, 0, 1)...), "late", deliveryFit()))
 	if !slices.Equal(clf.Classes(), []string{"false", "true"}) || clf.Target() != "Late" || len(clf.Inputs()) != 3 {
 		t.Errorf("classes %q of %q from %q", clf.Classes(), clf.Target(), clf.Inputs())
 	}
-	if s := surely(ScoreLabels(surely(test.Strings("Late")), surely(clf.Predict(test)))); s.Accuracy < 0.93 {
+	if s := Must(ScoreLabels(Must(test.Strings("Late")), Must(clf.Predict(test)))); s.Accuracy < 0.93 {
 		t.Errorf("accuracy %v", s.Accuracy)
 	}
-	p := surely(clf.Probabilities(test))
+	p := Must(clf.Probabilities(test))
 	for i := range test.Len() {
 		if row := p.RawRowView(i); math.Abs(floats.Sum(row)-1) > 1e-12 || floats.Min(row) < 0 || floats.Max(row) > 1 {
 			t.Fatalf("row %d has probabilities %v", i, row)
@@ -149,7 +143,7 @@ func TestFitClassifier(t *testing.T) {
 	wantInSummary(t, clf, `Classes: "false", "true"`, "accuracy")
 
 	grades := tableOfText("x,grade\n" + strings.Repeat("1,10\n2,9\n3,\n", 4))
-	if got := surely(FitClassifier(t.Context(), grades, "grade", quickFit())).Classes(); !slices.Equal(got, []string{"9", "10"}) {
+	if got := Must(FitClassifier(t.Context(), grades, "grade", quickFit())).Classes(); !slices.Equal(got, []string{"9", "10"}) {
 		t.Errorf("numeric classes are %q", got)
 	}
 }
@@ -166,7 +160,7 @@ func TestFitDoesNotDependOnUnitsOrCores(t *testing.T) {
 		want := predictionsOf(regressorOf(tableOfRows(rows...), options, "Minutes"), tableOfRows(rows...))
 		got := predictionsOf(regressorOf(tableOfRows(converted...), options, "Minutes"), tableOfRows(converted...))
 		floats.Scale(60e200, got)
-		wantNear(t, "in other units", got, want, 1e-9)
+		WantNear(t, "in other units", got, want, 1e-9)
 	}
 
 	long := tableOfRows(deliveries(10_001, 1, 1)...)
@@ -174,9 +168,9 @@ func TestFitDoesNotDependOnUnitsOrCores(t *testing.T) {
 	options.Training = &Training{Epochs: 2}
 	reg := regressorOf(long, options, "Minutes")
 	want := predictionsOf(reg, long)
-	wantNear(t, "alone", predictionsOf(reg, long.Rows([]int{10_000})), want[10_000:], 1e-9)
+	WantNear(t, "alone", predictionsOf(reg, long.Rows([]int{10_000})), want[10_000:], 1e-9)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	wantNear(t, "on one core", predictionsOf(regressorOf(long, options, "Minutes"), long), want, 0)
+	WantNear(t, "on one core", predictionsOf(regressorOf(long, options, "Minutes"), long), want, 0)
 }
 
 func TestFitLeavesOutWhatIdentifiesRows(t *testing.T) {
@@ -194,7 +188,7 @@ func TestFitLeavesOutWhatIdentifiesRows(t *testing.T) {
 	}
 	wantInSummary(t, reg, "27 rows", "3 rows without a target", `"name" (identifiers)`, "day: 2024-01-01 to 2024-01-05",
 		`"column1", "OrderID" (row numbers)`, `"lab" (constant)`, `"blank" (empty)`, "differ only in case")
-	wantNear(t, "from the inputs alone", predictionsOf(reg, tableOfText("KIND,Dose,day\nx,12,2024-01-03\n")), []float64{24}, 1)
+	WantNear(t, "from the inputs alone", predictionsOf(reg, tableOfText("KIND,Dose,day\nx,12,2024-01-03\n")), []float64{24}, 1)
 
 	named := []string{"OrderID", "day", "name"}
 	if got := regressorOf(tableOfText(text), quickFit(named...), "y").Inputs(); !slices.Equal(got, named) {
@@ -214,7 +208,7 @@ func TestFitLearnsFromGapsAndRareCategories(t *testing.T) {
 	options.Layers = []Layer{}
 	reg := regressorOf(tableOfText(text), options, "y")
 	got := predictionsOf(reg, tableOfText("x,flag,site\n3,,a\n,,a\n3,1,a\n3,,\n3,,once5\n3,,new\n"))
-	wantNear(t, "predictions", got, []float64{0, 10, 20, 30, 40, 40}, 0.5)
+	WantNear(t, "predictions", got, []float64{0, 10, 20, 30, 40, 40}, 0.5)
 	wantInSummary(t, reg, "61 categories, pooled into 2, some missing")
 }
 
@@ -246,8 +240,8 @@ func TestFitTakesNumbersAsCategories(t *testing.T) {
 	options := quickFit()
 	options.Categories = []string{"code"}
 	reg := regressorOf(tableOfText("code,y\n"+strings.Repeat("1,5\n2,-5\n3,5\n4,0\n", 10)), options, "y")
-	asText := surely(NewTable(StringColumn("code", []string{"2.0", "3"})))
-	wantNear(t, "predictions", predictionsOf(reg, asText), []float64{-5, 5}, 0.1)
+	asText := Must(NewTable(StringColumn("code", []string{"2.0", "3"})))
+	WantNear(t, "predictions", predictionsOf(reg, asText), []float64{-5, 5}, 0.1)
 	wantInSummary(t, reg, `code: "1", "2", "3", "4"`)
 }
 
@@ -256,9 +250,9 @@ func TestFitWeighsRows(t *testing.T) {
 	options := quickFit()
 	options.Weights, options.Validation = "w", tableOfText("x,y\n"+strings.Repeat("0,2\n1,4\n1,\n", 250))
 	reg, at := regressorOf(tableOfText(text), options, "y"), tableOfText("x\n0\n1\n")
-	wantNear(t, "weighted means", predictionsOf(reg, at), []float64{2, 4}, 0.1)
+	WantNear(t, "weighted means", predictionsOf(reg, at), []float64{2, 4}, 0.1)
 	withRemoved := regressorOf(tableOfText(text+"500,0,9000\n"), options, "y")
-	wantNear(t, "with a row of weight 0", predictionsOf(withRemoved, at), predictionsOf(reg, at), 0)
+	WantNear(t, "with a row of weight 0", predictionsOf(withRemoved, at), predictionsOf(reg, at), 0)
 	wantInSummary(t, withRemoved, "1 row of weight 0", "on 500 rows")
 }
 
@@ -287,29 +281,29 @@ func TestFitWithOwnScalerAndComponents(t *testing.T) {
 		t.Errorf("the scaler was fitted on %v values", sizes)
 	}
 	// The inputs lie on a line, and nothing limits them, so a linear network extrapolates.
-	wantNear(t, "far out", predictionsOf(reg, tableOfText("a,b,c\n200,400,-193\n")), []float64{600}, 0.5)
+	WantNear(t, "far out", predictionsOf(reg, tableOfText("a,b,c\n200,400,-193\n")), []float64{600}, 0.5)
 	wantInSummary(t, reg, "3 numeric inputs are reduced to 1 principal component")
-	wantErrors(t, map[string]error{"row 1 (counting from 0) is not finite": errorOf(reg.Predict(tableOfText("a,b,c\n1,1,1\n1.7e308,1.7e308,-1.7e308\n")))})
+	WantErrors(t, map[string]error{"row 1 (counting from 0) is not finite": ErrorOf(reg.Predict(tableOfText("a,b,c\n1,1,1\n1.7e308,1.7e308,-1.7e308\n")))})
 }
 
 func TestFitOnTinyAndExtremeTables(t *testing.T) {
 	far := tableOfText("x\n1e308\n-1e308\n2\n")
 	constant := regressorOf(tableOfText("x,y\n1,7\n2,7\n3,7\n"), FitOptions{}, "y")
-	wantNear(t, "a constant target", predictionsOf(constant, far), []float64{7, 7, 7}, 0)
+	WantNear(t, "a constant target", predictionsOf(constant, far), []float64{7, 7, 7}, 0)
 	pair := regressorOf(tableOfText("x,y\n1e-300,1\n2e-300,2\n"), FitOptions{}, "y")
-	wantNear(t, "from two rows", predictionsOf(pair, far), []float64{1.5, 1.5, 1.5}, 100)
-	surely(FitClassifier(t.Context(), tableOfText("x,y\n1,a\n2,b\n"), "y", FitOptions{}))
+	WantNear(t, "from two rows", predictionsOf(pair, far), []float64{1.5, 1.5, 1.5}, 100)
+	Must(FitClassifier(t.Context(), tableOfText("x,y\n1,a\n2,b\n"), "y", FitOptions{}))
 }
 
 func TestFitRefusals(t *testing.T) {
 	table := tableOfText("x,z,s,w,y\n1,2,a,1,1\n2,1,b,-1,2\n3,5,a,1,4\n4,5,b,1,4\n")
 	on := func(table *Table, o FitOptions, targets ...string) error {
-		return errorOf(FitRegressor(t.Context(), table, targets, o))
+		return ErrorOf(FitRegressor(t.Context(), table, targets, o))
 	}
 	with := func(o FitOptions) error { return on(table, o, "y") }
 	of := func(text string) error { return on(tableOfText(text), FitOptions{}, "y") }
 	classify := func(table *Table, target string, o FitOptions) error {
-		return errorOf(FitClassifier(t.Context(), table, target, o))
+		return ErrorOf(FitClassifier(t.Context(), table, target, o))
 	}
 	scaling := func(scale float64, err error) FitOptions {
 		return FitOptions{Scaler: scalerFunc(func() (float64, float64, error) { return 0, scale, err })}
@@ -317,9 +311,9 @@ func TestFitRefusals(t *testing.T) {
 	reg, x := regressorOf(table, quickFit("x", "s"), "y"), []string{"x"}
 	twins := regressorOf(tableOfText("t,T,y\n1,2,1\n2,1,2\n3,5,4\n"), quickFit(), "y")
 	var noContext context.Context
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"table is nil":                   on(nil, FitOptions{}, "y"),
-		"context is nil":                 errorOf(FitRegressor(noContext, table, x, FitOptions{})),
+		"context is nil":                 ErrorOf(FitRegressor(noContext, table, x, FitOptions{})),
 		"no targets":                     on(table, FitOptions{}),
 		"no rows":                        on(table.Rows(nil), FitOptions{}, "y"),
 		`no column "q"`:                  on(table, FitOptions{}, "q"),
@@ -351,11 +345,11 @@ func TestFitRefusals(t *testing.T) {
 		"only the class":                 classify(table.Rows([]int{0, 2}), "s", FitOptions{}),
 		"1001 classes":                   classify(tableOfRows(deliveries(1001, 1, 1)...), "Minutes", FitOptions{}),
 		"PerTarget cannot":               classify(table, "s", FitOptions{PerTarget: true}),
-		`no column "s"`:                  errorOf(reg.Predict(tableOfText("x\n1\n"))),
-		"the value is +Inf":              errorOf(reg.Predict(surely(NewTable(FloatColumn("x", []float64{math.Inf(1)}), StringColumn("s", x))))),
-		"one column or field for both":   errorOf(twins.Predict(tableOfText("t\n1\n"))),
-		`"t" and "T" differ`:             errorOf(NewScorer[struct{ T int }](twins)),
-		"it needs a row for each sample": errorOf(reg.Predict(table.Rows(nil))),
+		`no column "s"`:                  ErrorOf(reg.Predict(tableOfText("x\n1\n"))),
+		"the value is +Inf":              ErrorOf(reg.Predict(Must(NewTable(FloatColumn("x", []float64{math.Inf(1)}), StringColumn("s", x))))),
+		"one column or field for both":   ErrorOf(twins.Predict(tableOfText("t\n1\n"))),
+		`"t" and "T" differ`:             ErrorOf(NewScorer[struct{ T int }](twins)),
+		"it needs a row for each sample": ErrorOf(reg.Predict(table.Rows(nil))),
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -368,16 +362,16 @@ func TestEmptyModelsRefuse(t *testing.T) {
 	table := tableOfText("x\n1\n")
 	for _, reg := range []*Regressor{nil, {}} {
 		_, _, err := reg.Intervals(table, 0.9)
-		for _, err := range []error{err, errorOf(reg.Predict(table)), errorOf(reg.Outside(table)), reg.Save(nil), errorOf(NewScorer[delivery](reg)), errors.New(reg.String())} {
-			wantErrors(t, map[string]error{"Regressor is nil or empty": err})
+		for _, err := range []error{err, ErrorOf(reg.Predict(table)), ErrorOf(reg.Outside(table)), reg.Save(nil), ErrorOf(NewScorer[delivery](reg)), errors.New(reg.String())} {
+			WantErrors(t, map[string]error{"Regressor is nil or empty": err})
 		}
 		if reg.Inputs() != nil || reg.Targets() != nil {
 			t.Error("an empty Regressor has columns")
 		}
 	}
 	for _, clf := range []*Classifier{nil, {}} {
-		for _, err := range []error{errorOf(clf.Predict(table)), errorOf(clf.Outside(table)), clf.Save(nil), errors.New(clf.String())} {
-			wantErrors(t, map[string]error{"Classifier is nil or empty": err})
+		for _, err := range []error{ErrorOf(clf.Predict(table)), ErrorOf(clf.Outside(table)), clf.Save(nil), errors.New(clf.String())} {
+			WantErrors(t, map[string]error{"Classifier is nil or empty": err})
 		}
 		if clf.Inputs() != nil || clf.Classes() != nil || clf.Target() != "" {
 			t.Error("an empty Classifier has columns")
@@ -392,7 +386,7 @@ func TestSummaryShowsEveryInput(t *testing.T) {
 	}
 	options := quickFit()
 	options.Training, options.PerTarget = &Training{Epochs: 1}, true
-	summary := regressorOf(surely(TableFromMatrix(normalMatrix(10, 200, 1), names)), options, names[:8]...).String()
+	summary := regressorOf(Must(TableFromMatrix(NormalMatrix(10, 200, 1), names)), options, names[:8]...).String()
 	for _, name := range names[8:] {
 		if !strings.Contains(summary, "\n  "+name+": ") {
 			t.Fatalf("%s is not in\n%s", name, summary)
@@ -406,7 +400,7 @@ func BenchmarkTableModel(b *testing.B) {
 	for j := range names {
 		names[j] = fmt.Sprint("c", j)
 	}
-	table := surely(TableFromMatrix(normalMatrix(rows, 21, 1), names))
+	table := Must(TableFromMatrix(NormalMatrix(rows, 21, 1), names))
 	options := quickFit()
 	options.Training, options.Networks, options.Validation = &Training{Epochs: 1, BatchSize: 4096}, 1, table.Rows([]int{0, 1})
 	reg := regressorOf(table, options, "c0")
@@ -417,22 +411,22 @@ func BenchmarkTableModel(b *testing.B) {
 	})
 	b.Run("predict", func(b *testing.B) {
 		for b.Loop() {
-			surely(reg.Predict(table))
+			Must(reg.Predict(table))
 		}
 	})
 	few := deliveries(300, 1, 1)
 	byDefault := FitOptions{Inputs: deliveryFit().Inputs}
 	for name, options := range map[string]FitOptions{"small": deliveryFit(), "default": byDefault} {
 		reg, one := regressorOf(tableOfRows(few...), options, "Minutes"), tableOfRows(few[0])
-		scorer := surely(NewScorer[delivery](reg))
+		scorer := Must(NewScorer[delivery](reg))
 		b.Run("one-row table/"+name, func(b *testing.B) {
 			for b.Loop() {
-				surely(reg.Predict(one))
+				Must(reg.Predict(one))
 			}
 		})
 		b.Run("scorer/"+name, func(b *testing.B) {
 			for b.Loop() {
-				surely(scorer.Value(few[0]))
+				Must(scorer.Value(few[0]))
 			}
 		})
 	}

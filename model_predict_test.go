@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // A request has a delivery's inputs under other names and types.
@@ -26,11 +27,11 @@ func TestScorerAgreesWithTables(t *testing.T) {
 	options := deliveryFit()
 	options.Components, options.Categories, options.PerTarget = 1, []string{"Parcels"}, true
 	reg := regressorOf(tableOfRows(rows...), options, "Minutes", "Fuel")
-	clf := surely(FitClassifier(t.Context(), tableOfRows(rows...), "Zone", quickFit("Minutes", "Late", "Parcels")))
+	clf := Must(FitClassifier(t.Context(), tableOfRows(rows...), "Zone", quickFit("Minutes", "Late", "Parcels")))
 	rows[2].Zone, rows[3].Parcels = "moon", 99
 	table := tableOfRows(rows...)
-	values, p, labels := surely(reg.Predict(table)), surely(clf.Probabilities(table)), surely(clf.Predict(table))
-	byValue, byPointer := surely(NewScorer[delivery](reg)), surely(NewScorer[*delivery](clf))
+	values, p, labels := Must(reg.Predict(table)), Must(clf.Probabilities(table)), Must(clf.Predict(table))
+	byValue, byPointer := Must(NewScorer[delivery](reg)), Must(NewScorer[*delivery](clf))
 	var running sync.WaitGroup
 	for i := range rows {
 		running.Go(func() {
@@ -46,8 +47,8 @@ func TestScorerAgreesWithTables(t *testing.T) {
 		})
 	}
 	running.Wait()
-	wantErrors(t, map[string]error{
-		"Value is for":     errorOf(byValue.Value(rows[0])),
+	WantErrors(t, map[string]error{
+		"Value is for":     ErrorOf(byValue.Value(rows[0])),
 		"dst has length 0": byValue.Predict(nil, rows[0]),
 		"nil pointer":      byPointer.Predict(make([]float64, 3), nil),
 		"Distance is +Inf": byValue.Predict(make([]float64, 2), delivery{Distance: math.Inf(1)}),
@@ -57,28 +58,28 @@ func TestScorerAgreesWithTables(t *testing.T) {
 func TestScorerBindsByNameAndAllocatesNothing(t *testing.T) {
 	table := tableOfRows(deliveries(60, 1, 1)...)
 	reg := regressorOf(table, deliveryFit(), "Minutes")
-	scorer := surely(NewScorer[request](reg))
-	got := []float64{surely(scorer.Value(request{Kilometres: new(3.0), Parcels: " 2", Zone: "city "})), surely(scorer.Value(request{}))}
-	wantNear(t, "values", got, predictionsOf(reg, tableOfText("Distance,Parcels,Zone\n3,2,city\nNA,NA,NA\n")), 1e-9)
+	scorer := Must(NewScorer[request](reg))
+	got := []float64{Must(scorer.Value(request{Kilometres: new(3.0), Parcels: " 2", Zone: "city "})), Must(scorer.Value(request{}))}
+	WantNear(t, "values", got, predictionsOf(reg, tableOfText("Distance,Parcels,Zone\n3,2,city\nNA,NA,NA\n")), 1e-9)
 
 	var empty *Scorer[request]
 	_, _, emptyErr := empty.Label(request{})
 	_, _, labelErr := scorer.Label(request{})
-	wantErrors(t, map[string]error{
-		`Parcels is "two"`:     errorOf(scorer.Value(request{Parcels: "two"})),
-		`no column "Distance"`: errorOf(NewScorer[struct{ Zone string }](reg)),
-		"not a struct":         errorOf(NewScorer[int](reg)),
+	WantErrors(t, map[string]error{
+		`Parcels is "two"`:     ErrorOf(scorer.Value(request{Parcels: "two"})),
+		`no column "Distance"`: ErrorOf(NewScorer[struct{ Zone string }](reg)),
+		"not a struct":         ErrorOf(NewScorer[int](reg)),
 		"Label is for":         labelErr,
 		"Scorer is nil":        emptyErr,
 		"nil or empty":         empty.Predict(nil, request{}),
-		"with NewScorer":       errorOf(new(Scorer[request]).Value(request{})),
+		"with NewScorer":       ErrorOf(new(Scorer[request]).Value(request{})),
 	})
 
-	late := surely(NewScorer[delivery](surely(FitClassifier(t.Context(), table, "Late", deliveryFit()))))
+	late := Must(NewScorer[delivery](Must(FitClassifier(t.Context(), table, "Late", deliveryFit()))))
 	if n := testing.AllocsPerRun(100, func() {
-		surely(scorer.Value(request{Parcels: "2", Zone: "Zürich"}))
+		Must(scorer.Value(request{Parcels: "2", Zone: "Zürich"}))
 		_, _, err := late.Label(delivery{Distance: 3, Zone: "farm"})
-		noError(t, err)
+		NoError(t, err)
 	}); n > 0 && !underRaceDetector() {
 		t.Errorf("%v allocations", n)
 	}
@@ -100,24 +101,24 @@ func TestCategoriesKeepTheirIdentityInEveryType(t *testing.T) {
 	}
 	options := quickFit()
 	options.Categories, options.Layers = []string{"shop", "dose"}, []Layer{}
-	file, structs := tableOfText(text), surely(tableOfRows(orders...).With(FloatColumn("y", want)))
+	file, structs := tableOfText(text), Must(tableOfRows(orders...).With(FloatColumn("y", want)))
 	var written strings.Builder
-	noError(t, structs.WriteCSV(&written))
+	NoError(t, structs.WriteCSV(&written))
 	for _, train := range []*Table{file, structs} {
 		reg := regressorOf(train, options, "y")
 		for _, table := range []*Table{file, structs, tableOfText(written.String())} {
-			wantNear(t, "predictions", predictionsOf(reg, table), want, 1e-3)
+			WantNear(t, "predictions", predictionsOf(reg, table), want, 1e-3)
 		}
-		scorer, got := surely(NewScorer[order](reg)), make([]float64, len(orders))
+		scorer, got := Must(NewScorer[order](reg)), make([]float64, len(orders))
 		allocations := testing.AllocsPerRun(5, func() {
 			for i, o := range orders {
-				got[i] = surely(scorer.Value(o))
+				got[i] = Must(scorer.Value(o))
 			}
 		})
-		if wantNear(t, "scores", got, want, 1e-3); allocations > 0 && !underRaceDetector() {
+		if WantNear(t, "scores", got, want, 1e-3); allocations > 0 && !underRaceDetector() {
 			t.Errorf("%v allocations", allocations)
 		}
-		classes := surely(FitClassifier(t.Context(), train, "shop", quickFit())).Classes()
+		classes := Must(FitClassifier(t.Context(), train, "shop", quickFit())).Classes()
 		if !slices.Equal(classes, []string{"-9007199254740993", "-9007199254740992"}) {
 			t.Errorf("classes %q", classes)
 		}

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // modelsToSave use every part of the format, and unusual are rows that reach every part of them.
@@ -23,7 +24,7 @@ func modelsToSave(t testing.TB) (reg *Regressor, clf *Classifier, unusual *Table
 	}
 	options := quickFit()
 	options.Ignore = []string{"y", "z"}
-	clf = surely(FitClassifier(t.Context(), tableOfText(text), "grade", options))
+	clf = Must(FitClassifier(t.Context(), tableOfText(text), "grade", options))
 	options.Ignore, options.Components, options.PerTarget = []string{"grade"}, 1, true
 	return regressorOf(tableOfText(text), options, "y", "z"), clf, unusualRows()
 }
@@ -34,14 +35,14 @@ func unusualRows() *Table {
 
 func TestModelsLoadWhole(t *testing.T) {
 	reg, clf, rows := modelsToSave(t)
-	stream := bytes.NewReader(slices.Concat(savedBytes(t, reg), savedBytes(t, clf)))
-	loadedReg, loadedClf := surely(LoadRegressor(stream)), surely(LoadClassifier(stream))
+	stream := bytes.NewReader(slices.Concat(SavedBytes(t, reg), SavedBytes(t, clf)))
+	loadedReg, loadedClf := Must(LoadRegressor(stream)), Must(LoadClassifier(stream))
 	if got, want := everyAnswer(loadedReg, loadedClf, rows), everyAnswer(reg, clf, rows); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	wantErrors(t, map[string]error{
-		"use LoadClassifier": errorOf(LoadRegressor(bytes.NewReader(savedBytes(t, clf)))),
-		"do not suit":        errorOf(LoadClassifier(bytes.NewReader(reworded(t, savedBytes(t, reg), "Regressor", "Classifier")))),
+	WantErrors(t, map[string]error{
+		"use LoadClassifier": ErrorOf(LoadRegressor(bytes.NewReader(SavedBytes(t, clf)))),
+		"do not suit":        ErrorOf(LoadClassifier(bytes.NewReader(reworded(t, SavedBytes(t, reg), "Regressor", "Classifier")))),
 	})
 }
 
@@ -56,15 +57,15 @@ func TestKeptModelsLoad(t *testing.T) {
 	open := func(name string) *bytes.Reader {
 		return bytes.NewReader(contentsOf(t, filepath.Join("testdata", name)))
 	}
-	reg, clf := surely(LoadRegressor(open("regressor-1.bp"))), surely(LoadClassifier(open("classifier-1.bp")))
+	reg, clf := Must(LoadRegressor(open("regressor-1.bp"))), Must(LoadClassifier(open("classifier-1.bp")))
 	lo, _, err := reg.Intervals(unusualRows(), 0.8)
-	noError(t, err)
-	mean := surely(surely(LoadEnsemble(open("ensemble-1.bp"))).Predict(mat.NewDense(1, 2, []float64{1, -2})))
-	wantNear(t, "predictions", predictionsOf(reg, unusualRows()), []float64{16.20509924668, 85.77418733653, 36.48904845115, -29.74530182842, 94.78277035049, -840.4665415347}, 1e-8)
-	wantNear(t, "lower bounds", lo.RawRowView(0), []float64{10.60821735976, 76.43006722585}, 1e-8)
-	wantNear(t, "probabilities", surely(clf.Probabilities(unusualRows())).RawRowView(1), []float64{0.152391260095, 0.1148688597821, 0.7327398801229}, 1e-8)
-	wantNear(t, "the ensemble's mean", numbersOf(mean), []float64{-0.8004828448338}, 1e-8)
-	if found := surely(reg.Outside(unusualRows())); len(found) != 5 || !slices.Equal(clf.Classes(), []string{"high", "low", "mid"}) {
+	NoError(t, err)
+	mean := Must(Must(LoadEnsemble(open("ensemble-1.bp"))).Predict(mat.NewDense(1, 2, []float64{1, -2})))
+	WantNear(t, "predictions", predictionsOf(reg, unusualRows()), []float64{16.20509924668, 85.77418733653, 36.48904845115, -29.74530182842, 94.78277035049, -840.4665415347}, 1e-8)
+	WantNear(t, "lower bounds", lo.RawRowView(0), []float64{10.60821735976, 76.43006722585}, 1e-8)
+	WantNear(t, "probabilities", Must(clf.Probabilities(unusualRows())).RawRowView(1), []float64{0.152391260095, 0.1148688597821, 0.7327398801229}, 1e-8)
+	WantNear(t, "the ensemble's mean", NumbersOf(mean), []float64{-0.8004828448338}, 1e-8)
+	if found := Must(reg.Outside(unusualRows())); len(found) != 5 || !slices.Equal(clf.Classes(), []string{"high", "low", "mid"}) {
 		t.Errorf("outside: %v; classes: %q", found, clf.Classes())
 	}
 }
@@ -75,7 +76,7 @@ func useAlteredModel(t *testing.T, description, numbers []byte, rows *Table) (lo
 	reg, _ := LoadRegressor(bytes.NewReader(file))
 	clf, _ := LoadClassifier(bytes.NewReader(file))
 	everyAnswer(reg, clf, rows)
-	if out, err := reg.Predict(rows); err == nil && slices.ContainsFunc(numbersOf(out), math.IsNaN) {
+	if out, err := reg.Predict(rows); err == nil && slices.ContainsFunc(NumbersOf(out), math.IsNaN) {
 		t.Errorf("NaN from %s", description)
 	}
 	type row struct{ A, B, Site string }

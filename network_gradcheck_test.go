@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
@@ -49,11 +50,11 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 			problem{MSE{}, []Layer{Dense{Units: 4, Activation: a}, Dense{Units: 3, Activation: a}}},
 			problem{MSE{}, []Layer{hidden, BatchNorm{Activation: a}, out}})
 	}
-	x, y, weights := normalMatrix(7, 2, 1), cyclingClasses(7, 3), []float64{1, 2, 0, 0.5, 1, 3, 1}
+	x, y, weights := NormalMatrix(7, 2, 1), CyclingClasses(7, 3), []float64{1, 2, 0, 0.5, 1, 3, 1}
 	for _, p := range problems {
 		net := newNet(t, 2, p.layers...)
 		name := fmt.Sprintf("%v with %#v", net, p.loss)
-		noError(t, net.SetParams(numbersOf(normalMatrix(1, len(net.Params()), 2))))
+		NoError(t, net.SetParams(NumbersOf(NormalMatrix(1, len(net.Params()), 2))))
 		if err := net.CheckGradients(x, y, p.loss); err != nil {
 			t.Error(err)
 		}
@@ -76,7 +77,7 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 							centralSlopes(&w[i], 1e-5, func() []float64 { return []float64{o.Loss(w)} })...)
 					}
 					_, got := o.Gradient(w)
-					wantNear(t, name, got, want, 1e-8)
+					WantNear(t, name, got, want, 1e-8)
 				}),
 			},
 		)
@@ -84,7 +85,7 @@ func TestEveryGradientAgreesWithFiniteDifferences(t *testing.T) {
 }
 
 func TestCheckGradientsPassesHardCases(t *testing.T) {
-	x, y := normalMatrix(40, 5, 1), cyclingClasses(40, 3)
+	x, y := NormalMatrix(40, 5, 1), CyclingClasses(40, 3)
 	x.SetRow(0, make([]float64, 5)) // with biases of 0, every unit is on its kink
 	x.SetRow(1, []float64{1e-6, -1e-7, 1e-8, 0, 0})
 	for seed := range uint64(3) {
@@ -143,7 +144,7 @@ func (f faultyLoss) Eval(loss []float64, grad, out, target *mat.Dense) {
 }
 
 func TestCheckGradientsNamesTheFault(t *testing.T) {
-	x, y := normalMatrix(5, 3, 1), normalMatrix(5, 2, 2)
+	x, y := NormalMatrix(5, 3, 1), NormalMatrix(5, 2, 2)
 	check := func(loss Loss, layers ...Layer) error {
 		return newNet(t, 3, append(layers, Dense{Units: 2})...).CheckGradients(x, y, loss)
 	}
@@ -153,7 +154,7 @@ func TestCheckGradientsNamesTheFault(t *testing.T) {
 	}
 	loss := func(f faultyLoss) error { return check(f) }
 	drift := rand.New(rand.NewPCG(1, 1))
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"layer 1, faultyLayer{}, in training: for weight 2,": check(nil, Dense{Units: 3},
 			faultyLayer{backward: func(_ *mat.Dense, dparams, _ []float64, _ *Pass) { dparams[2] *= 1.001 }}),
 		"layer 0, faultyLayer{}, in training: for input 1 of row 4,": backward(

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 func TestActivationsAtOrdinaryAndExtremeSums(t *testing.T) {
@@ -36,11 +37,11 @@ func TestActivationsAtOrdinaryAndExtremeSums(t *testing.T) {
 		Sign{}:       func(z float64) float64 { return math.Copysign(1, z) },
 	} {
 		net := newNet(t, 1, Dense{Units: 2, Activation: a, NoBias: true})
-		noError(t, net.SetParams([]float64{1, 0}))
+		NoError(t, net.SetParams([]float64{1, 0}))
 		out, row := netOutputs(t, net, mat.NewVecDense(len(sums), sums)), make([]float64, 2)
 		for i, z := range sums {
-			noError(t, net.PredictRow(row, sums[i:i+1]))
-			wantNear(t, fmt.Sprintf("%#v at %g", a, z), []float64{out.At(i, 0), row[0]}, []float64{f(z), f(z)},
+			NoError(t, net.PredictRow(row, sums[i:i+1]))
+			WantNear(t, fmt.Sprintf("%#v at %g", a, z), []float64{out.At(i, 0), row[0]}, []float64{f(z), f(z)},
 				1e-15*max(1, math.Abs(f(z))))
 		}
 	}
@@ -50,8 +51,8 @@ func TestCrossEntropyIsExactWhereProbabilitiesRoundToZero(t *testing.T) {
 	x, y := mat.NewDense(1, 1, []float64{1000}), mat.NewDense(1, 2, []float64{0, 1})
 	for a, want := range map[Activation]float64{Softmax{}: 2000, LogSoftmax{}: 2000, Sigmoid{}: 1000} {
 		net := newNet(t, 1, Dense{Units: 2, Activation: a, NoBias: true})
-		noError(t, net.SetParams([]float64{1, -1}))
-		wantNear(t, fmt.Sprintf("%T", a), []float64{netLoss(t, net, x, y, CrossEntropy{})}, []float64{want}, 1e-12)
+		NoError(t, net.SetParams([]float64{1, -1}))
+		WantNear(t, fmt.Sprintf("%T", a), []float64{netLoss(t, net, x, y, CrossEntropy{})}, []float64{want}, 1e-12)
 	}
 }
 
@@ -66,7 +67,7 @@ func layouts(m *mat.Dense) map[string]mat.Matrix {
 		return view
 	}
 	return map[string]mat.Matrix{
-		"plain":               mat.NewDense(rows, cols, numbersOf(m)),
+		"plain":               mat.NewDense(rows, cols, NumbersOf(m)),
 		"strided":             inside(m),
 		"transposed":          mat.DenseCopyOf(m.T()).T(),
 		"strided, transposed": inside(m.T()).T(),
@@ -76,13 +77,13 @@ func layouts(m *mat.Dense) map[string]mat.Matrix {
 
 func TestAnyLayoutGivesTheSameBitsAndIsNotChanged(t *testing.T) {
 	for _, rows := range []int{1, 9, 600} {
-		x, y := normalMatrix(rows, 5, 1), cyclingClasses(rows, 3)
+		x, y := NormalMatrix(rows, 5, 1), CyclingClasses(rows, 3)
 		weights := floats.Span(make([]float64, rows+1), 2, 0)[:rows]
 		unchanged := slices.Clone(weights)
 		net := newNet(t, 5, Dense{Units: 7, Activation: SiLU{}}, Dense{Units: 3, Activation: Softmax{}})
 		for name, otherX := range layouts(x) {
 			otherY, dst := layouts(y)[name], layouts(y)["strided"].(*mat.Dense)
-			if noError(t, net.PredictTo(dst, otherX)); !mat.Equal(dst, netOutputs(t, net, x)) {
+			if NoError(t, net.PredictTo(dst, otherX)); !mat.Equal(dst, netOutputs(t, net, x)) {
 				t.Errorf("%d rows, %s: other predictions", rows, name)
 			}
 			for _, training := range []Training{
@@ -97,7 +98,7 @@ func TestAnyLayoutGivesTheSameBitsAndIsNotChanged(t *testing.T) {
 					t.Errorf("%d rows, %s, %T: other weights", rows, name, training.Optimizer)
 				}
 			}
-			if !mat.Equal(otherX, normalMatrix(rows, 5, 1)) || !mat.Equal(otherY, cyclingClasses(rows, 3)) ||
+			if !mat.Equal(otherX, NormalMatrix(rows, 5, 1)) || !mat.Equal(otherY, CyclingClasses(rows, 3)) ||
 				!slices.Equal(weights, unchanged) {
 				t.Errorf("%d rows, %s: the caller's data was changed", rows, name)
 			}
@@ -106,16 +107,16 @@ func TestAnyLayoutGivesTheSameBitsAndIsNotChanged(t *testing.T) {
 }
 
 func TestPredictToMayOverwriteItsInput(t *testing.T) {
-	net, both := tanhNet(t, 3, 4, 3), normalMatrix(601, 3, 1)
+	net, both := tanhNet(t, 3, 4, 3), NormalMatrix(601, 3, 1)
 	x, dst := both.Slice(0, 600, 0, 3), both.Slice(1, 601, 0, 3).(*mat.Dense)
 	want := netOutputs(t, net, x)
-	if noError(t, net.PredictTo(dst, x)); !mat.Equal(dst, want) {
+	if NoError(t, net.PredictTo(dst, x)); !mat.Equal(dst, want) {
 		t.Error("outputs were taken for inputs")
 	}
 }
 
 func TestManyGoroutinesPredictAtOnce(t *testing.T) {
-	x := normalMatrix(300, 6, 1)
+	x := NormalMatrix(300, 6, 1)
 	for _, net := range []*Network{
 		tanhNet(t, 6, 80, 2),
 		newNet(t, 6, Dense{Units: 8}, BatchNorm{Activation: SiLU{}}, Dropout{Rate: 0.5},
@@ -147,7 +148,7 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 		debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
-	x, head := normalMatrix(300, 6, 1), Dense{Units: 3, Activation: Softmax{}}
+	x, head := NormalMatrix(300, 6, 1), Dense{Units: 3, Activation: Softmax{}}
 	steady := []*Network{
 		newNet(t, 6, Dense{Units: 8, Activation: Tanh{}}, head),
 		newNet(t, 6, Dense{Units: 8, Activation: SELU{}}, Dense{Units: 3, Activation: LogSoftmax{}}),
@@ -159,7 +160,7 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 	}
 	check := func(net *Network, rows int, training Training) {
 		t.Helper()
-		x, y := x.Slice(0, rows, 0, 6), cyclingClasses(rows, net.Outputs())
+		x, y := x.Slice(0, rows, 0, 6), CyclingClasses(rows, net.Outputs())
 		if training.Balanced {
 			training.Validation = Validation{X: x, Y: y}
 		}
@@ -189,7 +190,7 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 		check(net, 66, Training{BatchSize: 3, Optimizer: Momentum{Factor: 0.9}, Balanced: true,
 			ClipNorm: 1, WeightDecay: 0.1, Schedule: CosineSchedule(10)})
 		dst := make([]float64, net.Outputs())
-		if n := testing.AllocsPerRun(20, func() { noError(t, net.PredictRow(dst, x.RawRowView(0))) }); n > 0 {
+		if n := testing.AllocsPerRun(20, func() { NoError(t, net.PredictRow(dst, x.RawRowView(0))) }); n > 0 {
 			t.Errorf("%v: %v allocations in PredictRow", net, n)
 		}
 	}
@@ -198,15 +199,15 @@ func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
 func TestDerivativesAgreeWithFiniteDifferences(t *testing.T) {
 	net := newNet(t, 3, ripple{}, Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5},
 		Dense{Units: 2, Activation: Softmax{}})
-	trainNet(t, net, normalMatrix(10, 3, 1), cyclingClasses(10, 2), Training{Epochs: 5})
+	trainNet(t, net, NormalMatrix(10, 3, 1), CyclingClasses(10, 2), Training{Epochs: 5})
 	row := []float64{0.3, -1, 2}
 	got, err := net.Derivatives(row)
-	noError(t, err)
+	NoError(t, err)
 	for j := range row {
 		want := centralSlopes(&row[j], 1e-4, func() []float64 {
-			return numbersOf(netOutputs(t, net, mat.NewDense(1, 3, row)))
+			return NumbersOf(netOutputs(t, net, mat.NewDense(1, 3, row)))
 		})
-		wantNear(t, fmt.Sprint("input ", j), mat.Col(nil, j, got), want, 1e-10)
+		WantNear(t, fmt.Sprint("input ", j), mat.Col(nil, j, got), want, 1e-10)
 	}
 }
 
@@ -243,20 +244,20 @@ func TestNguyenWidrowSpreadsTheUnits(t *testing.T) {
 		w, m := newNet(t, 2, Dense{Units: 9, Activation: a, WeightInit: NguyenWidrow{}}).Params(), stretch*0.7*3
 		for u := range 9 {
 			got := []float64{math.Hypot(w[u], w[9+u]), w[18+u] * math.Copysign(1, w[u])}
-			wantNear(t, "length and bias", got, []float64{m, m * float64(u-4) / 4}, 1e-12)
+			WantNear(t, "length and bias", got, []float64{m, m * float64(u-4) / 4}, 1e-12)
 		}
 	}
 	biases := make([]float64, 4)
 	NguyenWidrow{}.Draw(biases, 2, 4, rand.New(rand.NewPCG(1, 1)))
-	wantNear(t, "biases alone", biases, []float64{-1.4, -1.4 / 3, 1.4 / 3, 1.4}, 1e-12)
+	WantNear(t, "biases alone", biases, []float64{-1.4, -1.4 / 3, 1.4 / 3, 1.4}, 1e-12)
 }
 
 func TestNetworkOwnsItsWeights(t *testing.T) {
 	net := newNet(t, 2, Dense{Units: 3, BiasInit: Uniform{Min: 1, Max: 1}}, BatchNorm{})
-	x, first, clone := normalMatrix(5, 2, 1), net.Params(), net.Clone()
+	x, first, clone := NormalMatrix(5, 2, 1), net.Params(), net.Clone()
 	want := netOutputs(t, net, x)
 	net.Params()[0]++
-	trainNet(t, clone, x, normalMatrix(5, 3, 2), Training{Epochs: 2})
+	trainNet(t, clone, x, NormalMatrix(5, 3, 2), Training{Epochs: 2})
 	if !mat.Equal(netOutputs(t, net, x), want) || first[6] != 1 {
 		t.Error("a copy shares the network's weights or state")
 	}
@@ -277,7 +278,7 @@ func TestDropoutKeepsTheMean(t *testing.T) {
 		losses = append(losses, o.Loss(w))
 	})})
 	variance := rate / (1 - rate)
-	if wantNear(t, "variance in training", losses, []float64{variance, variance}, 0.03); losses[0] == losses[1] {
+	if WantNear(t, "variance in training", losses, []float64{variance, variance}, 0.03); losses[0] == losses[1] {
 		t.Error("each step has the same mask")
 	}
 	if !mat.Equal(netOutputs(t, net, ones), ones) {
@@ -298,16 +299,16 @@ func TestNetworkOwnsItsRescale(t *testing.T) {
 	given := Rescale{Center: []float64{1}, Scale: []float64{2}}
 	net := newNet(t, 1, given)
 	given.Center[0], net.Layers()[0].(Rescale).Scale[0] = 7, 7
-	wantNear(t, "the output", numbersOf(netOutputs(t, net, mat.NewDense(1, 1, []float64{5}))), []float64{2}, 0)
+	WantNear(t, "the output", NumbersOf(netOutputs(t, net, mat.NewDense(1, 1, []float64{5}))), []float64{2}, 0)
 }
 
 func TestNguyenWidrowSpreadsTheBiasesOfOneInput(t *testing.T) {
 	net := newNet(t, 1, Dense{Units: 5, WeightInit: Uniform{Min: -2, Max: -1}, BiasInit: NguyenWidrow{}})
-	wantNear(t, "the biases", net.Params()[5:], []float64{3.5, 1.75, 0, -1.75, -3.5}, 1e-15)
+	WantNear(t, "the biases", net.Params()[5:], []float64{3.5, 1.75, 0, -1.75, -3.5}, 1e-15)
 
 	w := newNet(t, 1, Dense{Units: 9, Activation: Tanh{}, WeightInit: NguyenWidrow{}}).Params()
 	centers := floats.DivTo(make([]float64, 9), w[9:], w[:9])
-	wantNear(t, "the centres", centers, floats.Span(make([]float64, 9), -1, 1), 1e-15)
+	WantNear(t, "the centres", centers, floats.Span(make([]float64, 9), -1, 1), 1e-15)
 }
 
 // A user's type may call a built-in one on views of its matrices.
@@ -333,7 +334,7 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 	for _, l := range []Layer{Dense{Units: 5, Activation: Tanh{}}, BatchNorm{}, Dropout{Rate: 0.5},
 		Rescale{Center: make([]float64, 5), Scale: []float64{1, 2, 3, 4, 5}}} {
 		methods[fmt.Sprintf("%T", l)] = func(dx, x, dy *mat.Dense) []float64 {
-			s := succeed(l.Shape(5))
+			s := Must(l.Shape(5))
 			p := &Pass{
 				X: x, Y: layouts(mat.NewDense(9, 5,
 					nil))["strided"].(*mat.Dense), Training: true, Rand: rand.New(rand.NewPCG(1, 2)),
@@ -347,23 +348,23 @@ func TestBuiltInMethodsHonourStridesAndRefuseMisfits(t *testing.T) {
 			l.Init(p)
 			l.Forward(p)
 			l.Backward(dx, dparams, dy, p)
-			return append(dparams, numbersOf(p.Y)...)
+			return append(dparams, NumbersOf(p.Y)...)
 		}
 	}
 	for name, method := range methods {
 		on := func(layout string, rows, cols int) []float64 {
 			matrix := func(rows, cols int, seed uint64) *mat.Dense {
-				return layouts(normalMatrix(rows, cols, seed))[layout].(*mat.Dense)
+				return layouts(NormalMatrix(rows, cols, seed))[layout].(*mat.Dense)
 			}
 			dst := matrix(rows, cols, 1)
-			results := slices.Concat(method(dst, matrix(9, 5, 2), matrix(9, 5, 3)), numbersOf(dst))
+			results := slices.Concat(method(dst, matrix(9, 5, 2), matrix(9, 5, 3)), NumbersOf(dst))
 			if raw := dst.RawMatrix(); layout == "strided" &&
 				floats.Count(math.IsNaN, raw.Data) != len(raw.Data)-rows*cols {
 				t.Errorf("%s writes between the rows", name)
 			}
 			return results
 		}
-		wantNear(t, name, on("strided", 9, 5), on("plain", 9, 5), 1e-13)
+		WantNear(t, name, on("strided", 9, 5), on("plain", 9, 5), 1e-13)
 		for _, size := range [][2]int{{8, 5}, {10, 5}, {9, 4}, {9, 6}} {
 			func() {
 				defer func() {
@@ -382,10 +383,10 @@ func TestManyInputsOnFewUnits(t *testing.T) {
 	for _, first := range []Dense{{Units: 1, Activation: ReLU{}, BiasInit: Normal{}},
 		{Units: 3, Activation: SiLU{}, NoBias: true}, {Units: 19, BiasInit: Normal{}}} {
 		net, err := New(inputs, first, Dense{Units: 2, Activation: Tanh{}})
-		noError(t, err)
-		x, want := normalMatrix(rows, inputs, 1), mat.NewDense(rows, 2, nil)
+		NoError(t, err)
+		x, want := NormalMatrix(rows, inputs, 1), mat.NewDense(rows, 2, nil)
 		for i := range rows {
-			noError(t, net.PredictRow(want.RawRowView(i), x.RawRowView(i)))
+			NoError(t, net.PredictRow(want.RawRowView(i), x.RawRowView(i)))
 		}
 		layouts := func() []mat.Matrix {
 			return []mat.Matrix{x, mat.DenseCopyOf(x.T()).T(),
@@ -400,7 +401,7 @@ func TestManyInputsOnFewUnits(t *testing.T) {
 			x.Set(277, 40, bad)
 			for _, layout := range layouts() {
 				_, err := net.Predict(layout)
-				wantErrors(t, map[string]error{"row 277, column 40": err})
+				WantErrors(t, map[string]error{"row 277, column 40": err})
 			}
 		}
 	}
@@ -409,7 +410,7 @@ func TestManyInputsOnFewUnits(t *testing.T) {
 func TestEnsemble(t *testing.T) {
 	times := func(factor float64) *Network {
 		net := newNet(t, 1, Dense{Units: 1, NoBias: true})
-		noError(t, net.SetParams([]float64{factor}))
+		NoError(t, net.SetParams([]float64{factor}))
 		return net
 	}
 	nets, x := []*Network{times(1), times(5)}, mat.NewDense(1, 1, []float64{1e200})
@@ -417,21 +418,21 @@ func TestEnsemble(t *testing.T) {
 		weights      []float64
 		mean, spread float64
 	}{{nil, 3, 2}, {[]float64{1.5e308, 0.5e308}, 2, math.Sqrt(3)}, {[]float64{0, 7}, 5, 0}} {
-		e := surely(LoadEnsemble(bytes.NewReader(savedBytes(t, Ensemble{Networks: nets, Weights: c.weights}))))
-		got := []float64{surely(e.Predict(x)).At(0, 0) / 1e200, surely(e.Spread(x)).At(0, 0) / 1e200}
-		wantNear(t, "mean and spread", got, []float64{c.mean, c.spread}, 1e-12)
+		e := Must(LoadEnsemble(bytes.NewReader(SavedBytes(t, Ensemble{Networks: nets, Weights: c.weights}))))
+		got := []float64{Must(e.Predict(x)).At(0, 0) / 1e200, Must(e.Spread(x)).At(0, 0) / 1e200}
+		WantNear(t, "mean and spread", got, []float64{c.mean, c.spread}, 1e-12)
 	}
 	weighted := func(weights ...float64) error {
-		return errorOf(Ensemble{Networks: nets, Weights: weights}.Predict(x))
+		return ErrorOf(Ensemble{Networks: nets, Weights: weights}.Predict(x))
 	}
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"no networks":     Ensemble{}.Save(new(bytes.Buffer)),
-		"network 1 of":    errorOf(Ensemble{Networks: []*Network{nets[0], nil}}.Spread(x)),
-		"must agree":      errorOf(Ensemble{Networks: []*Network{nets[0], tanhNet(t, 1, 2, 2)}}.Predict(x)),
-		"x is nil":        errorOf(Ensemble{Networks: nets}.Predict(nil)),
+		"network 1 of":    ErrorOf(Ensemble{Networks: []*Network{nets[0], nil}}.Spread(x)),
+		"must agree":      ErrorOf(Ensemble{Networks: []*Network{nets[0], tanhNet(t, 1, 2, 2)}}.Predict(x)),
+		"x is nil":        ErrorOf(Ensemble{Networks: nets}.Predict(nil)),
 		"1 weights for 2": weighted(1),
 		"Weights is NaN":  weighted(1, math.NaN()),
 		"all 0":           weighted(0, 0),
-		"use LoadNetwork": errorOf(LoadEnsemble(bytes.NewReader(savedBytes(t, nets[0])))),
+		"use LoadNetwork": ErrorOf(LoadEnsemble(bytes.NewReader(SavedBytes(t, nets[0])))),
 	})
 }

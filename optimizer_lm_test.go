@@ -15,7 +15,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
-	"github.com/backprop/backprop/internal/testutil"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // A curvedLoss gives a row's gradient at the last layer's sums z, and its Gauss-Newton curvature.
@@ -69,7 +69,7 @@ func explicitJacobian(t *testing.T, net *Network, x *mat.Dense) *mat.Dense {
 	j := mat.NewDense(x.RawMatrix().Rows*net.Outputs(), len(w), nil)
 	for i := range w {
 		j.SetCol(i, centralSlopes(&w[i], 5e-4, func() []float64 {
-			noError(t, net.SetParams(w))
+			NoError(t, net.SetParams(w))
 			return netOutputs(t, net, x).RawMatrix().Data
 		}))
 	}
@@ -85,7 +85,7 @@ func TestLMStepAgreesWithExplicitJacobian(t *testing.T) {
 			{ripple{}, Dense{Units: 5, Activation: Sine{}, NoBias: true}, Dropout{}, ripple{},
 				Dense{Units: 4, Activation: SiLU{}}},
 		} {
-			x, y := normalMatrix(rows, 4, 1), cyclingClasses(rows, outputs)
+			x, y := NormalMatrix(rows, 4, 1), CyclingClasses(rows, outputs)
 			sums := newNet(t, 4, append(hidden, Dense{Units: outputs})...)
 			w, z, j := sums.Params(), netOutputs(t, sums, x), explicitJacobian(t, sums, x)
 			for name, c := range curvedLosses() {
@@ -112,11 +112,11 @@ func TestLMStepAgreesWithExplicitJacobian(t *testing.T) {
 					h.Add(&h, mat.NewDiagDense(len(w), slices.Repeat([]float64{decay + 2*mu}, len(w))))
 					grad.MulVec(j.T(), slopes)
 					grad.AddScaledVec(&grad, decay, mat.NewVecDense(len(w), w))
-					noError(t, step.SolveVec(&h, &grad))
+					NoError(t, step.SolveVec(&h, &grad))
 
 					net := newNet(t, 4, append(hidden, Dense{Units: outputs, Activation: c.head})...)
 					got := floats.SubTo(make([]float64, len(w)), w, trainedParams(t, net, x, y, training))
-					wantNear(t, fmt.Sprintf("%s, %d rows, decay %v, %v", name, rows, decay, net),
+					WantNear(t, fmt.Sprintf("%s, %d rows, decay %v, %v", name, rows, decay, net),
 						got, step.RawVector().Data, 1e-8*mat.Norm(&step, math.Inf(1)))
 				}
 			}
@@ -147,7 +147,7 @@ func TestBayesianLMDoesNotOverfit(t *testing.T) {
 
 func TestBayesianLMClassifies(t *testing.T) {
 	blobs := func(rows int, seed uint64) (x, y *mat.Dense) {
-		x, y = normalMatrix(rows, 3, seed), cyclingClasses(rows, 3)
+		x, y = NormalMatrix(rows, 3, seed), CyclingClasses(rows, 3)
 		x.Apply(func(i, j int, v float64) float64 { return v + 2*y.At(i, j) }, x)
 		return x, y
 	}
@@ -163,13 +163,13 @@ func TestBayesianLMClassifies(t *testing.T) {
 func TestLMAlwaysEnds(t *testing.T) {
 	column := func(v ...float64) *mat.Dense { return mat.NewDense(len(v), 1, v) }
 	var twins mat.Dense
-	twins.Augment(normalMatrix(30, 1, 1), normalMatrix(30, 1, 1))
+	twins.Augment(NormalMatrix(30, 1, 1), NormalMatrix(30, 1, 1))
 	for name, c := range map[string]struct {
 		x, y  *mat.Dense
 		least float64 // the loss that cannot be beaten, if it can be reached
 	}{
 		"contradictory rows": {column(1, 1, 2, 2), column(0, 1, 0, 1), 0.25},
-		"duplicate columns":  {&twins, normalMatrix(30, 1, 2), math.NaN()},
+		"duplicate columns":  {&twins, NormalMatrix(30, 1, 2), math.NaN()},
 		"saturated units":    {column(-1e9, 1e9, 2e9), column(0, 1, 2), 1.0 / 6},
 		"huge inputs":        {column(-1e300, 1e300, 1e299), column(0, 1, 2), math.NaN()},
 		"tiny inputs":        {column(-1e-300, 1e-300), column(0, 1), 0.25},
@@ -215,11 +215,11 @@ func TestSearchesCancelInsideAStep(t *testing.T) {
 }
 
 func TestLMRefusesOversizeProblemsBeforeAllocating(t *testing.T) {
-	x, y := normalMatrix(20000, 1, 1), normalMatrix(20000, 1, 2)
+	x, y := NormalMatrix(20000, 1, 1), NormalMatrix(20000, 1, 2)
 	net := newNet(t, 1, Dense{Units: 90}, Dense{Units: 90}, Dense{Units: 1})
-	used := testutil.BytesAllocatedBy(func() {
+	used := BytesAllocatedBy(func() {
 		_, err := net.Train(t.Context(), x, y, Training{Optimizer: LevenbergMarquardt{}})
-		wantErrors(t, map[string]error{"8461 weights on 20000 rows needs": err, "limit is 512 MiB": err,
+		WantErrors(t, map[string]error{"8461 weights on 20000 rows needs": err, "limit is 512 MiB": err,
 			"LBFGS": err})
 	})
 	if used > 1<<20 { // the curvature would take over 1 GiB
@@ -227,13 +227,13 @@ func TestLMRefusesOversizeProblemsBeforeAllocating(t *testing.T) {
 	}
 	_, err := tanhNet(t, 1, 200, 1).Train(t.Context(), x, y,
 		Training{Optimizer: LevenbergMarquardt{MaxBytes: 1 << 20}})
-	wantErrors(t, map[string]error{"limit is 1 MiB": err})
+	WantErrors(t, map[string]error{"limit is 1 MiB": err})
 }
 
 func TestLMMemoryDoesNotGrowWithRows(t *testing.T) {
 	used := func(rows int) uint64 {
-		x, y, net := normalMatrix(rows, 8, 1), normalMatrix(rows, 1, 2), tanhNet(t, 8, 20, 1)
-		return testutil.BytesAllocatedBy(func() {
+		x, y, net := NormalMatrix(rows, 8, 1), NormalMatrix(rows, 1, 2), tanhNet(t, 8, 20, 1)
+		return BytesAllocatedBy(func() {
 			trainNet(t, net, x, y,
 				Training{Optimizer: LevenbergMarquardt{}, Epochs: 1})
 		})
@@ -245,7 +245,7 @@ func TestLMMemoryDoesNotGrowWithRows(t *testing.T) {
 
 // BenchmarkLMMillionRows is for its bytes: all that an epoch allocates beyond the data.
 func BenchmarkLMMillionRows(b *testing.B) {
-	x, y, net := normalMatrix(1e6, 8, 1), normalMatrix(1e6, 1, 2), tanhNet(b, 8, 20, 1)
+	x, y, net := NormalMatrix(1e6, 8, 1), NormalMatrix(1e6, 1, 2), tanhNet(b, 8, 20, 1)
 	b.ReportAllocs()
 	for b.Loop() {
 		trainNet(b, net, x, y, Training{Optimizer: LevenbergMarquardt{}, Epochs: 1})
@@ -259,20 +259,20 @@ func TestLMFindsCertifiedRat42(t *testing.T) {
 		t.Skip("set BACKPROP_NIST to a folder that holds rat42.csv, with the columns x and y")
 	}
 	file, err := os.Open(filepath.Join(folder, "rat42.csv"))
-	noError(t, err)
+	NoError(t, err)
 	defer file.Close()
 	table, err := ReadCSV(file)
-	noError(t, err)
+	NoError(t, err)
 	column := func(name string) mat.Matrix {
 		values, err := table.Floats(name)
-		noError(t, err)
+		NoError(t, err)
 		return mat.NewVecDense(len(values), values)
 	}
 	certified := []float64{6.7359200066e-02, -2.6180768402, 7.2462237576e+01,
 		8.0565229338} // b3, −b2, b1, sum of squares
 	for _, start := range [][]float64{{0.1, -1, 100}, {0.07, -2.5, 75}} {
 		net := newNet(t, 1, Dense{Units: 1, Activation: Sigmoid{}}, Dense{Units: 1, NoBias: true})
-		noError(t, net.SetParams(start))
+		NoError(t, net.SetParams(start))
 		result := trainNet(t, net, column("x"), column("y"), Training{Optimizer: LevenbergMarquardt{}})
 		digits := append(net.Params(), result.Loss*float64(table.Len()))
 		for i, v := range digits {
@@ -303,12 +303,12 @@ func TestBayesianLMIgnoresTheTargetsUnits(t *testing.T) {
 				Epochs: 30})
 			out := netOutputs(t, net, x)
 			out.Apply(func(_, k int, v float64) float64 { return (v - origin*float64(k+1)) / unit }, out)
-			return append(numbersOf(out), result.EffectiveWeights)
+			return append(NumbersOf(out), result.EffectiveWeights)
 		}
 		want := fit(1, 0)
-		wantNear(t, "the fit", want[:2*c.rows], numbersOf(&y), 0.4)
-		wantNear(t, "in large units", fit(3000, 1e5), want, 1e-5)
-		wantNear(t, "in small units", fit(1e-6, -2e-5), want, 1e-5)
+		WantNear(t, "the fit", want[:2*c.rows], NumbersOf(&y), 0.4)
+		WantNear(t, "in large units", fit(3000, 1e5), want, 1e-5)
+		WantNear(t, "in small units", fit(1e-6, -2e-5), want, 1e-5)
 	}
 }
 
@@ -333,15 +333,15 @@ func TestLMSaysWhenItLearntNothing(t *testing.T) {
 
 // A wrapper keeps LevenbergMarquardt from building the curvature at its trial points.
 func TestLMOnFewRowsAndManyWeightsTakesTheSameSteps(t *testing.T) {
-	x, y := normalMatrix(12, 40, 1), normalMatrix(12, 1, 2)
+	x, y := NormalMatrix(12, 40, 1), NormalMatrix(12, 1, 2)
 	net, lm := tanhNet(t, 40, 30, 1), LevenbergMarquardt{Mu: 1e-4}
 	plain := net.Clone()
 	got := trainNet(t, net, x, y, Training{Optimizer: lm, Epochs: 3})
 	want := trainNet(t, plain, x, y, Training{Optimizer: struct{ Optimizer }{lm}, Epochs: 3})
-	wantNear(t, "weights", net.Params(), plain.Params(), 1e-9)
+	WantNear(t, "weights", net.Params(), plain.Params(), 1e-9)
 	for i, w := range want.History {
 		g := got.History[i]
-		wantNear(t, "ratios", []float64{g.Loss / w.Loss, g.Gradient / w.Gradient, g.Mu / w.Mu},
+		WantNear(t, "ratios", []float64{g.Loss / w.Loss, g.Gradient / w.Gradient, g.Mu / w.Mu},
 			[]float64{1, 1, 1}, 1e-6)
 	}
 	if got.Loss != netLoss(t, net, x, y, nil) {

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/optimize"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 var builtInOptimizers = []Optimizer{
@@ -20,17 +21,17 @@ var builtInOptimizers = []Optimizer{
 }
 
 func TestOptimizersFindTheLeastSquaresSolution(t *testing.T) {
-	x, y := normalMatrix(30, 3, 1), normalMatrix(30, 1, 2)
+	x, y := NormalMatrix(30, 3, 1), NormalMatrix(30, 1, 2)
 	var want mat.Dense
-	noError(t, want.Solve(x, y))
+	NoError(t, want.Solve(x, y))
 	for o, tolerance := range map[Optimizer]float64{
 		SGD{Rate: 0.3}: 1e-9, Momentum{Rate: 0.1,
 			Factor: 0.5}: 1e-9, Adam{Rate: 0.03}: 1e-4, LevenbergMarquardt{}: 1e-7,
 		Rprop{}: 1e-9, LBFGS{}: 1e-7, Genetic{}: 0.05, Annealing{}: 1e-3,
 	} {
 		net := newNet(t, 3, Dense{Units: 1, NoBias: true})
-		wantNear(t, fmt.Sprintf("%T", o), trainedParams(t, net, x, y, Training{Optimizer: o, Epochs: 250}),
-			numbersOf(&want), tolerance)
+		WantNear(t, fmt.Sprintf("%T", o), trainedParams(t, net, x, y, Training{Optimizer: o, Epochs: 250}),
+			NumbersOf(&want), tolerance)
 	}
 }
 
@@ -113,7 +114,7 @@ func TestLBFGSAimsAsGonumDoes(t *testing.T) {
 			stop, err := step(w)
 			got := floats.SubTo(at.X, w, at.X)
 			floats.Scale(floats.Norm(want, 2)/floats.Norm(got, 2), got)
-			wantNear(t, fmt.Sprint("direction ", steps), got, want, 1e-9)
+			WantNear(t, fmt.Sprint("direction ", steps), got, want, 1e-9)
 			return stop, err
 		}, err
 	})
@@ -129,13 +130,13 @@ func TestEveryOptimizerResumesExactly(t *testing.T) {
 		want := trainedParams(t, net, x, y, training)
 		training.Epochs = 0
 		trainer, err := NewTrainer(net, training)
-		noError(t, err)
+		NoError(t, err)
 		for range 12 {
 			var checkpoint bytes.Buffer
-			noError(t, trainer.Save(&checkpoint))
+			NoError(t, trainer.Save(&checkpoint))
 			trainer, err = LoadTrainer(&checkpoint, training)
-			noError(t, err)
-			noError(t, errorOf(trainer.Train(t.Context(), x, y)))
+			NoError(t, err)
+			NoError(t, ErrorOf(trainer.Train(t.Context(), x, y)))
 		}
 		if !slices.Equal(trainer.Network().Params(), want) || trainer.Epochs() != 12 {
 			t.Errorf("%#v: a checkpoint before each epoch changes the weights", o)
@@ -144,7 +145,7 @@ func TestEveryOptimizerResumesExactly(t *testing.T) {
 }
 
 func TestSignFollowsThePerceptronRule(t *testing.T) {
-	x, y := normalMatrix(40, 2, 1), mat.NewDense(40, 1, nil)
+	x, y := NormalMatrix(40, 2, 1), mat.NewDense(40, 1, nil)
 	y.Apply(func(i, _ int, _ float64) float64 { return math.Copysign(1, x.At(i, 0)-2*x.At(i, 1)+0.5) }, y)
 	net := newNet(t, 2, Dense{Units: 1, Activation: Sign{}})
 	w, epochs := net.Params(), 0
@@ -162,7 +163,7 @@ func TestSignFollowsThePerceptronRule(t *testing.T) {
 	}
 	// A wrong answer is off by 2, and MSE's slope doubles that.
 	result := trainNet(t, net, x, y, Training{Optimizer: SGD{Rate: 0.25}, BatchSize: 1, InOrder: true, Goal: 1e-9})
-	if wantNear(t, "weights", net.Params(), w, 1e-12); result.Loss != 0 || result.Epochs != epochs {
+	if WantNear(t, "weights", net.Params(), w, 1e-12); result.Loss != 0 || result.Epochs != epochs {
 		t.Errorf("%v; want no error after %d epochs", result, epochs)
 	}
 }
@@ -171,10 +172,10 @@ func TestWeightsGiveTheSameBitsWhereverTheyLie(t *testing.T) {
 	x, y := noisySine(37, 0.1, 1)
 	net := tanhNet(t, 1, 3, 1)
 	for seed := range uint64(10) {
-		shifted := numbersOf(normalMatrix(1, 38, seed))[1:]
+		shifted := NumbersOf(NormalMatrix(1, 38, seed))[1:]
 		floats.Mul(shifted, shifted)
 		got := trainedParams(t, net, x, y, Training{Epochs: 2, Weights: shifted})
 		want := trainedParams(t, net, x, y, Training{Epochs: 2, Weights: slices.Clone(shifted)})
-		wantNear(t, "the weights", got, want, 0)
+		WantNear(t, "the weights", got, want, 0)
 	}
 }

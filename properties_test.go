@@ -14,18 +14,11 @@ import (
 	"pgregory.net/rapid"
 
 	. "github.com/backprop/backprop"
-	"github.com/backprop/backprop/internal/testutil"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 func oneOf[T any](t *rapid.T, label string, values ...T) T {
 	return values[rapid.IntRange(0, len(values)-1).Draw(t, label)]
-}
-
-func succeed[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 // A problem is a random network, with rows and settings that it must accept.
@@ -54,17 +47,17 @@ func drawProblem(t *rapid.T) (p problem) {
 		layers = slices.Insert(layers, 0,
 			Layer(Rescale{Center: make([]float64, inputs), Scale: slices.Repeat([]float64{2}, inputs)}))
 	}
-	p.x, p.y = normalMatrix(rows, inputs, seed), normalMatrix(rows, outputs, seed+1)
+	p.x, p.y = NormalMatrix(rows, inputs, seed), NormalMatrix(rows, outputs, seed+1)
 	last, tr := Dense{Units: outputs}, &p.training
 	if tr.Loss = oneOf[Loss](t, "loss", nil, MAE{}, Huber{}, pseudoHuber{},
 		CrossEntropy{}); tr.Loss == (CrossEntropy{}) {
-		p.y, last.Activation, tr.Balanced = cyclingClasses(rows, outputs), Sigmoid{}, rapid.Bool().Draw(t,
+		p.y, last.Activation, tr.Balanced = CyclingClasses(rows, outputs), Sigmoid{}, rapid.Bool().Draw(t,
 			"balanced")
 		if outputs > 1 {
 			last.Activation = oneOf[Activation](t, "head", Sigmoid{}, Softmax{}, LogSoftmax{})
 		}
 	}
-	p.net = succeed(New(inputs, append(layers, last)...))
+	p.net = Must(New(inputs, append(layers, last)...))
 	p.net.Init(seed)
 
 	tr.Seed, tr.WeightDecay = seed, oneOf(t, "decay", 0, 0, 0.01)
@@ -86,7 +79,7 @@ func drawProblem(t *rapid.T) (p problem) {
 		}
 	}
 	if rapid.Bool().Draw(t, "validated") {
-		tr.Validation = Validation{X: normalMatrix(rows, inputs, seed+2), Y: p.y}
+		tr.Validation = Validation{X: NormalMatrix(rows, inputs, seed+2), Y: p.y}
 	}
 	t.Log(p.net, *tr)
 	return p
@@ -102,7 +95,7 @@ func TestRandomRowsDoNotDependOnTheirBatch(t *testing.T) {
 			}
 			from := rapid.IntRange(0, rows-1).Draw(t, "from")
 			n, outputs := min(rows-from, oneOf(t, "batch", 1, 2, 5, rows)), p.net.Outputs()
-			want := succeed(p.net.Clone().Predict(p.x)).Slice(from, from+n, 0, outputs)
+			want := Must(p.net.Clone().Predict(p.x)).Slice(from, from+n, 0, outputs)
 			layout := oneOf(t, "layout", "plain", "strided", "transposed", "strided, transposed",
 				"another type", "overlapping", "by row")
 			x, got := p.x.Slice(from, from+n, 0, inputs).(*mat.Dense), layouts(mat.NewDense(n, outputs,
@@ -122,7 +115,7 @@ func TestRandomRowsDoNotDependOnTheirBatch(t *testing.T) {
 				err = p.net.PredictTo(got, layouts(x)[layout])
 			}
 			if err != nil || !mat.EqualApprox(got, want, 1e-11) {
-				t.Fatalf("%s: %v; got %v, want %v", layout, err, numbersOf(got), numbersOf(want))
+				t.Fatalf("%s: %v; got %v, want %v", layout, err, NumbersOf(got), NumbersOf(want))
 			}
 		}
 	})
@@ -140,22 +133,22 @@ func checkpointOf(t *rapid.T, trainer *Trainer) []byte {
 // loaded afresh for each, and so can have nothing stale in it.
 func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	defer testutil.WantNoGoroutineLeft(t, runtime.NumGoroutine())
+	defer WantNoGoroutineLeft(t, runtime.NumGoroutine())
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProblem(t)
 		rows, inputs := p.x.Dims()
 		p.training.Epochs = 3
 		watched := p.training
 		watched.Progress = func(Epoch) { _, _ = p.net.Predict(p.x) }
-		kept := succeed(NewTrainer(p.net, watched))
+		kept := Must(NewTrainer(p.net, watched))
 		for call := range uint64(3) {
 			switch oneOf(t, "change", "none", "rows", "weights") {
 			case "rows":
-				p.x.Copy(normalMatrix(rows, inputs, call))
+				p.x.Copy(NormalMatrix(rows, inputs, call))
 			case "weights":
 				p.net.Init(call)
 			}
-			loaded := succeed(LoadTrainer(bytes.NewReader(checkpointOf(t, kept)), p.training, Sine{},
+			loaded := Must(LoadTrainer(bytes.NewReader(checkpointOf(t, kept)), p.training, Sine{},
 				ripple{}, disguisedLayer{}))
 			runtime.GOMAXPROCS(1)
 			want, wantErr := loaded.Train(t.Context(), layouts(p.x)["transposed"], p.y)
@@ -168,7 +161,7 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 				t.Fatalf("call %d: got %#v, but from a checkpoint %#v", call, got, want)
 			}
 			if p.training.Weights == nil && !p.training.Balanced {
-				if loss := succeed(p.net.Loss(p.x, p.y,
+				if loss := Must(p.net.Loss(p.x, p.y,
 					p.training.Loss)); !floats.EqualApprox([]float64{got.Loss}, []float64{loss}, 1e-12) {
 					t.Fatalf("Result.Loss is %v, but the network's is %v", got.Loss, loss)
 				}
@@ -192,7 +185,7 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 		p.training.Epochs = 4
 		check := func(result any, err error) {
 			if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") || err == nil &&
-				testutil.HasNaN(reflect.ValueOf(result)) {
+				HasNaN(reflect.ValueOf(result)) {
 				t.Fatalf("got %#v and the error %v", result, err)
 			}
 		}

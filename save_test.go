@@ -13,7 +13,6 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -52,22 +51,6 @@ type (
 	}
 )
 
-type saver = interface{ Save(io.Writer) error }
-
-func networkToSave(t testing.TB, inputs int, layers ...Layer) *Network {
-	t.Helper()
-	n, err := New(inputs, layers...)
-	NoError(t, err)
-	return n
-}
-
-func savedBytes(t testing.TB, model saver) []byte {
-	t.Helper()
-	var file bytes.Buffer
-	NoError(t, model.Save(&file))
-	return file.Bytes()
-}
-
 func contentsOf(t testing.TB, path string) []byte {
 	t.Helper()
 	contents, err := os.ReadFile(path)
@@ -78,13 +61,6 @@ func contentsOf(t testing.TB, path string) []byte {
 func loadFailure(file []byte, custom ...any) error {
 	_, err := LoadNetwork(bytes.NewReader(file), custom...)
 	return err
-}
-
-func wantSaveError(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.HasPrefix(err.Error(), "backprop: ") || !strings.Contains(err.Error(), words) {
-		t.Errorf("got error %v, want one with %q", err, words)
-	}
 }
 
 // sealedFile builds a file as docs/format.md says, without the library's help.
@@ -149,7 +125,7 @@ func outsideLayersToSave() (layers []Layer, examples []any) {
 func TestSaveReturnsEveryBit(t *testing.T) {
 	outside, examples := outsideLayersToSave()
 	for _, layers := range [][]Layer{everyBuiltInLayer(), outside} {
-		n := networkToSave(t, 2, layers...)
+		n := newNet(t, 2, layers...)
 		x, y := noisyWave(30, 1)
 		if _, err := n.Train(t.Context(), x, y, Training{Epochs: 3}); err != nil { // moves BatchNorm's state
 			t.Fatal(err)
@@ -158,7 +134,7 @@ func TestSaveReturnsEveryBit(t *testing.T) {
 		copy(params, []float64{math.Copysign(0, -1), math.SmallestNonzeroFloat64, -1e300})
 		NoError(t, n.SetParams(params))
 		loaded, err := LoadNetwork(
-			iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(savedBytes(t, n)))),
+			iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(SavedBytes(t, n)))),
 			examples...)
 		NoError(t, err)
 		if !reflect.DeepEqual(loaded.Layers(), n.Layers()) {
@@ -181,32 +157,32 @@ func TestSaveRefusesWhatWouldNotReturn(t *testing.T) {
 	circle := &gained{Layer: dense}
 	circle.Notes = circle
 	changed := &gained{Layer: dense}
-	stale := networkToSave(t, 1, changed)
+	stale := newNet(t, 1, changed)
 	changed.Layer = Dense{Units: 2}
 	for words, n := range map[string]*Network{
-		"unexported field secret":               networkToSave(t, 1, secretive),
-		"Notes of backprop_test.gained, a func": networkToSave(t, 1, &gained{Layer: dense, Notes: math.Sin}),
-		"circle":                                networkToSave(t, 1, circle),
-		"finite":                                networkToSave(t, 1, &gained{Layer: dense, Gain: math.NaN()}),
+		"unexported field secret":               newNet(t, 1, secretive),
+		"Notes of backprop_test.gained, a func": newNet(t, 1, &gained{Layer: dense, Notes: math.Sin}),
+		"circle":                                newNet(t, 1, circle),
+		"finite":                                newNet(t, 1, &gained{Layer: dense, Gain: math.NaN()}),
 		"changed its Shape":                     stale,
 		"nil or empty":                          nil,
 	} {
 		var file bytes.Buffer
-		wantSaveError(t, n.Save(&file), words)
+		WantError(t, n.Save(&file), words)
 		if file.Len() > 0 {
 			t.Errorf("%s: %d bytes were written", words, file.Len())
 		}
 	}
 	for _, w := range []io.Writer{nil, (*bytes.Buffer)(nil)} {
-		wantSaveError(t, networkToSave(t, 1, dense).Save(w), "writer is nil")
+		WantError(t, newNet(t, 1, dense).Save(w), "writer is nil")
 	}
 }
 
 func TestLoadRefusesCutAndAlteredFiles(t *testing.T) {
-	file := savedBytes(t, networkToSave(t, 2, Dense{Units: 2}, BatchNorm{}))
+	file := SavedBytes(t, newNet(t, 2, Dense{Units: 2}, BatchNorm{}))
 	for i := 1; i < len(file); i++ {
 		err := loadFailure(file[:i])
-		wantSaveError(t, err, "cut short")
+		WantError(t, err, "cut short")
 		if !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 			t.Errorf("%d bytes: %v does not wrap io.ErrUnexpectedEOF alone", i, err)
 		}
@@ -217,12 +193,12 @@ func TestLoadRefusesCutAndAlteredFiles(t *testing.T) {
 		if bit/8 < len("backprop") {
 			words = "not written by Save"
 		}
-		wantSaveError(t, loadFailure(altered), words)
+		WantError(t, loadFailure(altered), words)
 	}
 }
 
 func TestLoadNamesTheCause(t *testing.T) {
-	file := savedBytes(t, networkToSave(t, 2, Dense{Units: 3, Activation: Tanh{}}))
+	file := SavedBytes(t, newNet(t, 2, Dense{Units: 3, Activation: Tanh{}}))
 	description, numbers := partsOfFile(file)
 	withNaN := binary.LittleEndian.AppendUint64(slices.Clone(numbers[8:]), math.Float64bits(math.NaN()))
 	for words, file := range map[string][]byte{
@@ -246,16 +222,16 @@ func TestLoadNamesTheCause(t *testing.T) {
 		"used twice":                     reworded(t, file, `"Inputs"`, `"State":{"block":0},"Inputs"`),
 		"Units of backprop.Dense, the s": reworded(t, file, `"Units":3`, `"Units":3.5`),
 	} {
-		used := BytesAllocatedBy(func() { wantSaveError(t, loadFailure(file), words) })
+		used := BytesAllocatedBy(func() { WantError(t, loadFailure(file), words) })
 		if used > 1<<20 {
 			t.Errorf("%s: %d bytes were allocated for a file of %d", words, used, len(file))
 		}
 	}
 
-	outside := savedBytes(t, networkToSave(t, 1, &gained{Layer: Dropout{}}))
-	wantSaveError(t, loadFailure(outside), `"*backprop_test.gained"; pass the loader a value`)
-	wantSaveError(t, loadFailure(outside, nil), "example is nil")
-	wantSaveError(
+	outside := SavedBytes(t, newNet(t, 1, &gained{Layer: Dropout{}}))
+	WantError(t, loadFailure(outside), `"*backprop_test.gained"; pass the loader a value`)
+	WantError(t, loadFailure(outside, nil), "example is nil")
+	WantError(
 		t,
 		loadFailure(reworded(t, outside, `{"type":"backprop.Dropout","value":{}}`, "null"), gained{}),
 		"panicked",
@@ -264,7 +240,7 @@ func TestLoadNamesTheCause(t *testing.T) {
 		"reader is nil": nil, "is nil": (*os.File)(nil), "timeout": iotest.TimeoutReader(bytes.NewReader(file)),
 	} {
 		_, err := LoadNetwork(r)
-		wantSaveError(t, err, words)
+		WantError(t, err, words)
 	}
 }
 
@@ -278,7 +254,7 @@ func TestLoadGivesEachKindOfModel(t *testing.T) {
 		if err != nil || reflect.TypeOf(model) != reflect.TypeOf(want) {
 			t.Fatalf("%s: got a %T and %v", name, model, err)
 		}
-		noError(t, model.WriteONNX(io.Discard))
+		NoError(t, model.WriteONNX(io.Discard))
 		model, err = Load(bytes.NewReader(reworded(t, file, `"Units"`, `"Unknown"`)))
 		if model != nil || err == nil {
 			t.Errorf("%s with an unknown field: got %v and %v", name, model, err)
@@ -287,11 +263,11 @@ func TestLoadGivesEachKindOfModel(t *testing.T) {
 }
 
 func TestLoadReadsOneNetworkOfAStream(t *testing.T) {
-	first := savedBytes(t, networkToSave(t, 300, Dense{Units: 400})) // many chunks
-	second := savedBytes(t, networkToSave(t, 1, Dropout{}))          // no weights
+	first := SavedBytes(t, newNet(t, 300, Dense{Units: 400})) // many chunks
+	second := SavedBytes(t, newNet(t, 1, Dropout{}))          // no weights
 	stream := bytes.NewReader(slices.Concat(first, second))
 	for i, want := range [][]byte{first, second} {
-		if n, err := LoadNetwork(stream); err != nil || !bytes.Equal(savedBytes(t, n), want) {
+		if n, err := LoadNetwork(stream); err != nil || !bytes.Equal(SavedBytes(t, n), want) {
 			t.Fatalf("network %d came back changed: %v", i, err)
 		}
 	}
@@ -325,27 +301,27 @@ func (f saveFunc) Save(w io.Writer) error { return f(w) }
 func TestSaveFileKeepsTheOldFileWhenWritingFails(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "model")
-	old, n := networkToSave(t, 1, Dense{Units: 1}), networkToSave(t, 2, Dense{Units: 2})
+	old, n := newNet(t, 1, Dense{Units: 1}), newNet(t, 2, Dense{Units: 2})
 	NoError(t, SaveFile(path, old))
-	for room := range len(savedBytes(t, n)) {
+	for room := range len(SavedBytes(t, n)) {
 		err := SaveFile(path, saveFunc(func(w io.Writer) error { return n.Save(&fillingDisk{w, room, errDiskFull}) }))
 		if !errors.Is(err, errDiskFull) {
 			t.Errorf("with room for %d bytes: %v", room, err)
 		}
 	}
-	if files, _ := os.ReadDir(dir); len(files) != 1 || !bytes.Equal(contentsOf(t, path), savedBytes(t, old)) {
+	if files, _ := os.ReadDir(dir); len(files) != 1 || !bytes.Equal(contentsOf(t, path), SavedBytes(t, old)) {
 		t.Errorf("the old file is changed, or not alone in %v", files)
 	}
-	wantSaveError(t, n.Save(&fillingDisk{io.Discard, 30, nil}), "short write")
-	wantSaveError(t, SaveFile(path, nil), "nil")
-	wantSaveError(t, SaveFile(dir, n), "directory")
-	wantSaveError(t, SaveFile(filepath.Join(dir, "absent", "model"), n), "absent")
+	WantError(t, n.Save(&fillingDisk{io.Discard, 30, nil}), "short write")
+	WantError(t, SaveFile(path, nil), "nil")
+	WantError(t, SaveFile(dir, n), "directory")
+	WantError(t, SaveFile(filepath.Join(dir, "absent", "model"), n), "absent")
 }
 
 func BenchmarkSaving(b *testing.B) {
 	for _, width := range []int{8, 256, 3000} {
-		n := networkToSave(b, width, Dense{Units: width, Activation: Tanh{}}, Dense{Units: 1})
-		file := savedBytes(b, n)
+		n := newNet(b, width, Dense{Units: width, Activation: Tanh{}}, Dense{Units: 1})
+		file := SavedBytes(b, n)
 		reused, path := bytes.NewBuffer(slices.Clone(file)), filepath.Join(b.TempDir(), "model")
 		for _, job := range []struct {
 			name string
@@ -373,8 +349,8 @@ func BenchmarkSaving(b *testing.B) {
 func FuzzLoad(f *testing.F) {
 	outside, examples := outsideLayersToSave()
 	files := [][]byte{
-		savedBytes(f, networkToSave(f, 2, outside...)),
-		savedBytes(f, networkToSave(f, 1, Dense{Units: 1})),
+		SavedBytes(f, newNet(f, 2, outside...)),
+		SavedBytes(f, newNet(f, 1, Dense{Units: 1})),
 	}
 	for _, name := range []string{"network-1.bp", "trainer-1.bp"} {
 		files = append(files, contentsOf(f, filepath.Join("testdata", name)))
@@ -387,11 +363,11 @@ func FuzzLoad(f *testing.F) {
 		_ = loadFailure(description)
 		file := sealedFile(1, uint32(len(description)), description, numbers)
 		if n, err := LoadNetwork(bytes.NewReader(file), examples...); err == nil {
-			again := savedBytes(t, n)
+			again := SavedBytes(t, n)
 			if n, err := LoadNetwork(
 				bytes.NewReader(again),
 				examples...); err != nil ||
-				!bytes.Equal(savedBytes(t, n), again) {
+				!bytes.Equal(SavedBytes(t, n), again) {
 				t.Fatalf("a loaded network does not come back from saving: %v", err)
 			}
 		}
@@ -403,7 +379,7 @@ func FuzzLoad(f *testing.F) {
 			bytes.NewReader(file),
 			Training{Validation: Validation{X: x, Y: y}},
 		); err == nil {
-			savedBytes(t, trainer)
+			SavedBytes(t, trainer)
 			_, _ = trainer.Train(t.Context(), x, y)
 		}
 	})

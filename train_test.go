@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
@@ -34,14 +35,14 @@ func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
 			Training{Optimizer: LevenbergMarquardt{Bayesian: true}}},
 		"dual LM": {100, 30, []Layer{wide, head}, Training{Optimizer: LevenbergMarquardt{}}},
 	} {
-		x, y := normalMatrix(c.rows, c.inputs, 1), cyclingClasses(c.rows, 3)
+		x, y := NormalMatrix(c.rows, c.inputs, 1), CyclingClasses(c.rows, 3)
 		c.Epochs = 2
 		var want []float64
 		for _, cores := range []int{1, 2, 5} {
 			runtime.GOMAXPROCS(cores)
 			net := newNet(t, c.inputs, c.layers...)
 			result := trainNet(t, net, x, y, c.Training)
-			got := slices.Concat(net.Params(), numbersOf(netOutputs(t, net, x)),
+			got := slices.Concat(net.Params(), NumbersOf(netOutputs(t, net, x)),
 				[]float64{result.Loss, result.History[0].Loss})
 			if want != nil && !slices.Equal(got, want) {
 				t.Errorf("%s: other bits on %d cores", name, cores)
@@ -53,13 +54,13 @@ func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
 
 func TestLargeBatchIsTheMeanOfItsRows(t *testing.T) {
 	const rows = 5000
-	x, y, net := normalMatrix(rows, 30, 1), normalMatrix(rows, 2, 2), tanhNet(t, 30, 40, 2)
+	x, y, net := NormalMatrix(rows, 30, 1), NormalMatrix(rows, 2, 2), tanhNet(t, 30, 40, 2)
 	step, want := Training{Optimizer: SGD{Rate: 1}, Epochs: 1}, make([]float64, len(net.Params()))
 	for from := 0; from < rows; from += 25 {
 		floats.AddScaled(want, 25.0/rows, trainedParams(t, net, x.Slice(from, from+25, 0, 30),
 			y.Slice(from, from+25, 0, 2), step))
 	}
-	wantNear(t, "weights", trainedParams(t, net, x, y, step), want, 1e-12)
+	WantNear(t, "weights", trainedParams(t, net, x, y, step), want, 1e-12)
 }
 
 func TestEachEpochVisitsEveryRowOnceInAnOrderFromTheSeed(t *testing.T) {
@@ -71,20 +72,20 @@ func TestEachEpochVisitsEveryRowOnceInAnOrderFromTheSeed(t *testing.T) {
 		trainNet(t, newNet(t, 1, spy), x, x, Training{BatchSize: 3, Epochs: 2, Seed: seed, InOrder: inOrder})
 		return seen
 	}
-	rows, seen := numbersOf(x), visits(1, false)
-	wantNear(t, "in order", visits(1, true), slices.Repeat(rows, 2), 0)
-	wantNear(t, "the same seed", visits(1, false), seen, 0)
+	rows, seen := NumbersOf(x), visits(1, false)
+	WantNear(t, "in order", visits(1, true), slices.Repeat(rows, 2), 0)
+	WantNear(t, "the same seed", visits(1, false), seen, 0)
 	if slices.Equal(seen[:10], seen[10:]) || slices.Equal(seen, visits(2, false)) {
 		t.Errorf("the order %v does not change with the epoch and the seed", seen)
 	}
 	for epoch := range slices.Chunk(seen, 10) {
-		wantNear(t, "an epoch's rows", slices.Sorted(slices.Values(epoch)), rows, 0)
+		WantNear(t, "an epoch's rows", slices.Sorted(slices.Values(epoch)), rows, 0)
 	}
 }
 
 func TestWeightTwoRepeatsARowAndZeroRemovesIt(t *testing.T) {
 	for _, rows := range []int{8, 200} {
-		x, y, weights := normalMatrix(rows, 3, 1), cyclingClasses(rows, 2), make([]float64, rows)
+		x, y, weights := NormalMatrix(rows, 3, 1), CyclingClasses(rows, 2), make([]float64, rows)
 		var repeatedX, repeatedY []float64
 		for i := range weights {
 			weights[i] = float64(i % 3)
@@ -101,7 +102,7 @@ func TestWeightTwoRepeatsARowAndZeroRemovesIt(t *testing.T) {
 					Weights: weights, Validation: Validation{X: x, Y: y, Weights: weights}})
 				want := trainNet(t, repeated, plainX, plainY, Training{Optimizer: o, Epochs: 4,
 					Balanced: true, Validation: Validation{X: plainX, Y: plainY}})
-				wantNear(t, fmt.Sprintf("%d rows, %T, %#v", rows, head, o),
+				WantNear(t, fmt.Sprintf("%d rows, %T, %#v", rows, head, o),
 					append(weighted.Params(), got.Loss, got.ValidationLoss), append(repeated.Params(),
 						want.Loss, want.ValidationLoss), 1e-8)
 			}
@@ -110,30 +111,30 @@ func TestWeightTwoRepeatsARowAndZeroRemovesIt(t *testing.T) {
 }
 
 func TestBatchOfNoWeightIsSkipped(t *testing.T) {
-	x, y, net := normalMatrix(6, 2, 1), normalMatrix(6, 1, 2), tanhNet(t, 2, 3, 1)
+	x, y, net := NormalMatrix(6, 2, 1), NormalMatrix(6, 1, 2), tanhNet(t, 2, 3, 1)
 	training := Training{BatchSize: 2, InOrder: true, Epochs: 3}
 	want := trainedParams(t, net, x.Slice(2, 6, 0, 2), y.Slice(2, 6, 0, 1), training)
 	training.Weights = []float64{0, 0, 3, 3, 3, 3}
-	wantNear(t, "weights", trainedParams(t, net, x, y, training), want, 1e-14)
+	WantNear(t, "weights", trainedParams(t, net, x, y, training), want, 1e-14)
 }
 
 func TestBalancedWeightsRaiseTheRareClassRecall(t *testing.T) {
-	x, y := normalMatrix(1000, 2, 1), mat.NewDense(1000, 1, nil)
+	x, y := NormalMatrix(1000, 2, 1), mat.NewDense(1000, 1, nil)
 	for i := 0; i < 1000; i += 20 {
 		x.Set(i, 0, x.At(i, 0)+1.5)
 		y.Set(i, 0, 1)
 	}
-	rare := normalMatrix(500, 2, 2)
+	rare := NormalMatrix(500, 2, 2)
 	rare.Apply(func(_, j int, v float64) float64 { return v + 1.5*float64(1-j) }, rare)
 	recall := func(balanced bool) float64 {
 		net := newNet(t, 2, Dense{Units: 1, Activation: Sigmoid{}})
 		trainNet(t, net, x, y, Training{Loss: CrossEntropy{}, Optimizer: LevenbergMarquardt{}, Epochs: 20,
 			Balanced: balanced})
 		return float64(floats.Count(func(p float64) bool { return p > 0.5 },
-			numbersOf(netOutputs(t, net, rare)))) / 500
+			NumbersOf(netOutputs(t, net, rare)))) / 500
 	}
 	// The best rules have recalls of Φ(0.75 − ln(19)/1.5) = 0.11 and Φ(0.75) = 0.77.
-	wantNear(t, "recall, plain and balanced", []float64{recall(false), recall(true)}, []float64{0.11, 0.77}, 0.08)
+	WantNear(t, "recall, plain and balanced", []float64{recall(false), recall(true)}, []float64{0.11, 0.77}, 0.08)
 }
 
 func TestEachLimitStopsAtTheFirstEpochThatMeetsIt(t *testing.T) {
@@ -222,7 +223,7 @@ func TestTimeLimitAndCancelling(t *testing.T) {
 }
 
 func TestDivergenceLeavesANetworkThatCanTrainOn(t *testing.T) {
-	x, y := normalMatrix(12, 2, 1), normalMatrix(12, 1, 2)
+	x, y := NormalMatrix(12, 2, 1), NormalMatrix(12, 1, 2)
 	for _, rate := range []float64{3, 1e5, 1e100, 1e300} {
 		for _, training := range []Training{{}, {Epochs: 1}, {BatchSize: 4}, {BatchSize: 11},
 			{Validation: Validation{X: x, Y: y}}} {
@@ -248,32 +249,32 @@ func TestDivergenceLeavesANetworkThatCanTrainOn(t *testing.T) {
 }
 
 func TestTrainerLearnsFromAStream(t *testing.T) {
-	x, y := normalMatrix(60, 3, 1), cyclingClasses(60, 2)
+	x, y := NormalMatrix(60, 3, 1), CyclingClasses(60, 2)
 	weights := floats.Span(make([]float64, 60), 1, 2)
 	net := newNet(t, 3, Dense{Units: 5, Activation: Tanh{}}, Dense{Units: 2, Activation: Softmax{}})
 	want := trainedParams(t, net, x, y, Training{BatchSize: 10, InOrder: true, Epochs: 1, Weights: weights})
 	trainer, err := NewTrainer(net, Training{})
-	noError(t, err)
+	NoError(t, err)
 	chunkX, chunkY := mat.NewDense(10, 3, nil), mat.NewDense(10, 2, nil) // reused, as a reader would
 	for from := 0; from < 60; from += 10 {
 		chunkX.Copy(x.Slice(from, 60, 0, 3))
 		chunkY.Copy(y.Slice(from, 60, 0, 2))
-		noError(t, errorOf(trainer.Train(t.Context(), chunkX, chunkY, weights[from:from+10]...)))
+		NoError(t, ErrorOf(trainer.Train(t.Context(), chunkX, chunkY, weights[from:from+10]...)))
 	}
-	wantNear(t, "weights", net.Params(), want, 1e-14)
+	WantNear(t, "weights", net.Params(), want, 1e-14)
 }
 
 func TestTrainerTakesOtherRowsInEachCall(t *testing.T) {
 	for _, o := range []Optimizer{LevenbergMarquardt{}, LBFGS{}, Rprop{}} {
 		net := newNet(t, 3, Dense{Units: 1, NoBias: true})
 		trainer, err := NewTrainer(net, Training{Optimizer: o, Epochs: 300})
-		noError(t, err)
+		NoError(t, err)
 		for seed, rows := range []int{20, 20, 3, 400} {
-			x, y := normalMatrix(rows, 3, uint64(seed)), normalMatrix(rows, 1, uint64(seed)+10)
+			x, y := NormalMatrix(rows, 3, uint64(seed)), NormalMatrix(rows, 1, uint64(seed)+10)
 			var want mat.Dense
-			noError(t, want.Solve(x, y))
-			noError(t, errorOf(trainer.Train(t.Context(), x, y)))
-			wantNear(t, fmt.Sprintf("%T, call %d", o, seed), net.Params(), numbersOf(&want), 1e-3)
+			NoError(t, want.Solve(x, y))
+			NoError(t, ErrorOf(trainer.Train(t.Context(), x, y)))
+			WantNear(t, fmt.Sprintf("%T, call %d", o, seed), net.Params(), NumbersOf(&want), 1e-3)
 		}
 	}
 }
@@ -288,11 +289,11 @@ func TestTrainerWithValidationGoesOnFromItsLatestWeights(t *testing.T) {
 	want := trainNet(t, whole, x, y, training)
 	training.Epochs = 2
 	trainer, err := NewTrainer(net, training)
-	noError(t, err)
+	NoError(t, err)
 	var got Result
 	for range 20 {
 		got, err = trainer.Train(t.Context(), x, y)
-		noError(t, err)
+		NoError(t, err)
 	}
 	if got.BestEpoch != want.BestEpoch || got.History[1] != want.History[39] ||
 		!mat.Equal(netOutputs(t, net, x), netOutputs(t, whole, x)) {
@@ -322,12 +323,12 @@ func TestProgressOnAStream(t *testing.T) {
 	)
 	x, y := noisySine(5, 0, 1)
 	report := PrintProgress(&log, 10, Training{})
-	trainer = succeed(NewTrainer(tanhNet(t, 1, 2, 1), Training{Progress: func(e Epoch) {
+	trainer = Must(NewTrainer(tanhNet(t, 1, 2, 1), Training{Progress: func(e Epoch) {
 		report(e)
-		wantErrors(t, map[string]error{"in the middle of a call": errorOf(trainer.Train(t.Context(), x, y))})
+		WantErrors(t, map[string]error{"in the middle of a call": ErrorOf(trainer.Train(t.Context(), x, y))})
 	}}))
 	for range 25 {
-		if result := succeed(trainer.Train(t.Context(), x, y)); result.Stop != StopEpochs {
+		if result := Must(trainer.Train(t.Context(), x, y)); result.Stop != StopEpochs {
 			t.Fatal(result)
 		}
 	}
@@ -339,7 +340,7 @@ func TestProgressOnAStream(t *testing.T) {
 func TestAGradientThatOverflowsIsDivergence(t *testing.T) {
 	net := newNet(t, 1, Dense{Units: 1, Activation: Sine{}})
 	x, y := mat.NewDense(1, 1, []float64{1e300}), mat.NewDense(1, 1, []float64{1e100})
-	wantErrors(t, map[string]error{"diverged": errorOf(net.Train(t.Context(), x, y,
+	WantErrors(t, map[string]error{"diverged": ErrorOf(net.Train(t.Context(), x, y,
 		Training{Optimizer: LevenbergMarquardt{}}))})
 }
 
@@ -370,10 +371,10 @@ type shapedLayer struct {
 func (s shapedLayer) Shape(int) (Shape, error) { return s.shape, nil }
 
 func TestImpossibleNetworksAreRefused(t *testing.T) {
-	build := func(layers ...Layer) error { return errorOf(New(3, layers...)) }
+	build := func(layers ...Layer) error { return ErrorOf(New(3, layers...)) }
 	one := Dense{Units: 1}
-	wantErrors(t, map[string]error{
-		"0 inputs":                      errorOf(New(0, one)),
+	WantErrors(t, map[string]error{
+		"0 inputs":                      ErrorOf(New(0, one)),
 		"0 layers":                      build(),
 		"1001 layers":                   build(slices.Repeat([]Layer{one}, 1001)...),
 		"layer 1 is nil":                build(one, nil),
@@ -407,9 +408,9 @@ func withEntry(m *mat.Dense, i, j int, v float64) *mat.Dense {
 
 func TestBadRowsAreRefusedInPrediction(t *testing.T) {
 	net := newNet(t, 3, Dense{Units: 2, WeightInit: Uniform{Min: 10, Max: 10}})
-	x, dst := normalMatrix(5000, 3, 1), make([]float64, 2)
-	predict := func(x mat.Matrix) error { return errorOf(net.Predict(x)) }
-	wantErrors(t, map[string]error{
+	x, dst := NormalMatrix(5000, 3, 1), make([]float64, 2)
+	predict := func(x mat.Matrix) error { return ErrorOf(net.Predict(x)) }
+	WantErrors(t, map[string]error{
 		"x is nil":   predict((*mat.Dense)(nil)),
 		"x is empty": predict(&mat.Dense{}),
 		"x is 3×5000, but the network has 3 inputs and needs 5000×3; it looks transposed": predict(x.T()),
@@ -418,7 +419,7 @@ func TestBadRowsAreRefusedInPrediction(t *testing.T) {
 		"-Inf at row 300, column 1":  predict(layouts(withEntry(x, 300, 1, math.Inf(-1)))["transposed"]),
 		"row 777 are not finite":     predict(withEntry(x, 777, 0, 1e308)),
 		"a *mat.DiagDense is copied": predict(mat.NewDiagDense(100_000, nil)),
-		"pass the limit of 268435456 cells": errorOf(tanhNet(t, 20_000, 1,
+		"pass the limit of 268435456 cells": ErrorOf(tanhNet(t, 20_000, 1,
 			20_000).Derivatives(make([]float64, 20_000))),
 		"dst is nil":              net.PredictTo(nil, x),
 		"dst is 5000×3":           net.PredictTo(x, x),
@@ -426,24 +427,24 @@ func TestBadRowsAreRefusedInPrediction(t *testing.T) {
 		"dst has length 0":        net.PredictRow(nil, x.RawRowView(0)),
 		"+Inf at row 0, column 1": net.PredictRow(dst, []float64{0, math.Inf(1), 0}),
 		"row 0 are not finite":    net.PredictRow(dst, []float64{0, 1e308, 0}),
-		"the row has length 0":    errorOf(net.Derivatives(nil)),
-		"are not finite; scale":   errorOf(net.Derivatives([]float64{0, 1e308, 0})),
-		"the loss is not finite": errorOf(net.Loss(withEntry(x, 0, 0, 1e300),
-			normalMatrix(5000, 2, 1), nil)),
-		"y is nil":                errorOf(net.Loss(x, nil, nil)),
+		"the row has length 0":    ErrorOf(net.Derivatives(nil)),
+		"are not finite; scale":   ErrorOf(net.Derivatives([]float64{0, 1e308, 0})),
+		"the loss is not finite": ErrorOf(net.Loss(withEntry(x, 0, 0, 1e300),
+			NormalMatrix(5000, 2, 1), nil)),
+		"y is nil":                ErrorOf(net.Loss(x, nil, nil)),
 		"2 parameters were given": net.SetParams(dst),
 		"parameter 7 is NaN":      net.SetParams(append(make([]float64, 7), math.NaN())),
 	})
 }
 
 func TestEmptyNetworksAndTrainersAreRefused(t *testing.T) {
-	x := normalMatrix(2, 2, 1)
+	x := NormalMatrix(2, 2, 1)
 	for _, net := range []*Network{nil, {}} {
 		for _, err := range []error{
-			errorOf(net.Predict(x)), net.PredictRow(nil, nil), errorOf(net.Derivatives(nil)), net.SetParams(nil),
-			errorOf(net.Loss(x, x, nil)), errorOf(net.Train(t.Context(), x, x, Training{})),
+			ErrorOf(net.Predict(x)), net.PredictRow(nil, nil), ErrorOf(net.Derivatives(nil)), net.SetParams(nil),
+			ErrorOf(net.Loss(x, x, nil)), ErrorOf(net.Train(t.Context(), x, x, Training{})),
 		} {
-			wantErrors(t, map[string]error{"make one with New": err})
+			WantErrors(t, map[string]error{"make one with New": err})
 		}
 		if net.Init(1); net.Clone() != nil || net.Params() != nil || net.Outputs() != 0 ||
 			net.String() != "no network" {
@@ -451,7 +452,7 @@ func TestEmptyNetworksAndTrainersAreRefused(t *testing.T) {
 		}
 	}
 	for _, trainer := range []*Trainer{nil, {}} {
-		wantErrors(t, map[string]error{"make one with NewTrainer": errorOf(trainer.Train(t.Context(), x, x))})
+		WantErrors(t, map[string]error{"make one with NewTrainer": ErrorOf(trainer.Train(t.Context(), x, x))})
 		if trainer.Network() != nil || trainer.Epochs() != 0 {
 			t.Error("an empty Trainer has a network")
 		}
@@ -459,7 +460,7 @@ func TestEmptyNetworksAndTrainersAreRefused(t *testing.T) {
 }
 
 func TestBadTrainingIsRefusedBeforeAnyStep(t *testing.T) {
-	x, y, nan := normalMatrix(4, 3, 1), cyclingClasses(4, 2), math.NaN()
+	x, y, nan := NormalMatrix(4, 3, 1), CyclingClasses(4, 2), math.NaN()
 	linear, classifier := Dense{Units: 2}, Dense{Units: 2, Activation: Softmax{}}
 	run := func(ctx context.Context, x, y mat.Matrix, training Training, layers ...Layer) error {
 		net := newNet(t, 3, layers...)
@@ -475,13 +476,13 @@ func TestBadTrainingIsRefusedBeforeAnyStep(t *testing.T) {
 	with := func(training Training) error { return on(training, classifier) }
 	using := func(o Optimizer) error { return with(Training{Optimizer: o}) }
 	lm, bayesian := LevenbergMarquardt{}, LevenbergMarquardt{Bayesian: true}
-	wantErrors(t, map[string]error{
+	WantErrors(t, map[string]error{
 		"the context is nil":      run(nil, x, y, Training{}, linear),
 		"x is nil":                rows(nil, y),
 		"y is empty":              rows(x, &mat.Dense{}),
 		"pass x.T()":              rows(x.T(), y),
 		"pass y.T()":              rows(x, y.T()),
-		"x is 4×3 but y is 5×2":   rows(x, cyclingClasses(5, 2)),
+		"x is 4×3 but y is 5×2":   rows(x, CyclingClasses(5, 2)),
 		"x has NaN at row 2, col": rows(withEntry(x, 2, 1, nan), y),
 		"y has +Inf at row 3, co": rows(x, withEntry(y, 3, 0, math.Inf(1))),
 		"row 1, column 0 is -1":   rows(x, withEntry(y, 1, 0, -1)),
@@ -505,7 +506,7 @@ func TestBadTrainingIsRefusedBeforeAnyStep(t *testing.T) {
 		"3 ClassWeights for 2 classes": with(Training{ClassWeights: []float64{1, 1, 1}}),
 		"ClassWeights is NaN":          with(Training{ClassWeights: []float64{1, nan}}),
 		"choose one":                   with(Training{ClassWeights: []float64{1, 1}, Balanced: true}),
-		"need targets from 0 to 1":     run(t.Context(), x, normalMatrix(4, 2, 1), Training{Balanced: true}, linear),
+		"need targets from 0 to 1":     run(t.Context(), x, NormalMatrix(4, 2, 1), Training{Balanced: true}, linear),
 		"Patience is -1":               with(Training{Validation: Validation{X: x, Y: y, Patience: -1}}),
 		"settings but no rows":         with(Training{Validation: Validation{Patience: 3}}),
 		"validation y is nil":          with(Training{Validation: Validation{X: x}}),
@@ -544,6 +545,6 @@ func TestBadTrainingIsRefusedBeforeAnyStep(t *testing.T) {
 	})
 	for _, s := range []Schedule{StepSchedule(0, 0.5), StepSchedule(1, -1), CosineSchedule(0),
 		CyclicSchedule(0, 0), CyclicSchedule(1, 2)} {
-		wantErrors(t, map[string]error{"the Schedule's factor is NaN": with(Training{Schedule: s})})
+		WantErrors(t, map[string]error{"the Schedule's factor is NaN": with(Training{Schedule: s})})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop"
+	. "github.com/backprop/backprop/internal/testutil"
 )
 
 // noisyWave returns rows of two inputs and a noisy function of them.
@@ -84,7 +85,7 @@ func (c resumeCase) settings(epochs int) backprop.Training {
 
 func (c resumeCase) start(t *testing.T, settings backprop.Training) *backprop.Trainer {
 	t.Helper()
-	trainer, err := backprop.NewTrainer(networkToSave(t, 2, c.layers...), settings)
+	trainer, err := backprop.NewTrainer(newNet(t, 2, c.layers...), settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -148,7 +149,7 @@ func TestCheckpointResumesInANewProcess(t *testing.T) {
 			t.Fatalf("%s ended early, which shows nothing: %v", name, result)
 		}
 		path := filepath.Join(dir, name)
-		if !bytes.Equal(contentsOf(t, path), savedBytes(t, whole)) {
+		if !bytes.Equal(contentsOf(t, path), SavedBytes(t, whole)) {
 			t.Errorf("%s: 50 epochs and 50 more leave another checkpoint than 100", name)
 		}
 		if got, want := string(contentsOf(t, path+".history")), fmt.Sprint(result.History[50:]); got != want {
@@ -162,10 +163,10 @@ func TestCheckpointFromProgress(t *testing.T) {
 		var whole *backprop.Trainer
 		checkpoints := map[int][]byte{}
 		settings := c.settings(30)
-		settings.Progress = func(e backprop.Epoch) { checkpoints[e.Number] = savedBytes(t, whole) }
+		settings.Progress = func(e backprop.Epoch) { checkpoints[e.Number] = SavedBytes(t, whole) }
 		whole = c.start(t, settings)
 		want := trainOnWave(t, whole)
-		if !bytes.Equal(checkpoints[30], savedBytes(t, whole)) {
+		if !bytes.Equal(checkpoints[30], SavedBytes(t, whole)) {
 			t.Errorf("%s: the checkpoint from the last Progress differs from the one after Train", name)
 		}
 		if name == "lm-validation" && want.BestEpoch >= 22 {
@@ -176,11 +177,11 @@ func TestCheckpointFromProgress(t *testing.T) {
 			if err != nil || resumed.Epochs() != done {
 				t.Fatalf("%s: loaded %d epochs of %d: %v", name, resumed.Epochs(), done, err)
 			}
-			if !bytes.Equal(savedBytes(t, resumed), checkpoints[done]) {
+			if !bytes.Equal(SavedBytes(t, resumed), checkpoints[done]) {
 				t.Errorf("%s: loading and saving changes the checkpoint of epoch %d", name, done)
 			}
 			got := trainOnWave(t, resumed)
-			if !bytes.Equal(savedBytes(t, resumed), checkpoints[30]) ||
+			if !bytes.Equal(SavedBytes(t, resumed), checkpoints[30]) ||
 				!reflect.DeepEqual(got.History, want.History[done:]) ||
 				got.BestEpoch != want.BestEpoch || got.Loss != want.Loss ||
 				got.ValidationLoss != want.ValidationLoss {
@@ -196,7 +197,7 @@ func TestCheckpointWithoutBestWeights(t *testing.T) {
 	trainer := c.start(t, c.settings(5))
 	for seed := range uint64(2) {
 		trainer.Network().Init(seed)
-		resumed, err := backprop.LoadTrainer(bytes.NewReader(savedBytes(t, trainer)), c.settings(5))
+		resumed, err := backprop.LoadTrainer(bytes.NewReader(SavedBytes(t, trainer)), c.settings(5))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -214,7 +215,7 @@ func TestCheckpointKeepsBayesianDecay(t *testing.T) {
 	if result := trainOnWave(t, trainer); result.Stop != backprop.StopGradient {
 		t.Fatal(result)
 	}
-	resumed, err := backprop.LoadTrainer(bytes.NewReader(savedBytes(t, trainer)), c.settings(1000))
+	resumed, err := backprop.LoadTrainer(bytes.NewReader(SavedBytes(t, trainer)), c.settings(1000))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -227,24 +228,24 @@ func TestCheckpointRefusals(t *testing.T) {
 	c := resumeCases()["validation"]
 	trainer := c.start(t, c.settings(2))
 	trainOnWave(t, trainer)
-	file := savedBytes(t, trainer)
+	file := SavedBytes(t, trainer)
 	load := func(file []byte, settings backprop.Training) error {
 		_, err := backprop.LoadTrainer(bytes.NewReader(file), settings)
 		return err
 	}
-	wantSaveError(t, load(file, backprop.Training{Optimizer: backprop.SGD{}}), `"backprop.Adam", but Training has "backprop.SGD"`)
-	wantSaveError(t, load(file, backprop.Training{Epochs: -1}), "Epochs is -1")
-	wantSaveError(t, load(savedBytes(t, trainer.Network()), c.training), "use LoadNetwork")
-	wantSaveError(t, loadFailure(file), "use LoadTrainer")
-	wantSaveError(t, load(reworded(t, file, `"Epochs":2`, `"Epochs":-2`), c.training), "impossible")
-	wantSaveError(t, load(reworded(t, file, `"Inputs":2`, `"Inputs":3`), c.training), "layers need")
-	wantSaveError(t, load(reworded(t, file, `,"State":{"block":6}`, ``), c.training), "latest weights")
-	wantSaveError(t, new(backprop.Trainer).Save(new(bytes.Buffer)), "nil or empty")
-	wantSaveError(t, backprop.SaveFile(filepath.Join(t.TempDir(), "x"), (*backprop.Trainer)(nil)), "nil or empty")
+	WantError(t, load(file, backprop.Training{Optimizer: backprop.SGD{}}), `"backprop.Adam", but Training has "backprop.SGD"`)
+	WantError(t, load(file, backprop.Training{Epochs: -1}), "Epochs is -1")
+	WantError(t, load(SavedBytes(t, trainer.Network()), c.training), "use LoadNetwork")
+	WantError(t, loadFailure(file), "use LoadTrainer")
+	WantError(t, load(reworded(t, file, `"Epochs":2`, `"Epochs":-2`), c.training), "impossible")
+	WantError(t, load(reworded(t, file, `"Inputs":2`, `"Inputs":3`), c.training), "layers need")
+	WantError(t, load(reworded(t, file, `,"State":{"block":6}`, ``), c.training), "latest weights")
+	WantError(t, new(backprop.Trainer).Save(new(bytes.Buffer)), "nil or empty")
+	WantError(t, backprop.SaveFile(filepath.Join(t.TempDir(), "x"), (*backprop.Trainer)(nil)), "nil or empty")
 
-	sized := savedBytes(t, c.start(t, backprop.Training{Optimizer: &jitter{Size: 2}}))
+	sized := SavedBytes(t, c.start(t, backprop.Training{Optimizer: &jitter{Size: 2}}))
 	for _, size := range []int{1, 3} {
-		wantSaveError(t, load(sized, backprop.Training{Optimizer: &jitter{Size: size}}), "another size")
+		WantError(t, load(sized, backprop.Training{Optimizer: &jitter{Size: size}}), "another size")
 	}
 }
 
@@ -252,7 +253,7 @@ func TestLoadedNetworkGoesOnLearning(t *testing.T) {
 	c := resumeCases()["dropout"]
 	trainer := c.start(t, c.settings(3))
 	before := trainOnWave(t, trainer)
-	loaded, err := backprop.LoadNetwork(bytes.NewReader(savedBytes(t, trainer.Network())))
+	loaded, err := backprop.LoadNetwork(bytes.NewReader(SavedBytes(t, trainer.Network())))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -262,7 +263,7 @@ func TestLoadedNetworkGoesOnLearning(t *testing.T) {
 			t.Errorf("from %v to %v: %v", before, after, err)
 		}
 	}
-	if !bytes.Equal(savedBytes(t, loaded), savedBytes(t, trainer.Network())) {
+	if !bytes.Equal(SavedBytes(t, loaded), SavedBytes(t, trainer.Network())) {
 		t.Error("the loaded network learnt otherwise than the original")
 	}
 }
