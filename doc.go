@@ -11,8 +11,9 @@
 // says, and [Network.Predict] uses them. Four interfaces make up the rest, and
 // types from other packages go wherever the built-in ones do:
 //
-//   - [Layer]: [Dense], [Dropout], [BatchNorm]
-//   - [Activation]: [Sigmoid], [Tanh], [ReLU], [LeakyReLU], [SELU], [SiLU], [Softmax], [LogSoftmax], [Sign]
+//   - [Layer]: [Dense], [RadialBasis], [Embedding], [Dropout], [BatchNorm], [LayerNorm]
+//   - [Activation]: [Sigmoid], [Tanh], [ReLU], [LeakyReLU], [ELU], [SELU], [SiLU], [GELU],
+//     [Softplus], [Softmax], [LogSoftmax], [Sign]
 //   - [Loss]: [MSE], [MAE], [Huber], [CrossEntropy], [NegativeLogLikelihood]
 //   - [Optimizer]: [SGD], [Momentum], [Adam], [LevenbergMarquardt], [LBFGS], [Rprop], [Genetic], [Annealing]
 //
