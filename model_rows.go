@@ -62,7 +62,10 @@ func (f *fitting) chooseRows() (err error) {
 			f.note("Skipped: %s of weight 0", report.Count(labelled-len(rows), "row"))
 		}
 	}
-	if !f.task.classify && f.setAsideFalseTargets(rows) {
+	if err := f.setAsideFalseTargets(rows); err != nil {
+		return err
+	}
+	if f.model.Sentinels != nil {
 		rows = labelledRows(f.answers, rows, f.PerTarget)
 	}
 	if len(rows) < minFitRows {
@@ -157,6 +160,9 @@ func (f *fitting) tableRow(i int) int {
 
 // findGroups reads the Groups column, or looks for one.
 func (f *fitting) findGroups() error {
+	if f.groupColumn == "" && f.orderColumn != "" { // later rows are of the same customers, as far as we know
+		return nil
+	}
 	if f.groupColumn == "" {
 		source, groups := f.draft.FindGroups()
 		if source < 0 {

@@ -56,48 +56,46 @@ func (m *tableModel) readTargets(t *Table) (targets features.Columns, err error)
 		} else if err != nil {
 			return nil, err
 		}
-		if sentinels := m.Sentinels[name]; sentinels != nil {
-			numbers = withoutValues(numbers, sentinels)
-		}
-		targets = append(targets, features.ValuesOf(numbers))
+		targets = append(targets, features.ValuesOf(features.WithoutValues(numbers, m.Sentinels[name])))
 	}
 	return targets, nil
 }
 
-// withoutValues returns a copy of numbers in which some values are missing.
-func withoutValues(numbers, values []float64) []float64 {
-	numbers = slices.Clone(numbers)
-	for i, v := range numbers {
-		if slices.Contains(values, v) {
-			numbers[i] = math.NaN()
-		}
+// setAsideFalseTargets makes values such as -999 missing in a regressor's targets, or asks
+// about them. The caller's Bounds settle it: values within them are real, and others are not.
+func (f *fitting) setAsideFalseTargets(rows []int) error {
+	if f.task.classify {
+		return nil
 	}
-	return numbers
-}
-
-// setAsideFalseTargets makes values such as -999 missing, unless the caller's
-// Bounds say that they are possible. It reports whether the rows had any.
-func (f *fitting) setAsideFalseTargets(rows []int) (found bool) {
 	for j, name := range f.targets {
-		b, bounded := f.bounds[name]
-		values := slices.DeleteFunc(features.FalseTargets(f.answers[j].Pick(rows)), func(v float64) bool {
-			return bounded && b[0] <= v && v <= b[1]
-		})
-		for _, v := range values {
+		where := func(v float64) string {
 			at := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return f.answers[j].At(row) != v })
-			f.note("Set aside: %.60q is %v in %s, from row %d (counting from 0). That is far from all its "+
-				"other values; if it is real, give Bounds that include it", name, v, report.Count(len(at), "row"), at[0])
+			return fmt.Sprintf("%.60q is %v in %s, from row %d (counting from 0)", name, v, report.Count(len(at), "row"), at[0])
 		}
-		if len(values) > 0 {
-			if !found {
-				f.model.Sentinels = map[string][]float64{}
+		values, doubtful := features.FalseTargets(f.answers[j].Pick(rows))
+		if b, bounded := f.bounds[name]; bounded {
+			within := func(v float64) bool { return b[0] <= v && v <= b[1] }
+			if check.IsFinite(b[1] - b[0]) { // an open end vouches for no value that is surely false
+				values = slices.DeleteFunc(values, within)
 			}
-			f.model.Sentinels[name] = values
-			f.answers[j] = features.ValuesOf(withoutValues(f.answers[j].Floats(), values))
-			found = true
+			values = append(values, slices.DeleteFunc(doubtful, within)...)
+		} else if doubtful != nil {
+			return fmt.Errorf("backprop: column %s, apart from all its other values, and that may mean no reading; "+
+				"give FitOptions.Bounds that include the value if it is real, or that do not to set it aside", where(doubtful[0]))
 		}
+		if len(values) == 0 {
+			continue
+		}
+		for _, v := range values {
+			f.note("Set aside: %s. That is far from all its other values; if it is real, give finite Bounds that include it", where(v))
+		}
+		if f.model.Sentinels == nil {
+			f.model.Sentinels = map[string][]float64{}
+		}
+		f.model.Sentinels[name] = values
+		f.answers[j] = features.ValuesOf(features.WithoutValues(f.answers[j].Floats(), values))
 	}
-	return found
+	return nil
 }
 
 func (f *fitting) encodeTargets() error {
@@ -162,6 +160,10 @@ func (f *fitting) learnTargetScale(j int) error {
 	if !bounded {
 		b = [2]float64{math.Inf(-1), math.Inf(1)}
 	}
+	if outside := floats.Count(func(v float64) bool { return v < b[0] || v > b[1] }, numbers); 2*outside > len(numbers) {
+		return fmt.Errorf("backprop: the Bounds of %q are %v and %v, but %d of its %d values lie outside them; "+
+			"it ranges from %v to %v, so check their units", name, b[0], b[1], outside, len(numbers), lo, hi)
+	}
 	m.Low, m.High = append(m.Low, b[0]), append(m.High, b[1])
 	zero := math.NaN()
 	if lo >= 0 && scale > 0 && !(bounded && b[0] < 0 && check.IsFinite(b[0])) {
@@ -202,12 +204,17 @@ func (m *tableModel) checkKnownClasses(t *Table, targets features.Columns) error
 }
 
 // staysAboveZero reports whether a target that was never negative cannot be: like a price or
-// a count, it leans against 0. One that follows a straight line closely may go on below it.
-func staysAboveZero(y []float64, zero, lineError, modelError float64) bool {
-	const skewed, closely = 0.3, 0.2
+// a count, it leans against 0. One that follows a straight line closely, with even errors, may go on below it.
+func staysAboveZero(y []float64, zero, lineError float64, record heldOutRecord) bool {
+	const skewed, verySkewed, closely = 0.3, 1, 0.45
+	if math.IsNaN(zero) {
+		return false
+	}
 	zeros := floats.Count(func(v float64) bool { return v-zero < 1e-6 }, y)
-	straight := lineError < min(closely, 1.1*modelError+1e-3)
-	return !math.IsNaN(zero) && (zeros > max(1, len(y)/100) || stat.Skew(y, nil) > skewed && !straight)
+	skew := stat.Skew(y, nil)
+	leans := skew > verySkewed || skew > skewed && floats.Min(y)-zero < 1
+	straight := lineError < min(closely, 1.1*record.RMSE+1e-3) && len(record.Intervals.Spread) == 0
+	return zeros > max(1, len(y)/100) || leans && !straight
 }
 
 // forTarget returns the task of learning one of the targets, from the rows that have it.

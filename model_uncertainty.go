@@ -183,7 +183,7 @@ func (f *fitting) recordHeldOut(task recipeTask, result recipeResult) (err error
 		j := first + k
 		lineError := cmp.Or(f.encoded.LineErrors[j], math.Inf(1))
 		sample := mat.Col(nil, k, task.y.Pick(rowset.Sample(task.rows(), rowset.MostHeldOut)))
-		if staysAboveZero(sample, task.zero[k], lineError, record.RMSE) {
+		if staysAboveZero(sample, task.zero[k], lineError, record) {
 			m.Low[j] = max(m.Low[j], min(0, m.High[j]))
 		}
 	}

@@ -75,7 +75,7 @@ func useOf(columns []ColumnUse, name string) ColumnUse {
 func TestRowCountersAreLeftOut(t *testing.T) {
 	noise := NumbersOf(NormalMatrix(120, 1, 1))
 	slices.Sort(noise)
-	for _, name := range []string{"No", "Nr", "sno", "序号", "sıra", "rad"} {
+	for _, name := range []string{"No", "Nr", "sno", "序号", "sıra", "rad", "X"} {
 		table := madeUp(name+",a,y,class", 120, 1, func(i int, r *rand.Rand) []any {
 			return []any{i + 1, r.Float64(), noise[i], i / 60}
 		})
@@ -101,7 +101,7 @@ func TestColumnsThatOnlyLookLikeCountersAreKept(t *testing.T) {
 		slope, noise float64
 	}{
 		{"Baujahr", 1950, 0, 1}, {"ano", 1950, 0, 1}, {"week", 1, 0, 1}, {"t", 0, 0, 1},
-		{"load", 0, 2, 0}, {"depth", 1, 0.1, 1}, {"celsius", 20, 0.1, 1},
+		{"a1", 0, 2, 0}, {"a2", 1, 0.1, 1}, {"celsius", 20, 0.1, 1}, {"depth (m)", 1, 0, 1}, {"a3", 1, 2, 0.5},
 	} {
 		table := madeUp(c.name+",a,y", 60, 1, func(i int, r *rand.Rand) []any {
 			return []any{c.first + i, r.Float64(), c.slope*float64(i) + c.noise*r.NormFloat64()}
@@ -109,6 +109,10 @@ func TestColumnsThatOnlyLookLikeCountersAreKept(t *testing.T) {
 		if reg := fitY(t, table, linearFit()); len(reg.Inputs()) != 2 {
 			t.Errorf("%v", reg)
 		}
+	}
+	gas := madeUp("NO,a,y", 20, 1, func(i int, r *rand.Rand) []any { return []any{i * 377 % 900, r.Float64(), r.Float64()} })
+	if reg := fitY(t, gas, linearFit()); len(reg.Inputs()) != 2 {
+		t.Errorf("%v", reg)
 	}
 	only := madeUp("No,y", 40, 1, func(i int, r *rand.Rand) []any { return []any{i + 1, r.Float64()} })
 	if got := fitY(t, only, linearFit()).Inputs(); len(got) != 1 {
@@ -172,9 +176,35 @@ func TestFalseTargetsAreSetAside(t *testing.T) {
 		wantSummary(t, reg, fmt.Sprintf(`"y" is %v in %d row`, c.value, c.rows), "from row 7")
 
 		options := linearFit()
+		options.Bounds = map[string][2]float64{"y": {-1e5, math.Inf(1)}}
+		wantSummary(t, fitY(t, draw(c.value), options), "Set aside")
 		options.Bounds = map[string][2]float64{"y": {-1e5, 1e5}}
 		wantSummary(t, fitY(t, draw(c.value), options), "fitted on 200 rows")
 	}
+}
+
+func TestDoubtfulTargetsAreAskedAbout(t *testing.T) {
+	for _, c := range []struct{ value, hi float64 }{{-200, 400}, {999.9, 360}, {5555, 3}} {
+		table := madeUp("x,y", 100, 1, func(i int, r *rand.Rand) []any {
+			if i%20 == 4 {
+				return []any{r.Float64(), c.value}
+			}
+			return []any{r.Float64(), c.hi * r.Float64()}
+		})
+		options := linearFit()
+		err := ErrorOf(FitRegressor(t.Context(), table, []string{"y"}, options))
+		WantError(t, err, fmt.Sprintf(`"y" is %v in 5 rows, from row 4`, c.value), "FitOptions.Bounds")
+		options.Bounds = map[string][2]float64{"y": {0, c.hi}}
+		wantSummary(t, fitY(t, table, options), "fitted on 95 rows")
+		options.Bounds = map[string][2]float64{"y": {-200, 6000}}
+		wantSummary(t, fitY(t, table, options), "fitted on 100 rows")
+	}
+}
+
+func TestAnInputCalledNA(t *testing.T) {
+	levels := []string{"NA", "EU", "other", ""}
+	table := madeUp("region,x,y", 80, 1, func(i int, r *rand.Rand) []any { return []any{levels[i%4], r.Float64(), i % 4} })
+	WantNear(t, "predictions", predictY(fitY(t, table, linearFit()), table)[:4], []float64{0, 1, 2, 3}, 1e-3)
 }
 
 func TestTrueTailsAreKept(t *testing.T) {
@@ -298,6 +328,7 @@ func TestGroupsOrderAndBoundsRefusals(t *testing.T) {
 		"both Validation and Order":     with(FitOptions{Order: "x", Validation: table}),
 		"is not a target":               with(bounds("x", 0, 1)),
 		"are 1 and 0":                   with(bounds("y", 1, 0)),
+		"check their units":             with(bounds("y", 0, 1)),
 		"are NaN and 1":                 with(bounds("y", math.NaN(), 1)),
 		"Bounds cannot apply":           ErrorOf(FitClassifier(t.Context(), table, "s", bounds("s", 0, 1))),
 	})

@@ -105,6 +105,7 @@ func TestGroupsAreHeldOutTogether(t *testing.T) {
 		{"key", number, FitOptions{Groups: "KEY"}},
 		{"konto", text, FitOptions{}},
 		{"patient_id", number, FitOptions{}},
+		{"kdnr", number, FitOptions{}},
 	} {
 		clf := Must(FitClassifier(t.Context(), customers(c.name, c.label, 120, 1), "y", c.options))
 		test := customers(c.name, c.label, 400, 2)
@@ -129,6 +130,33 @@ func TestPostcodesAndShopsStayInputs(t *testing.T) {
 			t.Errorf("%v", reg)
 		}
 	}
+}
+
+func TestInputsThatOnlyLookLikeGroupsAreKept(t *testing.T) {
+	for name, row := range map[string]func(k float64, r *rand.Rand) []any{
+		"patient_weight": func(k float64, r *rand.Rand) []any { return []any{k, r.Float64(), r.Float64(), r.Float64(), k} },
+		"employee_role": func(k float64, r *rand.Rand) []any {
+			return []any{fmt.Sprint("r", k), r.Float64(), r.Float64(), r.Float64(), math.Sin(k)}
+		},
+		"alloy": func(k float64, r *rand.Rand) []any { // its properties are fixed, but the load varies
+			return []any{fmt.Sprint("m", k), math.Cos(k), math.Cos(2 * k), r.Float64(), math.Sin(k)}
+		},
+		"setting": func(k float64, r *rand.Rand) []any { // all else follows it
+			return []any{k, k + r.Float64(), k*k + r.Float64(), r.Float64() - k, k}
+		},
+	} {
+		table := madeUp(name+",a,b,c,y", 200, 1, func(i int, r *rand.Rand) []any { return row(float64(i%20), r) })
+		if reg := fitY(t, table, linearFit()); useOf(reg.Columns(), name).Role != RoleInput {
+			t.Errorf("%v", reg)
+		}
+	}
+}
+
+func TestManyCopiesOfOneMeasuredInput(t *testing.T) {
+	once := madeUp("x,y", 25, 1, func(_ int, r *rand.Rand) []any { return []any{r.Float64(), r.NormFloat64()} })
+	wantSummary(t, fitY(t, once.Rows(slices.Repeat(rowset.All(25), 8)), linearFit()), "Merged: 175 rows")
+	oversampled := slices.Concat(slices.Repeat(rowset.All(25), 2), slices.Repeat([]int{0, 1, 2}, 14))
+	wantSummary(t, fitY(t, once.Rows(oversampled), linearFit()), "Merged: 67 rows")
 }
 
 // drifting draws rows whose level wanders with the step, so that neighbours in time predict each other.

@@ -160,6 +160,16 @@ func TestIntervalsWidenForANewCategory(t *testing.T) {
 	wantBetween(t, "width for a new one", hi[1]-lo[1], 2, 8)
 }
 
+func TestIntervalsWidenForAGapThatTrainingNeverHad(t *testing.T) {
+	reg := fitY(t, madeUp("a,b,y", 200, 1, func(_ int, r *rand.Rand) []any {
+		a, b := r.NormFloat64(), r.NormFloat64()
+		return []any{a, b, 3*a + b + 0.1*r.NormFloat64()}
+	}), linearFit())
+	lo, hi := intervalsOn(reg, csvOf("a,b\n,0\n0,0\n"), 0.9)
+	wantBetween(t, "half-width without a", (hi[0]-lo[0])/2, 1.645*3, 12)
+	wantBetween(t, "half-width with it", (hi[1]-lo[1])/2, 0.13, 0.2)
+}
+
 func TestScorerGivesIntervalsAndOutside(t *testing.T) {
 	type row struct {
 		X    float64
@@ -197,6 +207,11 @@ func TestStraightWhereTheDataIsStraight(t *testing.T) {
 		}), FitOptions{})
 		got := predictY(reg, csvOf("x,z\n20,0\n-5,0\n5,1e9\n"))
 		WantNear(t, fmt.Sprint(c), got, []float64{41, -9, 11}, c.tolerance)
+		// A lost decimal point looks like a far point on the line, so the interval allows for both.
+		slip := csvOf("x,z\n5123,0\n")
+		lo, _ := intervalsOn(reg, slip, 0.9)
+		wantBetween(t, "the answer for a slip", predictY(reg, slip)[0], 21, 300)
+		wantBetween(t, "its lower bound", lo[0], math.Inf(-1), 11)
 	}
 }
 

@@ -105,6 +105,20 @@ func TestParticularDaysAndHolidays(t *testing.T) {
 	WantNear(t, "next Christmas", got, []float64{0, -10}, 1)
 }
 
+func TestADateForUnknownIsMissing(t *testing.T) {
+	draw := func(unknown string) *Table {
+		return madeUp("closed,y", 100, 1, func(i int, _ *rand.Rand) []any {
+			if i%5 == 0 {
+				return []any{unknown, -50}
+			}
+			return []any{newYear.AddDate(0, 0, i).Format(time.DateOnly), i}
+		})
+	}
+	for _, unknown := range []string{"9999-12-31", "1900-01-01", "1970-01-01"} {
+		wantBetween(t, unknown, rmseOn(fitY(t, draw(unknown), linearFit()), draw(unknown)), 0, 0.01)
+	}
+}
+
 func TestUselessDatesAddOnlyATrend(t *testing.T) {
 	withMore := 0
 	for seed := range uint64(20) {

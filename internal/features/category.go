@@ -23,14 +23,20 @@ type Category struct {
 
 type savedCategory struct {
 	Facts
-	Codes           []int // of each level
-	Missing, Unseen int   // the codes of a missing value and of any other value, or noCode
-	Count           int   // of the codes
-	Numeric         bool  // the column held numbers, so exports take numbers
+	Codes           []int    // of each level
+	Missing, Unseen int      // the codes of a missing value and of any other value, or noCode
+	Count           int      // of the codes
+	GapWords        []string // levels such as NA, which a file would otherwise have as missing
+	Numeric         bool     // the column held numbers, so exports take numbers
 }
 
 // Read implements [Input].
-func (c *Category) Read(source *series.Column) (Values, error) { return Lookup(source, c.index), nil }
+func (c *Category) Read(source *series.Column) (Values, error) {
+	if c.GapWords != nil {
+		source = source.WithWords(c.GapWords)
+	}
+	return Lookup(source, c.index), nil
+}
 
 // Lookup returns the level of each row of a column.
 func Lookup(source *series.Column, index series.LevelIndex) Values {

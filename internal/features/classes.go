@@ -21,14 +21,15 @@ func ClassesLikeGaps(c *series.Column, asked bool) (classes []string, err error)
 	}
 	labels, levels, _ := Labels(c.WithWords(words)) // text has no error
 	counts, present := countLevels(labels, len(levels))
+	all := func(pattern *regexp.Regexp) bool {
+		return !slices.ContainsFunc(levels, func(level string) bool { return !pattern.MatchString(level) })
+	}
 	for level, word := range levels {
 		switch {
 		case !slices.Contains(words, word) || !possibleClass.MatchString(word):
-		case present < c.Len(): // gaps are left empty here
+		case present < c.Len(), all(twoLetters): // gaps are left empty here; or EU, NA, SA
 			classes = append(classes, word)
-		case !slices.ContainsFunc(levels, func(s string) bool { return !abbreviation.MatchString(s) }): // EU, NA, SA
-			classes = append(classes, word)
-		case float64(counts[level]) >= rare*float64(present):
+		case float64(counts[level]) >= rare*float64(present), all(capitals) && !all(answers):
 			return nil, fmt.Errorf("backprop: column %q has %q in %d of its %d rows, which may be a class or mean "+
 				"no value; if it is a class, name the column in FitOptions.Categories, and otherwise add the word "+
 				"to CSVOptions.Missing", c.Name, word, counts[level], c.Len())
@@ -39,5 +40,7 @@ func ClassesLikeGaps(c *series.Column, asked bool) (classes []string, err error)
 
 var (
 	possibleClass = regexp.MustCompile(`(?i)^(n/?a|none|null|nil)$`)
-	abbreviation  = regexp.MustCompile(`^[A-Z]{2}$`)
+	twoLetters    = regexp.MustCompile(`^[A-Z]{2}$`)
+	capitals      = regexp.MustCompile(`^[A-Z]+$`)
+	answers       = regexp.MustCompile(`^(NA|YES|NO|TRUE|FALSE|[A-Z])$`)
 )

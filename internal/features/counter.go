@@ -3,7 +3,6 @@ package features
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
@@ -13,16 +12,6 @@ import (
 
 // This file finds the columns that just count the rows. In a sorted table such
 // a column gives the answer away, and on new rows it means nothing.
-
-var (
-	identifierName = regexp.MustCompile(`(?i:^((.*[ _.-])?id|index|row|rownames|unnamed: 0)$)|[a-z]I[dD]$`)
-	counterName    = regexp.MustCompile(`(?i)^(#|№|n[oº°r]|num|number|s[ ._]*(l|r)?[ ._]*no|serial([ ._]*no)?|` +
-		`(row|record|case|sample|run|line|lfd)[ ._]*(no|nr|num|number)|obs|序号|序號|编号|編號|番号|번호)\.?$`)
-	// Values alone cannot tell a counter from a step in time, or from a setting that was raised in steps.
-	stepName = regexp.MustCompile(`(?i)^[tx]\d?$|time|step|year|month|week|day|hour|minute|second|period|cycle|` +
-		`epoch|quarter|(^|[ _.-])age|dose|zeit|jahr|monat|woche|^tag|année|mois|jour|temps|año|^mes$|día|tiempo|` +
-		`год|день|время|[年月周日天时時秒期步]`)
-)
 
 // leaveOutCounters leaves out the row counters, unless that would leave no input.
 func (d *Draft) leaveOutCounters() {
@@ -39,16 +28,18 @@ func (s *surveyed) countsRows(y Targets) bool {
 	if !distinctWholeNumbers(s.sample) || !distinctWholeNumbers(s.values.Floats()) {
 		return false
 	}
-	if s.Unnamed || identifierName.MatchString(facts.Name) || counterName.MatchString(facts.Name) {
+	if s.Unnamed || identifierName.MatchString(facts.Name) {
 		return true
 	}
-	const fewestRows, firstYear, lastYear = 16, 1700, 2200
+	const fewestRows = 16
 	rows := s.values.Len()
-	years := facts.Min >= firstYear && facts.Max <= lastYear
 	// Some of the rows may have been set aside for testing.
 	dense := facts.Max-facts.Min < 2.5*float64(rows)
 	fromTheStart := facts.Min >= 0 && facts.Min <= 8
-	if rows < fewestRows || years || !dense || stepName.MatchString(facts.Name) {
+	if counterName.MatchString(facts.Name) { // NO may be a gas
+		return facts.Max-facts.Min < 10*float64(rows) || slices.IsSorted(s.values.Floats())
+	}
+	if rows < fewestRows || holdsYears(facts) || !dense || stepName.MatchString(facts.Name) {
 		return false
 	}
 	if !fromTheStart && !slices.IsSorted(s.values.Floats()) {
@@ -57,8 +48,10 @@ func (s *surveyed) countsRows(y Targets) bool {
 	return y.Classes || !s.leadsTarget(y)
 }
 
+func holdsYears(facts *Facts) bool { return facts.Min >= 1700 && facts.Max <= 2200 }
+
 func distinctWholeNumbers(numbers []float64) bool {
-	if slices.ContainsFunc(numbers, func(v float64) bool { return v != math.Trunc(v) }) {
+	if !wholeNumbers(numbers) {
 		return false
 	}
 	sorted := slices.Clone(numbers)
@@ -112,5 +105,5 @@ func merelySorted(y, x []float64) bool {
 			irregular++
 		}
 	}
-	return 5*irregular > 2*len(steps)
+	return 2*irregular > len(steps)
 }

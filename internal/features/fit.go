@@ -77,6 +77,7 @@ func (d *Draft) Fit(ctx context.Context, o Options) (Fitted, error) {
 		switch input := s.input.(type) {
 		case *Number:
 			layout.Soft[first] = !o.OwnScaler && !straight[s]
+			f.Later[first] = yearName.MatchString(input.Name) && holdsYears(&input.Facts)
 		case *Time:
 			numbers, _ := input.size()
 			f.Later[first] = input.Layout.Date
@@ -141,6 +142,7 @@ func fitScalings(columns []*surveyed, o Options) error {
 }
 
 func fitSharedScaling(group []*surveyed, o Options) error {
+	const unknownReach = 6 // which widens an interval by about the input's whole effect
 	var values []float64
 	for _, s := range group {
 		if o.OwnScaler {
@@ -157,6 +159,10 @@ func fitSharedScaling(group []*surveyed, o Options) error {
 		n := s.input.(*Number)
 		n.Scaling.Center, n.Scaling.Scale = center, scale
 		_, n.Scaling.Fill, _ = stats.QuartilesInPlace(slices.Clone(s.sample))
+		n.Scaling.FarFill = n.Scaling.Fill
+		if !n.HadMissing { // held-out errors then say nothing of a gap, so it counts as far from the data
+			n.Scaling.FarFill = min(n.Max+unknownReach*scale, math.MaxFloat64)
+		}
 		largest := max(math.Abs(n.Min-center), math.Abs(n.Max-center)) / scale
 		if !stats.InvertibleScale(center, scale) || o.OwnScaler && !(largest <= rowset.Largest) {
 			return fmt.Errorf("backprop: %T gave column %q center %v and scale %v; both must be finite, "+

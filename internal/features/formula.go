@@ -22,7 +22,7 @@ func (e *Encoding) Formula() Formula {
 	f := Formula{Columns: d.columns}
 	var numbers *formula.Value
 	if len(d.numbers) > 0 {
-		numbers, f.Unlimited = scaledFormula(d.withoutSentinels(), d.scalings)
+		numbers, f.Unlimited = scaledFormula(withoutSentinelsFormula(formula.NewJoin(d.numbers...), d.sentinels), d.scalings)
 		numbers.Named("numbers")
 	}
 	if e.Projection != nil {
@@ -55,23 +55,22 @@ func (d *description) addNumber(v *formula.Value, s Scaling, sentinels []float64
 
 func (d *description) addCode(v *formula.Value) { d.codes = append(d.codes, v) }
 
-// withoutSentinels returns the numbers, with each sentinel replaced as a missing value is.
-func (d *description) withoutSentinels() *formula.Value {
-	v := formula.NewJoin(d.numbers...)
+// withoutSentinelsFormula returns v with NaN for each element that is one of its own sentinels.
+func withoutSentinelsFormula(v *formula.Value, sentinels [][]float64) *formula.Value {
 	most := 0
-	for _, sentinels := range d.sentinels {
-		most = max(most, len(sentinels))
+	for _, own := range sentinels {
+		most = max(most, len(own))
 	}
 	if most == 0 {
 		return v
 	}
 	var found *formula.Value // 1 where v is a sentinel
 	for k := range most {
-		kth := make([]float64, len(d.sentinels))
-		for j, sentinels := range d.sentinels {
+		kth := make([]float64, len(sentinels))
+		for j, own := range sentinels {
 			kth[j] = math.Inf(1)
-			if k < len(sentinels) {
-				kth[j] = sentinels[k]
+			if k < len(own) {
+				kth[j] = own[k]
 			}
 		}
 		equal := v.Combine(formula.Equal, kth)
@@ -80,6 +79,6 @@ func (d *description) withoutSentinels() *formula.Value {
 		}
 		found = equal
 	}
-	kept := v.With(formula.Mul, found.By(formula.Equal, 0))
-	return kept.With(formula.Add, found.Combine(formula.Mul, fills(d.scalings)))
+	kept := found.By(formula.Equal, 0)
+	return v.With(formula.Mul, kept.With(formula.Div, kept)) // 0/0 is NaN
 }

@@ -1,22 +1,17 @@
 package features
 
 import (
+	"cmp"
 	"math"
-	"regexp"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/rowset"
 )
 
 // This file finds the rows that must be held out together: if one of them were
 // trained on, the others would be no test.
-
-var (
-	personName = regexp.MustCompile(`(?i)customer|client|patient|subj|user|person|participant|member|student|` +
-		`employee|account|respondent|kunde|proband|客户|顾客|患者|病人|用户|受试|学号`)
-	placeName = regexp.MustCompile(`(?i)zip|post|plz|shop|store|branch|city|town|district|region|` +
-		`neighbo|邮编|店|城市|地区`)
-)
 
 // FindGroups finds an identifier that has a few, nearly equal rows for each of its values,
 // as a patient's number has. It returns its index among the sources, or -1, and each row's group.
@@ -35,32 +30,38 @@ func (d *Draft) FindGroups() (source int, ids []int32) {
 	return source, ids
 }
 
+// mostRowsEach is how many rows a group may have, unless it is named as a person.
+const mostRowsEach = 50
+
 // groupsOfAFew returns each row's group, if the column could identify many things of a few rows each.
 func (s *surveyed) groupsOfAFew() []int32 {
-	const fewestGroups, fewestRowsEach, mostRowsEach = 10, 1.1, 50
+	const fewestGroups, fewestRowsEach = 10, 1.1
 	name := s.Column.Name
 	if s.Named || placeName.MatchString(name) || s.leftOut != "" && s.leftOut != identifiers {
 		return nil
 	}
+	fewest := fewestGroups
+	if !personName.MatchString(name) {
+		fewest = max(fewest, s.values.Len()/mostRowsEach)
+	}
 	if s.counts == nil {
-		_, number := s.input.(*Number)
-		named := identifierName.MatchString(name) || personName.MatchString(name) && !measureName.MatchString(name)
-		if !number || !named || slices.ContainsFunc(s.sample, func(v float64) bool { return v != math.Trunc(v) }) {
+		n, number := s.input.(*Number)
+		if !number || n.Max-n.Min+1 < float64(fewest) || !wholeNumbers(s.sample) {
 			return nil
 		}
-	} else if len(s.counts)*mostRowsEach < s.values.Len() {
+	} else if len(s.counts) < fewest {
 		return nil
 	}
 	ids, count := NumberGroups(s.values)
-	each := float64(len(ids)) / float64(count)
-	if count < fewestGroups || each < fewestRowsEach || each > mostRowsEach {
+	if count < fewest || float64(len(ids)) < fewestRowsEach*float64(count) {
 		return nil
 	}
 	return ids
 }
 
-// measureName tells "customers" and "patient_age", which are measured, from "customer" and "patient_no".
-var measureName = regexp.MustCompile(`(?i)(s|age|count|length|days|years|score|rating|balance|income|数)$|^(n|num)[ _.]`)
+func wholeNumbers(numbers []float64) bool {
+	return !slices.ContainsFunc(numbers, func(v float64) bool { return v != math.Trunc(v) })
+}
 
 // NumberGroups numbers the distinct values from 0, in order of first appearance.
 // Each missing value is a group of its own.
@@ -82,43 +83,70 @@ func NumberGroups(values Values) (ids []int32, count int) {
 	return ids, count
 }
 
+// A resemblance is how alike some pairs of rows are, in the columns other than one.
+type resemblance struct {
+	inputs        []float64 // the likeness of each, ascending
+	mean, targets float64   // of those; and the greatest of the targets'
+}
+
+func (d *Draft) resemblance(pairs [][2]int, without *surveyed) (r resemblance) {
+	for _, other := range d.used() {
+		if _, time := other.input.(*Time); other != without && !time { // visits differ in their dates
+			r.inputs = append(r.inputs, likeness(pairs, other.values.At, other.counts != nil))
+		}
+	}
+	slices.Sort(r.inputs)
+	r.mean = stat.Mean(r.inputs, nil)
+	_, targets := d.y.Dims()
+	for k := range min(targets, mostTargets) {
+		r.targets = max(r.targets, likeness(pairs, func(row int) float64 { return d.y.At(row, k) }, false))
+	}
+	return r
+}
+
 // evidenceOfGroups is 0 unless the rows of each group are nearly equal, and otherwise grows with their likeness.
 // The more a column's name says that it identifies, the less the rows must show.
 func (d *Draft) evidenceOfGroups(s *surveyed, ids []int32) float64 {
-	const nearlyEqual, alike = 0.7, 0.25
-	pairs := pairsInGroups(ids)
-	var inputs, numbers, sum float64
-	for _, other := range d.used() {
-		if other == s {
-			continue
-		}
-		inputs++
-		if other.counts == nil {
-			numbers++
-		}
-		sum += likeness(pairs, other.values.At, other.counts != nil)
-	}
-	if inputs == 0 {
+	const constant, nearlyEqual, alike = 0.95, 0.6, 0.25
+	r := d.resemblance(pairsInGroups(ids), s)
+	if r.inputs == nil {
 		return 0
 	}
-	ofInputs, ofTargets := sum/inputs, 0.0
-	_, targets := d.y.Dims()
-	for k := range min(targets, mostTargets) {
-		ofTargets = max(ofTargets, likeness(pairs, func(row int) float64 { return d.y.At(row, k) }, false))
-	}
+	// A shop's rows share its address and size, but something in them varies freely.
+	nothingVaries := r.inputs[len(r.inputs)/7] >= nearlyEqual
+	oneLabelEach := d.y.Classes && r.targets >= constant
 	var enough bool
 	switch name := s.Column.Name; {
-	case personName.MatchString(name) && !measureName.MatchString(name):
-		enough = max(ofInputs, ofTargets) >= alike
+	case personName.MatchString(name):
+		few := len(ids) <= mostRowsEach*int(slices.Max(ids)+1)
+		enough = r.mean >= alike || oneLabelEach || few && r.targets >= alike
 	case identifierName.MatchString(name):
-		enough = ofInputs >= nearlyEqual || d.y.Classes && ofTargets >= 0.95
+		enough = nothingVaries || oneLabelEach
 	default:
-		enough = ofInputs >= nearlyEqual && numbers >= 2
+		// Where rows are quite equal, Repeats holds them out together, and the column can stay.
+		enough = len(r.inputs) > 1 && nothingVaries && r.mean < 1 && r.targets >= alike ||
+			oneLabelEach && r.inputs[len(r.inputs)-1] >= constant
+		if enough && s.counts == nil { // near values of a measurement make like rows too; those of an identifier do not
+			next := d.resemblance(pairsOfNeighbours(s.values), s)
+			enough = max(next.mean, next.targets) < 2*alike
+		}
 	}
 	if !enough {
 		return 0
 	}
-	return 2 + ofInputs + ofTargets
+	return 1 + r.mean + r.targets
+}
+
+// pairsOfNeighbours returns some pairs of rows whose values differ, but are next to each other in order.
+func pairsOfNeighbours(values Values) (pairs [][2]int) {
+	rows := rowset.Sample(values.Len(), sampleSize)
+	slices.SortStableFunc(rows, func(a, b int) int { return cmp.Compare(values.At(a), values.At(b)) })
+	for i, row := range rows[1:] {
+		if values.At(rows[i]) < values.At(row) {
+			pairs = append(pairs, [2]int{rows[i], row})
+		}
+	}
+	return pairs
 }
 
 // mostTargets is how many targets or classes are asked for evidence.

@@ -11,7 +11,7 @@ import (
 const (
 	usualReach    = 0.5
 	wideReach     = 3 // among many like columns, such as a spectrum's, few show their slopes alone
-	straightReach = 100
+	straightReach = 12
 )
 
 // wideNumbers is how many numbers make a table wide.
@@ -99,22 +99,27 @@ func (t *tameNumber) dropFalseValues(y Targets, target int, slope float64) {
 	t.values = ValuesOf(values)
 }
 
+// bendsOf returns the terms that show a bend in a number's effect:
+// its square, and the part that a soft limit would cut off it.
+func bendsOf(z []float64) [][]float64 {
+	squares, tails := make([]float64, len(z)), make([]float64, len(z))
+	for i, v := range z {
+		limited := rowset.SoftLimit(v)
+		squares[i], tails[i] = limited*limited, v-limited
+	}
+	return [][]float64{squares, tails}
+}
+
 // straightSlopes returns the target's slope on each number that it plainly
 // follows, with no sign of a bend; and 0 for the others.
 //
-// The signs of a bend are the number's square, and the part that a soft limit
-// would cut off it. Where the table is too wide to fit all at once, each number
-// is judged alone. So are slopes too, since like columns hide each other's.
+// Where the table is too wide to fit all at once, each number is judged alone.
+// So are slopes too, since like columns hide each other's.
 func (s *targetSample) straightSlopes(line *regression) []float64 {
 	const plain, bent = 25, 11 // as χ²
 	var bends [][]float64
 	for _, z := range s.numbers {
-		squares, tails := make([]float64, len(z)), make([]float64, len(z))
-		for i, v := range z {
-			limited := rowset.SoftLimit(v)
-			squares[i], tails[i] = limited*limited, v-limited
-		}
-		bends = append(bends, squares, tails)
+		bends = append(bends, bendsOf(z)...)
 	}
 	curve := regress(s.y, slices.Concat(bends, s.numbers, s.levels))
 	slopes := make([]float64, len(s.numbers))

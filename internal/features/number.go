@@ -24,33 +24,16 @@ type savedNumber struct {
 // Read implements [Input].
 func (n *Number) Read(source *series.Column) (Values, error) {
 	numbers, err := source.Floats()
-	if err != nil {
-		return Values{}, err
+	if slices.ContainsFunc(numbers, func(v float64) bool { return v < n.Min || v > n.Max }) {
+		numbers = WithoutValues(numbers, n.Sentinels)
 	}
-	if slices.ContainsFunc(numbers, n.isSentinel) {
-		numbers = slices.Clone(numbers)
-		for i, v := range numbers {
-			numbers[i] = n.withoutSentinel(v)
-		}
-	}
-	return ValuesOf(numbers), nil
-}
-
-func (n *Number) isSentinel(v float64) bool {
-	return (v < n.Min || v > n.Max) && slices.Contains(n.Sentinels, v)
-}
-
-func (n *Number) withoutSentinel(v float64) float64 {
-	if n.isSentinel(v) {
-		return math.NaN()
-	}
-	return v
+	return ValuesOf(numbers), err
 }
 
 // ReadRow implements [Input].
 func (n *Number) ReadRow(row series.Row, j int) (float64, error) {
 	v, err := row.Number(j)
-	return n.withoutSentinel(v), err
+	return withoutValues(v, n.Sentinels), err
 }
 
 // Novelty implements [Input].

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	maxCodes  = 256 // of one category
-	maxPools  = 16
-	poolFolds = 10 // how many parts the rows are cut into for pooling
+	maxCodes        = 256 // of one category
+	maxPools        = 16
+	enoughForUnseen = 10 // levels seen once; fewer say too little of new ones
+	poolFolds       = 10 // how many parts the rows are cut into for pooling
 )
 
 func (c *Category) newCode() int {
@@ -45,11 +46,15 @@ func (c *Category) assignCodes(values Values, counts []int, y Targets, groups ro
 	for _, level := range commonFirst[:own] {
 		c.Codes[level] = c.newCode()
 	}
+	shared := noCode
 	if own < len(c.Levels) {
-		c.Unseen = c.newCode()
+		shared = c.newCode()
 	}
 	for _, level := range commonFirst[repeated:] {
-		c.Codes[level] = c.Unseen
+		c.Codes[level] = shared
+	}
+	if own < repeated || len(c.Levels)-repeated >= enoughForUnseen {
+		c.Unseen = shared
 	}
 	if own < repeated {
 		p := newPooling(values, commonFirst[own:repeated], len(c.Levels), groups)

@@ -20,16 +20,26 @@ type Repeats struct {
 // where new rows will repeat these too, since the inputs can take only few values.
 func (d *Draft) Repeats(within rowset.Structure) *Repeats {
 	const fewestDistinct, fewestRepeated, fewCopies = 10, 0.01, 5
-	hashes := d.hashRows(within)
+	variety := d.variety()
+	hashes := d.hashRows(within, variety.continuous)
 	rows := len(hashes)
-	sorted := slices.Clone(hashes)
-	slices.Sort(sorted)
-	distinct := len(slices.Compact(sorted))
+	distinct := countDistinct(slices.Clone(hashes))
 	if distinct < fewestDistinct || float64(rows-distinct) <= fewestRepeated*float64(rows) {
 		return nil
 	}
-	possible, ordered := d.possibleRows()
-	if possible < 2*float64(distinct) && !(ordered && rows <= fewCopies*distinct) {
+	wholeRows := d.hashRows(within, false)
+	for row, hash := range wholeRows {
+		targets, _ := d.y.Stored(row)
+		for _, v := range targets {
+			hash = mix(hash, float64(v))
+		}
+		wholeRows[row] = hash
+	}
+	few := rows <= fewCopies*distinct
+	exact := 2*countDistinct(slices.Clone(wholeRows)) <= 3*distinct
+	newRowsDiffer := variety.possible >= 2*float64(distinct) && (few || exact) ||
+		variety.ordered && few || variety.continuous && exact
+	if !newRowsDiffer {
 		return nil
 	}
 
@@ -37,22 +47,28 @@ func (d *Draft) Repeats(within rowset.Structure) *Repeats {
 	for _, hash := range hashes {
 		sizes[hash]++
 	}
-	// Inputs that come far more often than others are common cases, not copies.
+	// Inputs that come far more often than others are common cases. Measurements are not equal by chance.
 	common := max(10, 3*rows/distinct)
+	if variety.continuous {
+		common = max(common, rows/5)
+	}
 	r := &Repeats{Groups: make([]int32, rows), Original: make([]int32, rows)}
 	groups, originals := map[uint64]int32{}, map[uint64]int32{}
 	for row, hash := range hashes {
+		whole := wholeRows[row]
 		if sizes[hash] > common {
-			hash = mix(hash, float64(row))
+			hash, whole = mix(hash, float64(row)), mix(whole, float64(row))
 		}
 		r.Groups[row] = remember(groups, hash, int32(len(groups)))
-		targets, _ := d.y.Stored(row)
-		for _, v := range targets {
-			hash = mix(hash, float64(v))
-		}
-		r.Original[row] = remember(originals, hash, int32(row))
+		r.Original[row] = remember(originals, whole, int32(row))
 	}
 	return r
+}
+
+// countDistinct reorders the hashes.
+func countDistinct(hashes []uint64) int {
+	slices.Sort(hashes)
+	return len(slices.Compact(hashes))
 }
 
 // remember returns the value that known has for a key, after giving it v if it had none.
@@ -64,7 +80,8 @@ func remember(known map[uint64]int32, key uint64, v int32) int32 {
 	return v
 }
 
-func (d *Draft) hashRows(within rowset.Structure) []uint64 {
+// hashRows hashes the inputs of each row. Measurements that are loaded again are repeats, whatever their dates.
+func (d *Draft) hashRows(within rowset.Structure, withoutTimes bool) []uint64 {
 	hashes := make([]uint64, d.y.Len())
 	for _, ids := range [][]int32{within.Groups, within.Times} {
 		for row, id := range ids {
@@ -72,6 +89,9 @@ func (d *Draft) hashRows(within rowset.Structure) []uint64 {
 		}
 	}
 	for _, s := range d.used() {
+		if _, time := s.input.(*Time); time && withoutTimes {
+			continue
+		}
 		for row, hash := range hashes {
 			hashes[row] = mix(hash, s.values.At(row))
 		}
@@ -91,17 +111,25 @@ func mix(hash uint64, v float64) uint64 {
 	return high ^ low
 }
 
-// possibleRows returns how many rows the inputs' values could make, and whether some
-// input is a number with values between others, so that a row can be told from its neighbours.
-func (d *Draft) possibleRows() (possible float64, ordered bool) {
-	possible = 1
+// A variety is how many ways the inputs have to differ.
+type variety struct {
+	possible   float64 // how many rows their values could make
+	ordered    bool    // some number has values between others, so that a row can be told from its neighbours
+	continuous bool    // some number has many values with decimals, as a measurement has
+}
+
+func (d *Draft) variety() variety {
+	const many = 20
+	v := variety{possible: 1}
 	for _, s := range d.used() {
 		values := len(s.counts)
 		if s.counts == nil {
 			values = len(slices.Compact(slices.Clone(s.sample)))
-			ordered = ordered || values > 2
+			_, number := s.input.(*Number)
+			v.ordered = v.ordered || values > 2
+			v.continuous = v.continuous || number && values >= many && !wholeNumbers(s.sample)
 		}
-		possible *= float64(values)
+		v.possible *= float64(values)
 	}
-	return possible, ordered
+	return v
 }

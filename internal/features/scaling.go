@@ -13,6 +13,7 @@ import (
 // A Scaling brings a number to about unit size. The names of its fields are in users' files.
 type Scaling struct {
 	Fill          float64 // stands in for a missing value
+	FarFill       float64 // does so where the distance from the training rows is measured
 	Center, Scale float64 // z = (v − Center) / Scale
 	Low, High     float64 // z is clamped to these, so that a wild value does little harm
 	Soft          bool    // and then goes through rowset.SoftLimit
@@ -25,7 +26,9 @@ var unscaled = Scaling{Scale: 1, Low: math.Inf(-1), High: math.Inf(1)}
 const farthest = 1e12
 
 func (s *Scaling) apply(v float64, unlimited bool) float64 {
-	if math.IsNaN(v) {
+	if math.IsNaN(v) && unlimited {
+		v = s.FarFill
+	} else if math.IsNaN(v) {
 		v = s.Fill
 	}
 	z := (v - s.Center) / s.Scale
@@ -56,30 +59,25 @@ func (s *Scaling) slope(v float64) float64 {
 
 // scaledFormula describes apply for a vector of numbers, each with its own scaling.
 func scaledFormula(v *formula.Value, scalings []Scaling) (limited, unlimited *formula.Value) {
-	var centers, scales, lows, highs []float64
+	var fills, farFills, centers, scales, lows, highs []float64
 	var soft []bool
 	for _, s := range scalings {
+		fills = append(fills, s.Fill)
+		farFills = append(farFills, s.FarFill)
 		centers = append(centers, s.Center)
 		scales = append(scales, s.Scale)
 		lows = append(lows, s.Low)
 		highs = append(highs, s.High)
 		soft = append(soft, s.Soft)
 	}
-	z := v.Then(formula.Fill{Values: fills(scalings)})
-	z = z.Combine(formula.Sub, centers).Combine(formula.Div, scales)
-	limited = z
+	scaled := func(fills []float64) *formula.Value {
+		return v.Then(formula.Fill{Values: fills}).Combine(formula.Sub, centers).Combine(formula.Div, scales)
+	}
+	limited = scaled(fills)
 	if slices.ContainsFunc(slices.Concat(lows, highs), check.IsFinite) {
-		limited = z.Combine(formula.Max, lows).Combine(formula.Min, highs)
+		limited = limited.Combine(formula.Max, lows).Combine(formula.Min, highs)
 	}
-	return SoftFormula(limited, soft), z.By(formula.Max, -farthest).By(formula.Min, farthest)
-}
-
-func fills(scalings []Scaling) []float64 {
-	values := make([]float64, len(scalings))
-	for j, s := range scalings {
-		values[j] = s.Fill
-	}
-	return values
+	return SoftFormula(limited, soft), scaled(farFills).By(formula.Max, -farthest).By(formula.Min, farthest)
 }
 
 // SoftFormula describes rowset.SoftLimit on those of the numbers z that are soft.
@@ -101,7 +99,8 @@ func SoftFormula(z *formula.Value, soft []bool) *formula.Value {
 }
 
 func (s *Scaling) valid() bool {
-	return stats.InvertibleScale(s.Center, s.Scale) && check.IsFinite(s.Fill) && s.Low <= s.High
+	return stats.InvertibleScale(s.Center, s.Scale) && check.IsFinite(s.Fill) && check.IsFinite(s.FarFill) &&
+		s.Low <= s.High
 }
 
 // clampBeyond makes s clamp the values that lie more than so many spans outside lo to hi.

@@ -1,8 +1,10 @@
 package features
 
 import (
+	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
@@ -11,7 +13,7 @@ import (
 // This file finds the values that stand for "no reading", such as -999.
 
 // usualSentinels count as missing even if training never met them, where they are far from all its values.
-var usualSentinels = []float64{-999, -9999, -99999, 9999, 99999}
+var usualSentinels = []float64{-200, -999, -9999, -99999, 999, 9999, 99999}
 
 // spelledLikeSentinel reports whether instruments and surveys write v for "no reading".
 func spelledLikeSentinel(v float64) bool {
@@ -74,7 +76,7 @@ func findSentinels(values Values) (sentinels []float64) {
 		switch {
 		case v > 0 && endInNines(others): // 999 is then a price like the others
 			apart = false
-		case v >= 9999:
+		case v >= 999:
 			apart = apart || gap > hi-lo && count >= 3
 		case v <= -99 && v < lo:
 			onlyNegative, repeated := lo >= 0, count >= 3
@@ -101,41 +103,98 @@ func endInNines(values []float64) bool {
 // unmetSentinels returns the usual sentinels that could be no reading of a column from lo to hi.
 func unmetSentinels(lo, hi float64) (sentinels []float64) {
 	for _, v := range usualSentinels {
-		if gap := max(lo-v, v-hi); gap > 10*(hi-lo) || v < 0 && lo >= 0 && gap > hi-lo {
+		if gap := max(lo-v, v-hi); gap > straightReach*(hi-lo) || v < 0 && lo >= 0 && gap > 3*(hi-lo) {
 			sentinels = append(sentinels, v)
 		}
 	}
 	return sentinels
 }
 
-// FalseTargets returns the values of a target that cannot be measurements:
-// sentinels, and lone values that lie very far from others which have no long tail.
-func FalseTargets(values Values) []float64 {
+// FalseTargets returns the values of a target that cannot be measurements: sentinels, and lone values that
+// lie very far from others which have no long tail. It returns those apart that may yet be real: a sentinel
+// that is near the other values, as a fixed loss would be, and a far value that comes again.
+func FalseTargets(values Values) (sure, doubtful []float64) {
+	sentinels := findSentinels(values)
+	lo, hi := rangeOf(values, func(v float64) bool { return slices.Contains(sentinels, v) })
+	for _, v := range sentinels {
+		if lo-v > hi-lo || v-hi > 3*(hi-lo) {
+			sure = append(sure, v)
+		} else {
+			doubtful = append(doubtful, v)
+		}
+	}
+	strays := findStrays(values, sentinels)
+	for _, v := range slices.Sorted(maps.Keys(strays)) {
+		if strays[v] == 1 {
+			sure = append(sure, v)
+		} else {
+			doubtful = append(doubtful, v)
+		}
+	}
+	return sure, doubtful
+}
+
+// findStrays counts the few values, other than sentinels, that lie very far from all the rest.
+func findStrays(values Values, sentinels []float64) map[float64]int {
 	const fewestRows, mostStrays, farApart, longTail = 12, 3, 30, 12
-	found := findSentinels(values)
-	isFound := func(v float64) bool { return slices.Contains(found, v) }
-	sample := slices.DeleteFunc(sortedSample(values), isFound)
+	isSentinel := func(v float64) bool { return slices.Contains(sentinels, v) }
+	sample := slices.DeleteFunc(sortedSample(values), isSentinel)
 	n := len(sample)
-	if n < fewestRows {
-		return found
+	if n < fewestRows || sample[n/4] == sample[n*3/4] { // where most values are equal, the others are events
+		return nil
 	}
 	reach := longTail * (sample[n*3/4] - sample[n/4])
-	inTail := func(v float64) bool { return math.Abs(v-sample[n/2]) > reach || isFound(v) }
-	lo, hi := rangeOf(values, inTail)
-	var strays []float64
+	lo, hi := rangeOf(values, func(v float64) bool { return math.Abs(v-sample[n/2]) > reach || isSentinel(v) })
+	strays := map[float64]int{}
 	for i := range values.Len() {
 		v := values.At(i)
-		if !(v < lo || v > hi) || isFound(v) {
+		if !(v < lo || v > hi) || isSentinel(v) {
 			continue
 		}
-		lone := max(lo-v, v-hi) > farApart*(hi-lo) && !slices.Contains(strays, v)
-		if !lone || len(strays) == min(mostStrays, n/fewestRows) {
-			return found // the tail is real
+		strays[v]++
+		if max(lo-v, v-hi) <= farApart*(hi-lo) || len(strays) > min(mostStrays, n/fewestRows) {
+			return nil // the tail is real
 		}
-		strays = append(strays, v)
 	}
-	if reach == 0 { // most values are equal, so the others are events
-		return found
+	return strays
+}
+
+// sentinelDates are what databases and spreadsheets hold for "unknown" and "still open".
+var sentinelDates = []string{"0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "2999-12-31", "9999-12-31"}
+
+// findSentinelDates returns, in seconds, those of them that lie far from a column's other dates.
+func findSentinelDates(values Values) (sentinels []float64) {
+	var all []float64
+	for _, text := range sentinelDates {
+		date, _ := time.Parse(time.DateOnly, text) // they are dates
+		all = append(all, float64(date.Unix()))
 	}
-	return append(found, strays...)
+	lo, hi := rangeOf(values, func(v float64) bool { return slices.Contains(all, v) })
+	for i := range values.Len() {
+		v := values.At(i)
+		if lo <= hi && max(lo-v, v-hi) > hi-lo+secondsPerYear && !slices.Contains(sentinels, v) {
+			sentinels = append(sentinels, v)
+		}
+	}
+	return sentinels
+}
+
+// WithoutValues returns numbers, or a copy in which some values are missing.
+func WithoutValues(numbers, values []float64) []float64 {
+	first := slices.IndexFunc(numbers, func(v float64) bool { return slices.Contains(values, v) })
+	if first < 0 {
+		return numbers
+	}
+	numbers = slices.Clone(numbers)
+	for i := first; i < len(numbers); i++ {
+		numbers[i] = withoutValues(numbers[i], values)
+	}
+	return numbers
+}
+
+func withoutValues(v float64, values []float64) float64 {
+	if slices.Contains(values, v) {
+		return math.NaN()
+	}
+	return v
 }

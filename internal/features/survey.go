@@ -174,7 +174,11 @@ func findHoles(values Values, sample []float64) (holes []float64) {
 }
 
 func (s *surveyed) surveyCategory(rows []int) error {
-	labels, words, err := Labels(s.Column)
+	var gapWords []string
+	if s.Column.IsText() {
+		gapWords, _ = ClassesLikeGaps(s.Column, false) // in doubt NA is missing, which has a code of its own too
+	}
+	labels, words, err := Labels(s.Column.WithWords(gapWords))
 	if err != nil {
 		return err
 	}
@@ -195,10 +199,11 @@ func (s *surveyed) surveyCategory(rows []int) error {
 	}
 	s.counts = rowset.Pick(counts, met)
 	c := &Category{savedCategory: savedCategory{
-		Facts:   Facts{Name: s.Column.Name, HadMissing: present < s.values.Len(), Levels: rowset.Pick(words, met)},
-		Codes:   slices.Repeat([]int{noCode}, len(met)),
-		Missing: noCode,
-		Unseen:  noCode,
+		Facts:    Facts{Name: s.Column.Name, HadMissing: present < s.values.Len(), Levels: rowset.Pick(words, met)},
+		Codes:    slices.Repeat([]int{noCode}, len(met)),
+		GapWords: gapWords,
+		Missing:  noCode,
+		Unseen:   noCode,
 	}}
 	c.Numeric = !s.Column.IsText() && series.NumbersTellApart(c.Levels)
 	c.index = series.NewLevelIndex(c.Levels)

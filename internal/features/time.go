@@ -18,10 +18,11 @@ type Time struct{ savedTime }
 
 type savedTime struct {
 	Facts
-	Layout   series.TimeLayout
-	Trend    Scaling
-	Periods  []float64 // in seconds
-	Calendar []calendarCode
+	Layout    series.TimeLayout
+	Sentinels []float64 // dates such as 9999-12-31, which count as missing
+	Trend     Scaling
+	Periods   []float64 // in seconds
+	Calendar  []calendarCode
 }
 
 // A calendarCode gives a level to each of some values of a unit, such as the weekday.
@@ -112,11 +113,14 @@ func monthAndDayFormula(seconds *formula.Value) *formula.Value {
 // Read implements [Input].
 func (t *Time) Read(source *series.Column) (Values, error) {
 	seconds, err := t.Layout.Seconds(source)
-	return ValuesOf(seconds), err
+	return ValuesOf(WithoutValues(seconds, t.Sentinels)), err
 }
 
 // ReadRow implements [Input].
-func (t *Time) ReadRow(row series.Row, j int) (float64, error) { return row.Seconds(j, t.Layout) }
+func (t *Time) ReadRow(row series.Row, j int) (float64, error) {
+	seconds, err := row.Seconds(j, t.Layout)
+	return withoutValues(seconds, t.Sentinels), err
+}
 
 // Novelty implements [Input]. A later date is what new rows have, so it is none.
 func (t *Time) Novelty(v float64) (Novelty, bool) {
@@ -163,7 +167,12 @@ func (t *Time) Summary() string {
 	for _, code := range t.Calendar {
 		parts = append(parts, code.Unit)
 	}
-	return fmt.Sprintf("%s to %s, as %s%s", t.Text(t.Min), t.Text(t.Max), strings.Join(parts, ", "), t.missingRemark())
+	text := fmt.Sprintf("%s to %s, as %s", t.Text(t.Min), t.Text(t.Max), strings.Join(parts, ", "))
+	text += t.missingRemark()
+	for _, sentinel := range t.Sentinels {
+		text += ", " + t.Text(sentinel) + " counts as missing"
+	}
+	return text
 }
 
 func (t *Time) hasSeason() bool {
@@ -238,6 +247,7 @@ func (t *Time) describe(d *description) {
 	if !t.Layout.Date {
 		seconds = moduloFormula(seconds, secondsPerDay)
 	}
+	seconds = withoutSentinelsFormula(seconds, [][]float64{t.Sentinels})
 	d.addNumber(seconds, t.Trend, nil)
 	for _, period := range t.Periods {
 		angle := moduloFormula(seconds, period).By(formula.Mul, 2*math.Pi/period)

@@ -17,7 +17,7 @@ const (
 	maxDays    = 4096 // with a level each
 	trendReach = 3    // how many spans of the training times a trend is followed beyond them
 	// With so many rows the usual parts of a time cost little, and may act in ways that no simple test finds.
-	plentyOfRows = 2000
+	plentyOfRows = 250
 )
 
 func (s *surveyed) surveyTime(rows []int) error {
@@ -27,7 +27,8 @@ func (s *surveyed) surveyTime(rows []int) error {
 	}
 	t := &Time{savedTime{Facts: Facts{Name: s.Column.Name}, Layout: layout, Trend: unscaled}}
 	s.input = t
-	s.values = ValuesOf(seconds).Pick(rows)
+	t.Sentinels = findSentinelDates(ValuesOf(seconds).Pick(rows))
+	s.values = ValuesOf(WithoutValues(seconds, t.Sentinels)).Pick(rows)
 	t.Min, t.Max = rangeOf(s.values, nil)
 	t.HadMissing = hasMissing(s.values)
 	switch {
@@ -39,9 +40,10 @@ func (s *surveyed) surveyTime(rows []int) error {
 		return nil
 	}
 	s.takeSample()
-	// A date such as 1900-01-01 or 9999-12-31 for "unknown" must not squeeze the others together.
+	// A slip in one year must not squeeze the others together.
 	lo, hi := tameRange(s.values, s.sample)
 	t.Trend = Scaling{Fill: s.sample[len(s.sample)/2], Center: lo/2 + hi/2, Scale: max(hi/2-lo/2, 1e-3)}
+	t.Trend.FarFill = t.Trend.Fill
 	t.Trend.clampBeyond(lo, hi, trendReach)
 	return nil
 }
@@ -63,8 +65,14 @@ func chooseCalendars(used []*surveyed, y Targets, ordered bool) {
 	e := newEncoding(inputsOf(used))
 	samples := sampleTargets(e, valuesOf(used), y, evidenceRows(y.Len(), e.Width()))
 	for k, sample := range samples {
-		if line := regress(sample.y, slices.Concat(sample.numbers, sample.levels)); line != nil {
-			samples[k].y = line.residuals
+		terms := slices.Concat(sample.numbers, sample.levels)
+		for j, s := range used { // a bend in another input would hide a small effect of the calendar
+			if _, ok := s.input.(*Number); ok && 4*len(terms) < len(sample.rows) && len(terms) < mostTerms-1 {
+				terms = append(terms, bendsOf(sample.numbers[e.places[j].number])...)
+			}
+		}
+		if fit := regress(sample.y, terms); fit != nil {
+			samples[k].y = fit.residuals
 		}
 	}
 	for _, s := range used {
@@ -94,12 +102,12 @@ func (c *calendarChoice) choose(ordered bool) {
 	if !c.Layout.Date {
 		return
 	}
-	if span >= 10*secondsPerDay {
+	if span >= 7*secondsPerDay {
 		c.tryCode(weekday, plenty)
 	}
 	twoYears := span >= 1.9*secondsPerYear
 	if twoYears || span >= 0.9*secondsPerYear && !c.bendsRatherThanRepeats() { // of less than a year, the trend says all
-		if c.tryWave(secondsPerYear, plenty && twoYears) || twoYears {
+		if c.tryWave(secondsPerYear, twoYears && rows >= 8*plentyOfRows) || twoYears {
 			c.tryWave(secondsPerYear/2, false)
 		}
 	}

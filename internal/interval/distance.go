@@ -16,7 +16,23 @@ type Distance struct {
 	Weights []float64 // for each number: how sharply the target can change with it
 	Centers []float64 // of the balls, row by row, in weighted numbers
 	Radii   []float64
+	Lines   []Line
 	Unseen  []float64 // for each code: the distance if it is -1, which in training it never was
+}
+
+// A Line is a number that a model follows far beyond the training rows, so that its error grows in proportion.
+type Line struct {
+	Column   int
+	From, To float64 // in training
+	Slope    float64 // of the widening
+}
+
+// beyond returns how far v is from the stretch from..to.
+func beyond(v, from, to float64) float64 { return max(from-v, v-to, 0) }
+
+func beyondFormula(v *formula.Value, from, to float64) *formula.Value {
+	before := v.By(formula.Mul, -1).By(formula.Add, from)
+	return v.By(formula.Sub, to).With(formula.Max, before).By(formula.Max, 0)
 }
 
 // compress draws long tails in, yet goes on rising.
@@ -31,6 +47,10 @@ func (d *Distance) at(row, far []float64) float64 {
 	if len(d.Radii) == 0 {
 		return 0
 	}
+	alongLines := 0.0
+	for _, l := range d.Lines {
+		alongLines += l.Slope * beyond(far[l.Column], l.From, l.To)
+	}
 	numbers := len(d.Weights)
 	d.place(far[:numbers])
 	nearest := math.Inf(1)
@@ -43,7 +63,7 @@ func (d *Distance) at(row, far []float64) float64 {
 			distance += d.Unseen[j]
 		}
 	}
-	return reach * math.Log(1+distance)
+	return reach*math.Log(1+distance) + alongLines
 }
 
 // place turns numbers into a point among the balls.
@@ -65,13 +85,17 @@ func (d *Distance) describe(row, far *formula.Value) *formula.Value {
 	if far != nil {
 		root := far.With(formula.Mul, far).By(formula.Add, 1).Apply(formula.Sqrt, 0).Apply(formula.Sqrt, 0)
 		point := far.With(formula.Div, root).Combine(formula.Mul, d.Weights)
-		beyond := point.SquaredDistances(d.Centers).Apply(formula.Sqrt, 0).Combine(formula.Sub, d.Radii)
-		distance = beyond.Minimum().By(formula.Max, 0)
+		outside := point.SquaredDistances(d.Centers).Apply(formula.Sqrt, 0).Combine(formula.Sub, d.Radii)
+		distance = outside.Minimum().By(formula.Max, 0)
 	}
 	if codes := row.Slice(len(d.Weights), row.Width); codes != nil {
 		distance = distance.With(formula.Add, codes.By(formula.Less, 0).Combine(formula.Mul, d.Unseen).Sum())
 	}
-	return distance.By(formula.Add, 1).Apply(formula.Log, 0).By(formula.Mul, reach)
+	widening := distance.By(formula.Add, 1).Apply(formula.Log, 0).By(formula.Mul, reach)
+	for _, l := range d.Lines {
+		widening = widening.With(formula.Add, beyondFormula(far.Pick(l.Column), l.From, l.To).By(formula.Mul, l.Slope))
+	}
+	return widening
 }
 
 func (d *Distance) fits(layout rowset.Layout) bool {
@@ -79,6 +103,12 @@ func (d *Distance) fits(layout rowset.Layout) bool {
 		return true
 	}
 	sizes := slices.Concat(d.Weights, d.Radii, d.Unseen)
+	for _, l := range d.Lines {
+		if l.Column < 0 || l.Column >= layout.Numbers() {
+			return false
+		}
+		sizes = append(sizes, l.Slope, l.To-l.From)
+	}
 	return len(d.Weights) == layout.Numbers() && len(d.Unseen) == len(layout.Levels) &&
 		int64(len(d.Centers)) == int64(len(d.Radii))*int64(len(d.Weights)) &&
 		kernel.Finite(d.Centers) && kernel.Finite(sizes) && slices.Min(sizes) >= 0

@@ -19,6 +19,7 @@ type Predictor func(x mat.Matrix) (*mat.Dense, error)
 func FitDistances(x *rowset.Matrix, predict Predictor, outputs int, ignored []bool) ([]Distance, error) {
 	// A model that has seen no bend may still meet one: these shares of a slope and of a deviation allow for it.
 	const shareOfSlope, leastWeight = 0.15, 0.1
+	const mostLines = 20 // many numbers are collinear, and their slopes cancel
 	const enoughCells, enoughProbes = 40_000, 2000
 
 	layout := x.Layout()
@@ -37,6 +38,7 @@ func FitDistances(x *rowset.Matrix, predict Predictor, outputs int, ignored []bo
 		}
 		after.Sub(after, before)
 		counts := column < numbers && !ignored[column] || column >= numbers && alwaysSet(x, column)
+		straight := counts && column < numbers && !layout.Soft[column] && numbers <= mostLines
 		for k := range distances {
 			slopes := mat.Col(nil, k, after)
 			floats.Div(slopes, steps)
@@ -45,6 +47,9 @@ func FitDistances(x *rowset.Matrix, predict Predictor, outputs int, ignored []bo
 			if counts {
 				allowance := shareOfSlope*shareOfSlope*mean*mean + leastWeight*leastWeight/float64(layout.Width())
 				weight = math.Sqrt(max(variance, 0) + allowance)
+			}
+			if straight {
+				distances[k].Lines = append(distances[k].Lines, newLine(x, column, shareOfSlope*math.Abs(mean)))
 			}
 			if column < numbers {
 				distances[k].Weights = append(distances[k].Weights, weight)
@@ -58,6 +63,14 @@ func FitDistances(x *rowset.Matrix, predict Predictor, outputs int, ignored []bo
 		distances[k].cover(sample)
 	}
 	return distances, nil
+}
+
+func newLine(x *rowset.Matrix, column int, slope float64) Line {
+	l := Line{Column: column, From: math.Inf(1), To: math.Inf(-1), Slope: slope}
+	for i := range x.Len() {
+		l.From, l.To = min(l.From, x.At(i, column)), max(l.To, x.At(i, column))
+	}
+	return l
 }
 
 // move returns the rows with one column changed, and the size of each change.

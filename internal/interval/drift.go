@@ -20,13 +20,11 @@ type Drift struct {
 }
 
 func (d Drift) variance(far []float64) float64 {
-	return d.Rate * max(d.From-far[d.Column], far[d.Column]-d.To, 0)
+	return d.Rate * beyond(far[d.Column], d.From, d.To)
 }
 
 func (d Drift) describe(far *formula.Value) *formula.Value {
-	time := far.Pick(d.Column)
-	before := time.By(formula.Mul, -1).By(formula.Add, d.From)
-	return time.By(formula.Sub, d.To).With(formula.Max, before).By(formula.Max, 0).By(formula.Mul, d.Rate)
+	return beyondFormula(far.Pick(d.Column), d.From, d.To).By(formula.Mul, d.Rate)
 }
 
 func (d Drift) fits(layout rowset.Layout) bool {

@@ -145,16 +145,13 @@ func (m *Model) Reach(level float64, row, far []float64, prediction float64) (be
 	spread := m.Spread.at(row, prediction)
 	below, above = m.Scores[last-rank]*spread, m.Scores[rank]*spread
 	variance := 0.0
-	for _, drift := range m.Drifts {
-		variance += drift.variance(far)
+	for _, d := range m.Drifts {
+		variance += d.variance(far)
 	}
 	// Drift is independent of the held-out errors, so their squares add up.
-	squared := variance * (normal90 * tail(level)) * (normal90 * tail(level))
-	drifted := func(reach float64) float64 { return math.Sqrt(reach*reach+squared) - math.Abs(reach) }
+	drift := math.Sqrt(variance) * normal90 * tail(level)
+	drifted := func(end float64) float64 { return math.Hypot(end, drift) - math.Abs(end) }
 	widening := m.Distance.at(row, far) * tail(level)
-	if variance == 0 {
-		return below - widening, above + widening
-	}
 	return below - widening - drifted(below), above + widening + drifted(above)
 }
 
@@ -186,9 +183,9 @@ func (m *Model) Formula(level, row, far, prediction *formula.Value) (below, abov
 	}
 	squared := formula.NewJoin(variances...).Sum().With(formula.Mul, tail).With(formula.Mul, tail)
 	squared = squared.By(formula.Mul, normal90*normal90)
-	widened := func(reach *formula.Value) *formula.Value {
-		drifted := reach.With(formula.Mul, reach).With(formula.Add, squared).Apply(formula.Sqrt, 0)
-		return drifted.With(formula.Sub, reach.Apply(formula.Abs, 0)).With(formula.Add, widening)
+	widened := func(end *formula.Value) *formula.Value {
+		drifted := end.With(formula.Mul, end).With(formula.Add, squared).Apply(formula.Sqrt, 0)
+		return drifted.With(formula.Sub, end.Apply(formula.Abs, 0)).With(formula.Add, widening)
 	}
 	return below.With(formula.Sub, widened(below)), above.With(formula.Add, widened(above))
 }
