@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/cell"
@@ -17,6 +16,7 @@ import (
 	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // An Explanation says why a model gave its answers for some rows. For each row
@@ -144,7 +144,7 @@ func (e Explanation) String() string {
 		row := contributions.RawRowView(0)
 		lines[0] = append(lines[0], e.Outputs[k])
 		lines[1] = append(lines[1], report.Number(e.Base[k]))
-		total = append(total, report.Number(e.Base[k]+floats.Sum(row)))
+		total = append(total, report.Number(e.Base[k]+stats.Sum(row)))
 		for j, v := range row {
 			byInput[j] = append(byInput[j], fmt.Sprintf("%+.4g", v))
 			sizes[j] += math.Abs(v)

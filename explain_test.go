@@ -192,7 +192,8 @@ func TestExplainGivesTheShapleyValuesOfSixInputs(t *testing.T) {
 
 func TestOptimizeFindsTheMinimumOfBranin(t *testing.T) {
 	branin := func(a, b float64) float64 {
-		return math.Pow(b-5.1/(4*math.Pi*math.Pi)*a*a+5/math.Pi*a-6, 2) + 10*(1-1/(8*math.Pi))*math.Cos(a) + 10
+		valley := b - 5.1/(4*math.Pi*math.Pi)*a*a + 5/math.Pi*a - 6
+		return valley*valley + 10*(1-1/(8*math.Pi))*math.Cos(a) + 10
 	}
 	const least = 0.397887
 	x, y := noisyRows(1, 40, 2, 0, threeUnits)

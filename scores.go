@@ -298,7 +298,7 @@ func ScoreProbabilities[L cmp.Ordered](
 	for i, class := range truth {
 		row := p.RawRowView(i)
 		predicted[i] = floats.MaxIdx(row)
-		if floats.Min(row) < 0 || math.Abs(floats.Sum(row)-1) > sumTolerance {
+		if floats.Min(row) < 0 || math.Abs(stats.Sum(row)-1) > sumTolerance {
 			return ClassificationScores{}, fmt.Errorf("backprop: row %d does not hold probabilities, "+
 				"which lie in [0, 1] and sum to 1; end the network with Softmax, or use FromOneHot and ScoreLabels", i)
 		}
@@ -529,4 +529,4 @@ func (s Scores) MarshalJSON() ([]byte, error) { return report.JSON(s) }
 func (s ClassificationScores) MarshalJSON() ([]byte, error) { return report.JSON(s) }
 
 // MarshalJSON is as [Scores.MarshalJSON].
-func (s ClassScores) MarshalJSON() ([]byte, error) { return report.JSON(s) }
+func (c ClassScores) MarshalJSON() ([]byte, error) { return report.JSON(c) }

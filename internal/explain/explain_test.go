@@ -24,6 +24,8 @@ func modelOf(f func(x []float64) float64) Model {
 	}
 }
 
+func square(v float64) float64 { return v * v }
+
 func normalRows(rows, cols int, seed uint64) *mat.Dense {
 	rng, x := rand.New(rand.NewPCG(seed, 0)), mat.NewDense(rows, cols, nil)
 	x.Apply(func(_, _ int, _ float64) float64 { return rng.NormFloat64() }, x)
@@ -131,7 +133,7 @@ func TestSearch(t *testing.T) {
 	box := func(n int, lo, hi float64) []Variable {
 		return slices.Repeat([]Variable{{Min: lo, Max: hi}}, n)
 	}
-	rosenbrock := func(x []float64) float64 { return math.Pow(1-x[0], 2) + 100*math.Pow(x[1]-x[0]*x[0], 2) }
+	rosenbrock := func(x []float64) float64 { return square(1-x[0]) + 100*square(x[1]-x[0]*x[0]) }
 	rastrigin := func(x []float64) (sum float64) {
 		for _, v := range x {
 			sum += (v-1)*(v-1) - 10*math.Cos(2*math.Pi*v)
@@ -139,7 +141,7 @@ func TestSearch(t *testing.T) {
 		return sum
 	}
 	plane := func(x []float64) float64 { return 3*x[0] + 4*x[1] }
-	peak := func(x []float64) float64 { return -math.Abs(math.Mod(7*x[0], 31)-9) - math.Pow(x[1]-x[0]/10, 2) }
+	peak := func(x []float64) float64 { return -math.Abs(math.Mod(7*x[0], 31)-9) - square(x[1]-x[0]/10) }
 	levels := Variable{Max: 30, Step: 1, Category: true}
 	up, down := math.Inf(1), math.Inf(-1)
 	for name, c := range map[string]struct {

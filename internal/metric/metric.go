@@ -15,6 +15,7 @@ import (
 // A Kind says what the columns of the targets are.
 type Kind int
 
+// The kinds of targets.
 const (
 	Numbers Kind = iota // in any units
 	Classes             // probabilities that sum to 1

@@ -31,7 +31,7 @@ func FindRarest(actual []int, predicted *mat.Dense, weights []float64) Rarest {
 	for i, class := range actual {
 		totals[class] += weights[i]
 	}
-	rarest, all := floats.MaxIdx(totals), floats.Sum(totals)
+	rarest, all := floats.MaxIdx(totals), stats.Sum(totals)
 	if totals[rarest] == all {
 		return Rarest{}
 	}
