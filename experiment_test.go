@@ -449,7 +449,7 @@ func TestLargeFoldsTakeTurns(t *testing.T) {
 	for rows, alone := range map[int]bool{10: false, sharedMemory / 2 / 8 / inputs: true} {
 		var c census
 		Must(Experiment{X: mat.NewDense(rows, inputs, nil), Y: mat.NewDense(rows, 1, nil),
-			Layers: []Layer{Dense{Units: 1}}, Training: Training{Optimizer: &c, Epochs: 1},
+			Layers: []Layer{Dense{Units: 1}}, Training: Training{Optimizer: struct{ *census }{&c}, Epochs: 1},
 		}.CrossValidate(t.Context()))
 		if alone != (c.most == 1) {
 			t.Errorf("on %d rows, %d folds ran at once", rows, c.most)

@@ -45,7 +45,7 @@ func Example() {
 	//  5.24  0.065      98%       1  5.24 is outside 1.16 to 5.03.
 	//
 	// What dose removes 90%, at an inlet of 0.1?
-	// 3.4 mg/L. Nine runs in ten would remove 86 to 94%.
+	// 3.4 mg/L. Nine runs in ten would remove about 85 to 95%.
 	// figure: ozone-explanation
 	// figure: ozone-loss
 	// figure: ozone-predicted

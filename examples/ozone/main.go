@@ -12,6 +12,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -195,7 +196,9 @@ func dose(ctx context.Context, figures study.Figures) error {
 		return err
 	}
 	fmt.Println("What dose removes 90%, at an inlet of 0.1?")
-	fmt.Printf("%.1f mg/L. Nine runs in ten would remove %.0f to %.0f%%.\n", ozone[0], best.Lower, best.Upper)
+	about := func(percent float64) float64 { return 5 * math.Round(percent/5) } // 20 runs tell no more
+	fmt.Printf("%.1f mg/L. Nine runs in ten would remove about %.0f to %.0f%%.\n",
+		ozone[0], about(best.Lower), about(best.Upper))
 
 	why, err := model.Explain(ctx, best.Inputs)
 	figures["ozone-explanation"] = chart.Explanation(why, 0, 0)
