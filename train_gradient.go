@@ -102,7 +102,7 @@ func newEngine[T kernel.Float](e *evaluator) engine.Evaluator {
 // interrupted reports whether to cut a pass over the rows short. Once the context
 // has ended, passes get a moment's grace, in which all but long ones finish.
 func (e *evaluator) interrupted() bool {
-	const grace = 200 * time.Millisecond
+	const grace = 150 * time.Millisecond
 	if !e.heeded || e.ctx.Err() == nil {
 		return false
 	}

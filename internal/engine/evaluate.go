@@ -219,7 +219,7 @@ func (e *evaluator[T]) evaluateShard(worker, i int) {
 	}
 	loss, from := 0.0, first
 	for ; from < last; from += size {
-		if from > first && e.Interrupted() {
+		if from > 0 && e.batch.Size > e.blockRows && e.Interrupted() {
 			e.abandoned.Store(true)
 			break
 		}
