@@ -297,7 +297,7 @@ func (r *recipeRun) leastLossShare() float64 {
 func (r *recipeRun) blend() *mat.Dense {
 	const nearlyExact = 0.01 // then errors are more the model's than noise, and count equally
 	r.targets.WeighErrors(make([]link.Link, r.outputs()), r.families[0].heldOut)
-	if r.classify || r.leastLossShare() > nearlyExact {
+	if r.classify || r.leastLossShare() > nearlyExact || r.spansDecades() {
 		r.judgeLinks()
 		if slices.ContainsFunc(r.families, func(f *family) bool { return !r.crossesZero(f) }) {
 			r.families = slices.DeleteFunc(r.families, r.crossesZero)
@@ -320,6 +320,19 @@ func (r *recipeRun) blend() *mat.Dense {
 	}
 	r.families = slices.DeleteFunc(r.families, func(f *family) bool { return f.share == 0 })
 	return blend.Mix(predictions, shares)
+}
+
+// spansDecades reports whether many values of a linked target are so far below its
+// mean that they would be lost in errors that count equally.
+func (r *recipeRun) spansDecades() bool {
+	for j, l := range r.links {
+		y := r.targets.Column(j)
+		tiny := floats.Count(func(v float64) bool { return l.Units(v) > 1e-6 && l.Units(v) < 0.01 }, y)
+		if !l.IsIdentity() && tiny > len(y)/4 {
+			return true
+		}
+	}
+	return false
 }
 
 // crossesZero reports whether a family often predicts below 0 for a target that has a link.

@@ -151,7 +151,7 @@ func (r *recipeRun) embeddingFamily(b blueprint, knots [][]float64, own Training
 	layers := []Layer{embedding}
 	if b.inputDropout > 0 {
 		// Losing one of a few inputs would leave too little to go on.
-		layers = append(layers, Dropout{Rate: min(b.inputDropout, (inputs-1)/100)})
+		layers = append(layers, Dropout{Rate: min(b.inputDropout, max(0, inputs-5)/200)})
 	}
 	for i := range b.depth {
 		if i > 0 && b.dropout > 0 {
@@ -284,7 +284,7 @@ func (t *recipeTask) batchSize() int {
 func (t *recipeTask) smoothing() float64 {
 	rows := float64(t.rows())
 	minority := 1 - floats.Max(t.classCounts())/rows
-	return min(0.05, minority/3, 80/rows)
+	return min(0.025, minority/3, 80/rows)
 }
 
 // callersFamily completes the caller's own layers or optimizer.

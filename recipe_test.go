@@ -101,7 +101,8 @@ func TestRecipeHoldsRowsOutHonestly(t *testing.T) {
 			t.Fatalf("held out %v; want each row once", result.heldOutRows)
 		}
 		actual, _ := TakeRows(task.y, result.heldOutRows)
-		if got := rootMeanSquareGap(result.heldOut, actual) / rootMeanSquareGap(task.y, mat.NewDense(rows, 1, nil)); got < 0.85 {
+		got := rootMeanSquareGap(result.heldOut, actual) / rootMeanSquareGap(task.y, mat.NewDense(rows, 1, nil))
+		if got < 0.85 {
 			t.Errorf("%d rows: pure noise was predicted to %v of its size", rows, got)
 		}
 	}
@@ -111,11 +112,12 @@ func TestRecipeFitsAwkwardShapes(t *testing.T) {
 	count := 0.0
 	ownClass := func([]float64) float64 { count++; return min(count-1, 2) }
 	for name, task := range map[string]recipeTask{
-		"two rows":              taskOf(2, 1, 0, 1, floats.Sum),
-		"constant target":       taskOf(9, 2, 0, 1, func([]float64) float64 { return 0 }),
-		"a thousand columns":    taskOf(4, 1000, 0, 1, firstInputsSign),
-		"classes of one row":    taskOf(5, 3, 3, 1, ownClass),
-		"two rows, two classes": denseTask(mat.NewDense(2, 1, []float64{-1, 1}), mat.NewDense(2, 2, []float64{1, 0, 0, 1}), true),
+		"two rows":           taskOf(2, 1, 0, 1, floats.Sum),
+		"constant target":    taskOf(9, 2, 0, 1, func([]float64) float64 { return 0 }),
+		"a thousand columns": taskOf(4, 1000, 0, 1, firstInputsSign),
+		"classes of one row": taskOf(5, 3, 3, 1, ownClass),
+		"two rows, two classes": denseTask(
+			mat.NewDense(2, 1, []float64{-1, 1}), mat.NewDense(2, 2, []float64{1, 0, 0, 1}), true),
 	} {
 		zeros := mat.NewDense(task.rows(), task.outputs(), nil)
 		if got := ensembleError(t, mustFitRecipe(t, task).ensemble, task); got > 0.6*rootMeanSquareGap(task.y, zeros)+1e-3 {
@@ -131,7 +133,8 @@ func TestRecipeGivesTheSameBitsOnAnyCores(t *testing.T) {
 	runtime.GOMAXPROCS(3)
 	got := mustFitRecipe(t, task)
 	same := func(a, b *Network) bool { return slices.Equal(a.params, b.params) }
-	if !slices.EqualFunc(got.ensemble.Networks, want.ensemble.Networks, same) || !slices.Equal(got.ensemble.Weights, want.ensemble.Weights) {
+	if !slices.EqualFunc(got.ensemble.Networks, want.ensemble.Networks, same) ||
+		!slices.Equal(got.ensemble.Weights, want.ensemble.Weights) {
 		t.Error("the ensembles differ")
 	}
 	if task.seed++; mat.Equal(mustFitRecipe(t, task).heldOut, want.heldOut) {
@@ -144,7 +147,8 @@ func TestRecipeTrainsSoManyNetworksAndReportsProgress(t *testing.T) {
 		for _, size := range []int{1, 3, 7} {
 			task := taskOf(rows, 2, 0, 1, floats.Sum)
 			var reports []float64
-			task.size, task.training, task.progress = size, &Training{Epochs: 3}, func(done float64) { reports = append(reports, done) }
+			task.size, task.training = size, &Training{Epochs: 3}
+			task.progress = func(done float64) { reports = append(reports, done) }
 			if got := len(mustFitRecipe(t, task).ensemble.Networks); got != size {
 				t.Errorf("%d rows: %d networks; want %d", rows, got, size)
 			}
@@ -169,9 +173,11 @@ func TestRecipeKeepsTheCallersSettings(t *testing.T) {
 	} {
 		f := func(x []float64) float64 { return math.Tanh(x[0]) }
 		task, validation := taskOf(80, 1, 0, 1, f), taskOf(20, 1, 0, 2, f)
-		task.layers, task.training, task.size, task.validationX, task.validationY = c.layers, c.training, 1, validation.x, validation.y
+		task.layers, task.training, task.size = c.layers, c.training, 1
+		task.validationX, task.validationY = validation.x, validation.y
 		result := mustFitRecipe(t, task)
-		if got := result.ensemble.Networks[0].Layers(); c.layers != nil && !slices.Equal(got, []Layer{own[0], Dense{Units: 1}}) {
+		got := result.ensemble.Networks[0].Layers()
+		if c.layers != nil && !slices.Equal(got, []Layer{own[0], Dense{Units: 1}}) {
 			t.Errorf("%s: the layers are %v", name, got)
 		}
 		if got := rootMeanSquareGap(result.heldOut, validation.y); got > 0.1 || result.heldOutRows != nil {
@@ -422,8 +428,26 @@ func TestTreeNetworksPredictAsBoostingDid(t *testing.T) {
 		if share := r.lossShare(trial.heldOut); share > 0.6 {
 			t.Errorf("%s: the loss is %v of a constant's", name, share)
 		}
-		if !task.classify && (!hasLink(r.links) || len(r.telling) != 2 || r.telling[0].Input != 1 || r.telling[1].Input != 2) {
+		found := len(r.telling) == 2 && r.telling[0].Input == 1 && r.telling[1].Input == 2
+		if !task.classify && (!hasLink(r.links) || !found) {
 			t.Errorf("links %v and effects for %v; want a link, and effects for the amount and the shop", r.links, r.telling)
+		}
+	}
+}
+
+func TestTargetsOverSixDecadesKeepTheirSmallValues(t *testing.T) {
+	x, y := make([]float64, 600), normalMatrix(1, 600, 1).RawRowView(0)
+	for i := range x {
+		x[i] = float64(i*77%600) / 100
+		y[i] = math.Pow(10, x[i]) * (1 + 0.02*y[i])
+	}
+	table := Must(NewTable(FloatColumn("x", x), FloatColumn("y", y)))
+	reg := Must(FitRegressor(t.Context(), table, []string{"y"}, FitOptions{}))
+	query := []float64{0.5, 1.5, 3.5, 5.5}
+	predicted := NumbersOf(Must(reg.Predict(Must(NewTable(FloatColumn("x", query))))))
+	for i, p := range predicted {
+		if ratio := p / math.Pow(10, query[i]); math.Abs(ratio-1) > 0.15 {
+			t.Errorf("at %v: %v times the truth, by %v", query[i], ratio, reg)
 		}
 	}
 }
@@ -486,7 +510,8 @@ func wavyTable(rows int, seed uint64) *Table {
 	y := draws.RawRowView(inputs)
 	for i, noise := range y {
 		x := func(j int) float64 { return draws.At(j, i) }
-		y[i] = math.Sin(2*x(0)) + x(1)*x(2) + math.Abs(x(3)) + math.Tanh(x(4)+x(5)*x(6)) + math.Copysign(0.5, x(7)) + 0.1*noise
+		y[i] = math.Sin(2*x(0)) + x(1)*x(2) + math.Abs(x(3)) + math.Tanh(x(4)+x(5)*x(6)) +
+			math.Copysign(0.5, x(7)) + 0.1*noise
 	}
 	columns := []Column{FloatColumn("y", y)}
 	for j := range inputs {
@@ -516,4 +541,22 @@ func BenchmarkDefaultFit(b *testing.B) {
 			b.ReportMetric(rootMeanSquareGap(predicted, mat.NewDense(len(actual), 1, actual)), "rmse")
 		})
 	}
+}
+
+// BenchmarkCancelledFit reports the longest that a fit of 300,000 rows goes on once it is cancelled.
+func BenchmarkCancelledFit(b *testing.B) {
+	table := wavyTable(300_000, 1)
+	var longest time.Duration
+	for b.Loop() {
+		for wait := 50 * time.Millisecond; wait < 10*time.Second; wait *= 2 {
+			ctx, cancel := context.WithTimeout(b.Context(), wait)
+			start := time.Now()
+			_, err := FitRegressor(ctx, table, []string{"y"}, FitOptions{})
+			cancel()
+			if err != nil {
+				longest = max(longest, time.Since(start)-wait)
+			}
+		}
+	}
+	b.ReportMetric(longest.Seconds(), "s-late")
 }

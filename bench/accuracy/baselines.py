@@ -95,9 +95,7 @@ def process(classify: bool, x: pd.DataFrame) -> Any:
     smooth = kernels.ConstantKernel() * kernels.RBF(lengths, (1e-2, 1e4))
     kernel = smooth + kernels.WhiteKernel(1e-2, (1e-10, 1))
     return on_numbers(
-        gaussian_process.GaussianProcessRegressor(
-            kernel, normalize_y=True, n_restarts_optimizer=2, random_state=0
-        )
+        gaussian_process.GaussianProcessRegressor(kernel, normalize_y=True, n_restarts_optimizer=2, random_state=0)
     )
 
 

@@ -49,7 +49,7 @@ func DropSmall(shares []float64) {
 			shares[i] = 0
 		}
 	}
-	floats.Scale(1/floats.Sum(shares), shares)
+	floats.Scale(1/stats.Sum(shares), shares)
 }
 
 // partitions lists every way to split total into n whole parts.
