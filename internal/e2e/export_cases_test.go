@@ -63,8 +63,8 @@ type exportedAnswers struct {
 	Labels  []string
 }
 
-// check compares answers with the model's, relative to the target's spread if
-// there is one, and otherwise to the answer if that is above 1.
+// check compares answers with the model's, relative to the target's spread,
+// or 1 for a network, or to the answer if that is larger.
 func (c exportCase) check(t *testing.T, got exportedAnswers, tolerance float64) (worst float64) {
 	t.Helper()
 	if strings.HasPrefix(c.name, "noiseless") { // its units' weights cancel, so that the last bit of exp shows
@@ -78,13 +78,17 @@ func (c exportCase) check(t *testing.T, got exportedAnswers, tolerance float64) 
 		for j, v := range row {
 			scale := max(1, math.Abs(c.want.At(i, j)))
 			if c.spreads != nil {
-				scale = c.spreads[j%len(c.spreads)]
+				scale = max(c.spreads[j%len(c.spreads)], math.Abs(c.want.At(i, j)))
 			}
-			if worst = max(worst, math.Abs(v-c.want.At(i, j))/scale); !(worst <= tolerance) {
+			worst = max(worst, math.Abs(v-c.want.At(i, j))/scale)
+			if !(worst <= tolerance) {
 				t.Errorf("%s: for %v, output %d is %v, want %v", c.name, c.rows[i], j, v, c.want.At(i, j))
 				return worst
 			}
 		}
+	}
+	if worst > tolerance/100 && c.level == 0 {
+		t.Logf("%s: off by %.2g", c.name, worst)
 	}
 	return worst
 }

@@ -194,7 +194,8 @@ func awkwardExports(t testing.TB) []exportCase {
 func calendarExports(t testing.TB) []exportCase {
 	start, r := time.Date(2021, 1, 1, 0, 0, 0, 0, time.UTC), rand.New(rand.NewPCG(1, 1))
 	within := func(days int) time.Time { return start.Add(time.Duration(r.IntN(days*86400)) * time.Second) }
-	times := []time.Time{{}, time.Date(2022, 12, 25, 23, 30, 0, 0, time.FixedZone("", -8*3600))}
+	never := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+	times := []time.Time{{}, never, time.Date(2022, 12, 25, 23, 30, 0, 0, time.FixedZone("", -8*3600))}
 	for _, year := range []int{1900, 1969, 2000, 2022, 2024, 2100} {
 		for _, month := range []time.Month{1, 3, 8} {
 			first := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
@@ -223,8 +224,8 @@ func calendarExports(t testing.TB) []exportCase {
 			return jagged(when.Hour()) + jagged(int(when.Weekday())) + jagged(int(month)) + jagged(day)
 		},
 		"season", "time of day", "hour", "weekday", ", month", "day of the month", "days of the year")
-	fit("days", 400, func(int) time.Time { return within(40) },
-		func(when time.Time) float64 { return jagged(when.YearDay()) }, "particular day")
+	fit("days", 400, func(i int) time.Time { return []time.Time{never, within(40)}[min(i%30, 1)] },
+		func(when time.Time) float64 { return jagged(when.YearDay()) }, "particular day", "9999-12-31")
 
 	clock := func(int) string { return within(1).Format(time.TimeOnly) }
 	c.training = Must(NewTable(columnOf("when", 60, clock), FloatColumn("sales", NumbersOf(NormalMatrix(60, 1, 1)))))
