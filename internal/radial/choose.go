@@ -228,15 +228,14 @@ func (f *fitter) mix(candidates []*candidate, s sample) []*candidate {
 // chooseAgain makes the choice without a fold's rows. On few rows the search itself can overfit,
 // and all of it is repeated. Without this, 90% intervals on 20 to 100 rows would cover about 85%.
 func (f *fitter) chooseAgain(ctx context.Context, chosen choice, fold Fold) (again choice) {
-	const steps = 5
 	rows := slices.Clone(fold.Train)
 	rowset.Shuffle(rowset.Rand(f.Seed), rows)
 	if f.stepWork(f.Y.Rows) <= repeatWork {
 		again = f.choose(ctx, rows)
 	} else {
 		s := f.sampleToRefine(rows, nil)
-		again.lines = normalized(f.refine(ctx, s, chosen.lines, steps))
-		again.curves = normalized(f.refine(ctx, s, chosen.curves, steps))
+		again.lines = f.refineAgain(ctx, s, chosen.lines)
+		again.curves = f.refineAgain(ctx, s, chosen.curves)
 	}
 	if len(again.lines) == 0 {
 		again.lines = chosen.lines
@@ -247,4 +246,18 @@ func (f *fitter) chooseAgain(ctx context.Context, chosen choice, fold Fold) (aga
 		again.curves = again.lines
 	}
 	return again
+}
+
+// refineAgain fits candidates to a fold's sample. Among very many inputs some seem to matter by
+// luck, and a few steps would not forget which. So there all start equal again.
+func (f *fitter) refineAgain(ctx context.Context, s sample, candidates []*candidate) []*candidate {
+	const steps, freshSteps = 5, 12
+	if inputCount(f.columns) < s.rows()/4 {
+		return normalized(f.refine(ctx, s, candidates, steps))
+	}
+	var fresh []*candidate
+	for _, c := range candidates {
+		fresh = append(fresh, &candidate{prior: c.prior.equalScales(), link: c.link, share: c.share})
+	}
+	return normalized(f.refine(ctx, s, fresh, freshSteps))
 }

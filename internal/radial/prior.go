@@ -201,6 +201,17 @@ func (p *prior) separate() {
 	}
 }
 
+// equalScales returns a prior in which each input's own scales are back where they began.
+func (p *prior) equalScales() *prior {
+	equal := p.clone()
+	for _, t := range p.terms {
+		for _, setting := range t.own {
+			equal.settings[setting] = 0
+		}
+	}
+	return equal
+}
+
 // addBends lets the inputs bend, and reports whether any can.
 func (p *prior) addBends() bool {
 	p.curvature = slices.Repeat([]int{none}, len(p.columns))
