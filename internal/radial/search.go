@@ -147,8 +147,14 @@ func (s *search) tryCurve(columns []column, from start) {
 // and then higher degrees while those help. Gaussians could imitate them only with vast weights.
 func (s *search) tryPolynomials(columns []column) {
 	const mostTerms, patience = 130, 2
+	highest := MostDegree
+	for _, c := range columns {
+		if c.distinct > 2 { // a degree that its values could not show would swing between them
+			highest = min(highest, max(2, c.distinct-2))
+		}
+	}
 	p, least, failures := newPrior(columns, s.evidence.grouped()), math.Inf(1), 0
-	for p.degree() < MostDegree && Terms(len(columns), p.degree()+1) <= mostTerms && failures < patience {
+	for p.degree() < highest && Terms(len(columns), p.degree()+1) <= mostTerms && failures < patience {
 		p.addPower(-1)
 		p.separate()
 		c := s.fit(p, searchSteps)
