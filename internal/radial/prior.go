@@ -54,7 +54,7 @@ type term struct {
 
 // Variances are in units of the target's.
 const (
-	leastNoise   = 1e-8
+	leastNoise   = 1e-10
 	biasVariance = 10
 )
 
