@@ -265,7 +265,7 @@ func (t *recipeTask) epochs(usual float64) int {
 	if rows <= 8000 {
 		return int(usual * math.Sqrt(8000/rows))
 	}
-	return int(math.Ceil(usual * math.Pow(8000/rows, 0.33)))
+	return int(math.Ceil(usual * math.Pow(8000/rows, 0.4)))
 }
 
 // batchSize gives an epoch at least four steps, and grows for large tables.
@@ -302,7 +302,10 @@ func (r *recipeRun) callersFamily(own Training) (*descentFamily, error) {
 		f.anneals = true
 		f.training = Training{Optimizer: layerwiseAdam{Rate: 0.07, Decay: 0.02}, Epochs: 60, BatchSize: r.batchSize()}
 		if r.rows() >= fewRows { // else nothing stops it from overfitting
-			f.training.Epochs = r.epochs(map[bool]float64{true: 32, false: 64}[r.classify])
+			f.training.Epochs = r.epochs(64)
+			if r.classify {
+				f.training.Epochs = r.epochs(32)
+			}
 		}
 	}
 	var err error
