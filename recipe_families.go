@@ -113,7 +113,7 @@ func (r *recipeRun) looksSmooth() bool {
 		return false
 	}
 	least := r.leastLossShare()
-	return least < 0.4 && least < 0.8*r.treesLossShare
+	return least < 0.4 && least < 0.55*r.treesLossShare
 }
 
 // descentFamilies returns the families to train, with what the caller has chosen filled in.
