@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Bound collects garbage whenever there is a quarter as much as the job has bytes of data,
+// Bound collects garbage whenever there is an eighth as much as the job has bytes of data,
 // until stop is called. It does nothing for a small job, or in a heap that is mostly
 // another's, where a collection would cost much and save little. It changes no setting.
 func Bound(data int) (stop func()) {
@@ -31,7 +31,7 @@ func Bound(data int) (stop func()) {
 			}
 			metrics.Read(samples)
 			all, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-			if all > live+uint64(data)/4 && live < mostlyOthers*uint64(data) {
+			if all > live+uint64(data)/8 && live < mostlyOthers*uint64(data) {
 				runtime.GC()
 			}
 		}

@@ -15,7 +15,7 @@ func TestBoundCollectsOnlyWhereItPays(t *testing.T) {
 	for _, c := range []struct {
 		data, garbage int
 		collects      bool
-	}{{40 << 20, 12 << 20, true}, {40 << 20, 5 << 20, false}, {1 << 20, 12 << 20, false}} {
+	}{{40 << 20, 12 << 20, true}, {40 << 20, 2 << 20, false}, {1 << 20, 12 << 20, false}} {
 		synctest.Test(t, func(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.GC()
