@@ -23,7 +23,6 @@ const (
 )
 
 var (
-	errNilContext           = errors.New("backprop: the context is nil; pass context.Background()")
 	errProgressInExperiment = errors.New("backprop: an Experiment trains many networks at once, " +
 		"so it can have no Progress; leave that nil")
 	errTooManyTrainings = fmt.Errorf("backprop: that would be over %d trainings; "+

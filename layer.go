@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -238,4 +239,61 @@ func (d Dense) weightInit() Initializer {
 		return LeCun{}
 	}
 	return Glorot{}
+}
+
+// The limits of a network's size.
+const (
+	maxWidth   = 1 << 20    // inputs, or units in a layer
+	maxWeights = 50_000_000 // in a network; also its state, and the numbers that one row needs in passing
+	maxLayers  = 1000
+)
+
+var errTooManyWeights = fmt.Errorf("the network would pass the limit of %d weights", maxWeights)
+
+// isBuiltIn reports whether the type of v is one of this package's own.
+func isBuiltIn(v any) bool {
+	return v != nil && reflect.TypeOf(v).PkgPath() == reflect.TypeFor[Dense]().PkgPath()
+}
+
+// byValue turns a pointer to one of this package's settings into the value, so
+// that &Softmax{} is known for what it is and later changes through it do nothing.
+func byValue[T any](v T) T {
+	p := reflect.ValueOf(v)
+	if p.Kind() == reflect.Pointer && !p.IsNil() && p.Type().Elem().PkgPath() == reflect.TypeFor[Dense]().PkgPath() {
+		if value, ok := p.Elem().Interface().(T); ok {
+			return value
+		}
+	}
+	return v
+}
+
+// withoutActivation takes a built-in layer apart.
+func withoutActivation(layer Layer) (bare Layer, a Activation) {
+	switch l := layer.(type) {
+	case Dense:
+		a, l.Activation = l.Activation, nil
+		return l, a
+	case BatchNorm:
+		a, l.Activation = l.Activation, nil
+		return l, a
+	case LayerNorm:
+		a, l.Activation = l.Activation, nil
+		return l, a
+	}
+	return layer, nil
+}
+
+// forEngine returns p and the arguments of Backward, which may be nil, for a
+// layer whose arithmetic is written for the engine.
+func (p *Pass) forEngine(dx *mat.Dense, dparams []float64, dy *mat.Dense) *engine.Pass[float64] {
+	of := func(m *mat.Dense) kernel.Matrix {
+		if m == nil {
+			return kernel.Matrix{}
+		}
+		return kernel.Of(m)
+	}
+	return &engine.Pass[float64]{
+		X: of(p.X), Y: of(p.Y), DX: of(dx), DY: of(dy), Cache: of(p.Cache), Scratch: p.Scratch,
+		Params: p.Params, Grad: dparams, State: p.State, Training: p.Training, Rand: p.Rand,
+	}
 }

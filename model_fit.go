@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backprop/backprop/internal/explain"
 	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/garbage"
 	"github.com/backprop/backprop/internal/report"
@@ -52,7 +53,7 @@ func fitTableModel(ctx context.Context, t *Table, targets []string, classify boo
 // newFitting checks the arguments of a fit. To fit some of the table's rows only, set rows next.
 func newFitting(ctx context.Context, t *Table, targets []string, classify bool, o FitOptions) (*fitting, error) {
 	if ctx == nil {
-		return nil, errors.New("backprop: the context is nil; pass context.Background()")
+		return nil, errNilContext
 	}
 	if err := cmp.Or(checkHasRows(t), o.check(), ctx.Err()); err != nil {
 		return nil, err
@@ -275,4 +276,24 @@ func (f *fitting) train(ctx context.Context) error {
 	}
 	m.ready()
 	return cmp.Or(f.summarizeRows(), ctx.Err())
+}
+
+// summarizeRows gives the model its Reference.
+func (f *fitting) summarizeRows() error {
+	const enough = 2048
+	rows := rowset.Sample(cmp.Or(len(f.unmergedRows), f.table.Len()), enough)
+	if f.unmergedRows != nil {
+		rows = rowset.Pick(f.unmergedRows, rows)
+	}
+	values, err := f.model.readInputs(f.table.Rows(rows))
+	if err != nil {
+		return err
+	}
+	discrete := make([]bool, len(values))
+	for j, input := range f.model.encoding.Inputs {
+		_, number := input.(*features.Number)
+		discrete[j] = !number
+	}
+	f.model.Reference = explain.Summarize(f.model.predictRows, rowsOfValues(values), discrete).RawMatrix().Data
+	return nil
 }

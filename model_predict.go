@@ -209,3 +209,22 @@ func (m *modelDescription) finish(out kernel.Matrix, from int) error {
 
 // bounded keeps a value of target j within its bounds.
 func (m *modelDescription) bounded(j int, v float64) float64 { return min(max(v, m.Low[j]), m.High[j]) }
+
+// predictRows is predictValues for what rowsOfValues gives.
+func (m *tableModel) predictRows(x *mat.Dense) (*mat.Dense, error) {
+	columns, _ := check.Dense("", x.T()) // it is not empty
+	values := make(features.Columns, x.RawMatrix().Cols)
+	for j := range values {
+		values[j] = features.ValuesOf(columns.RawRowView(j))
+	}
+	return m.predictValues(values)
+}
+
+// rowsOfValues returns a matrix with a column for each of the values.
+func rowsOfValues(values features.Columns) *mat.Dense {
+	x := mat.NewDense(values.Len(), len(values), nil)
+	for j := range values {
+		x.SetCol(j, values[j].Floats())
+	}
+	return x
+}

@@ -7,13 +7,18 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
+	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/series"
+	"github.com/backprop/backprop/internal/stats"
 )
 
-// This file chooses the rows of a fit, and finds those that depend on each other.
+// This file chooses the rows of a fit, reads their targets, and finds the rows that depend on each other.
 
 const minFitRows = 2
 
@@ -229,4 +234,226 @@ func (f *fitting) mergeCopies() error {
 	f.task.copies = 1 - float64(len(originals))/float64(rows)
 	f.note("Merged: %s that only repeated others", report.Count(rows-len(originals), "row"))
 	return f.surveyInputs() // an identifier that was copied too now shows as one
+}
+
+const maxClasses = 1000
+
+// readTrainingTargets returns the targets for all the table's rows, before the model knows
+// them. A classifier's labels are noted as its Classes, until learnClasses narrows them.
+func (f *fitting) readTrainingTargets() (features.Columns, error) {
+	m := f.model
+	m.Targets = f.targets
+	if !f.task.classify {
+		return m.readTargets(f.table)
+	}
+	c, _ := f.table.column(f.targets[0]) // found with its role
+	words, err := features.ClassesLikeGaps(c, f.category[c.Name])
+	if err != nil {
+		return nil, err
+	}
+	labels, classes, err := features.Labels(c.WithWords(words))
+	m.Classes = classes
+	return features.Columns{labels}, err
+}
+
+// readTargets returns the targets in t: numbers, or indices into the Classes. NaN is missing.
+func (m *tableModel) readTargets(t *Table) (targets features.Columns, err error) {
+	if err := checkHasRows(t); err != nil {
+		return nil, err
+	}
+	for _, name := range m.Targets {
+		c, err := t.column(name)
+		if err != nil {
+			return nil, err
+		}
+		if m.classifies() {
+			return features.Columns{features.Lookup(c.WithWords(m.Classes), series.NewLevelIndex(m.Classes))}, nil
+		}
+		numbers, err := c.Floats()
+		if err != nil && c.IsText() {
+			return nil, fmt.Errorf("%w; to predict labels, use FitClassifier", err)
+		} else if err != nil {
+			return nil, err
+		}
+		targets = append(targets, features.ValuesOf(features.WithoutValues(numbers, m.Sentinels[name])))
+	}
+	return targets, nil
+}
+
+// setAsideFalseTargets makes values such as -999 missing in a regressor's targets, or asks
+// about them. The caller's Bounds settle it: values within them are real, and others are not.
+func (f *fitting) setAsideFalseTargets(rows []int) error {
+	if f.task.classify {
+		return nil
+	}
+	for j, name := range f.targets {
+		where := func(v float64) string {
+			at := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return f.answers[j].At(row) != v })
+			return fmt.Sprintf("%.60q is %v in %s, from row %d (counting from 0)", name, v, report.Count(len(at), "row"), at[0])
+		}
+		values, doubtful := features.FalseTargets(f.answers[j].Pick(rows))
+		if b, bounded := f.bounds[name]; bounded {
+			within := func(v float64) bool { return b[0] <= v && v <= b[1] }
+			if check.IsFinite(b[1] - b[0]) { // an open end vouches for no value that is surely false
+				values = slices.DeleteFunc(values, within)
+			}
+			values = append(values, slices.DeleteFunc(doubtful, within)...)
+		} else if doubtful != nil {
+			return fmt.Errorf("backprop: column %s, apart from all its other values, and that may mean no reading; "+
+				"give FitOptions.Bounds that include the value if it is real, or that do not to set it aside", where(doubtful[0]))
+		}
+		if len(values) == 0 {
+			continue
+		}
+		for _, v := range values {
+			f.note("Set aside: %s. That is far from all its other values; if it is real, give finite Bounds that include it", where(v))
+		}
+		if f.model.Sentinels == nil {
+			f.model.Sentinels = map[string][]float64{}
+		}
+		f.model.Sentinels[name] = values
+		f.answers[j] = features.ValuesOf(features.WithoutValues(f.answers[j].Floats(), values))
+	}
+	return nil
+}
+
+func (f *fitting) encodeTargets() error {
+	if f.task.classify {
+		if err := f.learnClasses(); err != nil {
+			return err
+		}
+	} else {
+		for j := range f.targets {
+			if err := f.learnTargetScale(j); err != nil {
+				return err
+			}
+		}
+	}
+	f.task.y = f.model.targetMatrix(f.answers.Pick(f.rows))
+	return nil
+}
+
+// learnClasses keeps the classes that the training rows have.
+func (f *fitting) learnClasses() (err error) {
+	m, name := f.model, f.targets[0]
+	labels := f.answers[0].Pick(f.rows)
+	met := make([]bool, len(m.Classes))
+	for i := range labels.Len() {
+		met[int(labels.At(i))] = true
+	}
+	kept := slices.DeleteFunc(rowset.All(len(met)), func(class int) bool { return !met[class] })
+	m.Classes = rowset.Pick(m.Classes, kept)
+	switch most := min(maxClasses, check.MaxCells/labels.Len()); {
+	case len(m.Classes) < 2:
+		return fmt.Errorf("backprop: column %q holds only the class %q; a classifier needs rows of two or more",
+			name, m.Classes[0])
+	case len(m.Classes) > most:
+		return fmt.Errorf("backprop: column %q has %d classes, and the limit for %d rows is %d; "+
+			"if it is a measurement, use FitRegressor", name, len(m.Classes), labels.Len(), most)
+	}
+	f.noteCase(name, m.Classes)
+	if len(kept) < len(met) {
+		f.answers, err = m.readTargets(f.table)
+	}
+	return err
+}
+
+func (f *fitting) learnTargetScale(j int) error {
+	m, name := f.model, f.targets[j]
+	numbers := slices.DeleteFunc(f.answers[j].Pick(f.rows).Floats(), math.IsNaN)
+	if len(numbers) < minFitRows {
+		return fmt.Errorf("backprop: fitting needs at least %d rows with a value for %q, not %d; leave that target out",
+			minFitRows, name, len(numbers))
+	}
+	lo, hi, err := stats.Range(numbers)
+	if err != nil {
+		return fmt.Errorf("%w (column %q)", err, name)
+	}
+	center, scale := lo, 0.0
+	if !stats.EqualButForRounding(lo, hi) {
+		center, scale = stats.MeanAndDeviation(numbers, lo, hi)
+	}
+	m.Center, m.Scale = append(m.Center, center), append(m.Scale, scale)
+
+	b, bounded := f.bounds[name]
+	if !bounded {
+		b = [2]float64{math.Inf(-1), math.Inf(1)}
+	}
+	if outside := floats.Count(func(v float64) bool { return v < b[0] || v > b[1] }, numbers); 2*outside > len(numbers) {
+		return fmt.Errorf("backprop: the Bounds of %q are %v and %v, but %d of its %d values lie outside them; "+
+			"it ranges from %v to %v, so check their units", name, b[0], b[1], outside, len(numbers), lo, hi)
+	}
+	m.Low, m.High = append(m.Low, b[0]), append(m.High, b[1])
+	zero := math.NaN()
+	if lo >= 0 && scale > 0 && !(bounded && b[0] < 0 && check.IsFinite(b[0])) {
+		zero = features.Round(-center / scale)
+	}
+	f.task.zero = append(f.task.zero, zero)
+	return nil
+}
+
+// targetMatrix returns what the networks should give for the targets, whose classes
+// must be known ones. It has NaN where a number is missing, which only PerTarget allows.
+func (m *tableModel) targetMatrix(targets features.Columns) *rowset.Matrix {
+	y := rowset.NewMatrix(targets.Len(), rowset.Layout{Soft: make([]bool, m.outputs())})
+	for i := range y.Len() {
+		row, _ := y.Stored(i)
+		for j := range targets {
+			switch v := targets[j].At(i); {
+			case m.classifies():
+				row[int(v)] = 1
+			case m.Scale[j] != 0 || math.IsNaN(v):
+				row[j] = rowset.Narrow(features.Round((v - m.Center[j]) / m.Scale[j]))
+			}
+		}
+	}
+	return y
+}
+
+// checkKnownClasses refuses a class that no training row has.
+func (m *tableModel) checkKnownClasses(t *Table, targets features.Columns) error {
+	for i := 0; m.classifies() && i < targets.Len(); i++ {
+		if targets[0].At(i) < 0 {
+			c, _ := t.column(m.Targets[0]) // read already
+			return fmt.Errorf("backprop: column %q has the class %q, which no training row has; the classes are %s",
+				c.Name, c.Spelling(i), report.Names(m.Classes))
+		}
+	}
+	return nil
+}
+
+// staysAboveZero reports whether a target that was never negative cannot be: like a price or
+// a count, it leans against 0. One that follows a straight line closely, with even errors, may go on below it.
+func staysAboveZero(y []float64, zero, lineError float64, record heldOutRecord) bool {
+	const skewed, verySkewed, closely = 0.3, 1, 0.45
+	if math.IsNaN(zero) {
+		return false
+	}
+	zeros := floats.Count(func(v float64) bool { return v-zero < 1e-6 }, y)
+	skew := stat.Skew(y, nil)
+	leans := skew > verySkewed || skew > skewed && floats.Min(y)-zero < 1
+	straight := lineError < min(closely, 1.1*record.RMSE+1e-3) && len(record.Intervals.Spread) == 0
+	return zeros > max(1, len(y)/100) || leans && !straight
+}
+
+// forTarget returns the task of learning one of the targets, from the rows that have it.
+func (t recipeTask) forTarget(j int) recipeTask {
+	var rows []int
+	t.x, t.y, rows = withTarget(t.x, t.y, j)
+	if len(rows) < len(t.weights) {
+		t.weights = relativeWeights(rowset.Pick(t.weights, rows))
+	}
+	t.structure = t.structure.Pick(rows)
+	t.zero = t.zero[j : j+1]
+	if t.validationX != nil {
+		t.validationX, t.validationY, _ = withTarget(t.validationX, t.validationY, j)
+	}
+	return t
+}
+
+// withTarget returns the rows of x and of y's column j where that is not missing, and their indices.
+func withTarget(x, y *rowset.Matrix, j int) (_, _ *rowset.Matrix, rows []int) {
+	column := mat.Col(nil, j, y)
+	rows = slices.DeleteFunc(rowset.All(len(column)), func(i int) bool { return math.IsNaN(column[i]) })
+	return x.Pick(rows), rowset.MatrixOf(mat.NewDense(len(rows), 1, stats.Present(column))), rows
 }

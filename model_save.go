@@ -232,3 +232,15 @@ func (s *savedModel1) model() (m *tableModel, err error) {
 	}
 	return m, nil
 }
+
+// hasSoundReference reports whether Reference is whole rows of values that the inputs can have.
+func (m *tableModel) hasSoundReference() bool {
+	inputs := m.encoding.Inputs
+	for i, v := range m.Reference {
+		levels := inputs[i%len(inputs)].About().Levels
+		if math.IsInf(v, 0) || levels != nil && v >= float64(len(levels)) {
+			return false
+		}
+	}
+	return len(m.Reference)%len(inputs) == 0
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -16,16 +15,7 @@ import (
 	"github.com/backprop/backprop/internal/report"
 )
 
-const (
-	maxWidth   = 1 << 20    // inputs, or units in a layer
-	maxWeights = 50_000_000 // in a network; also its state, and the numbers that one row needs in passing
-	maxLayers  = 1000
-)
-
-var (
-	errTooManyWeights = fmt.Errorf("the network would pass the limit of %d weights", maxWeights)
-	errNoNetwork      = errors.New("backprop: the Network is nil or empty; make one with New or LoadNetwork")
-)
+var errNoNetwork = errors.New("backprop: the Network is nil or empty; make one with New or LoadNetwork")
 
 // A Network is a stack of layers with their weights. It takes and gives
 // matrices with one row per sample, and scales nothing.
@@ -136,27 +126,6 @@ func layerByValue(layer Layer) Layer {
 	default:
 		return l
 	}
-}
-
-// withoutActivation takes a built-in layer apart.
-func withoutActivation(layer Layer) (bare Layer, a Activation) {
-	switch l := layer.(type) {
-	case Dense:
-		a, l.Activation = l.Activation, nil
-		return l, a
-	case BatchNorm:
-		a, l.Activation = l.Activation, nil
-		return l, a
-	case LayerNorm:
-		a, l.Activation = l.Activation, nil
-		return l, a
-	}
-	return layer, nil
-}
-
-// isBuiltIn reports whether the type of v is one of this package's own.
-func isBuiltIn(v any) bool {
-	return v != nil && reflect.TypeOf(v).PkgPath() == reflect.TypeFor[Dense]().PkgPath()
 }
 
 func (n *Network) check() error {
@@ -274,16 +243,4 @@ func (n *Network) String() string {
 		parts = append(parts, report.Literal(layer))
 	}
 	return "New(" + strings.Join(parts, ", ") + ")"
-}
-
-// byValue turns a pointer to one of this package's settings into the value, so
-// that &Softmax{} is known for what it is and later changes through it do nothing.
-func byValue[T any](v T) T {
-	p := reflect.ValueOf(v)
-	if p.Kind() == reflect.Pointer && !p.IsNil() && p.Type().Elem().PkgPath() == reflect.TypeFor[Dense]().PkgPath() {
-		if value, ok := p.Elem().Interface().(T); ok {
-			return value
-		}
-	}
-	return v
 }

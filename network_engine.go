@@ -56,20 +56,6 @@ func appendDense[T kernel.Float](list []engine.Stage[T], d Dense, inputs int, pr
 	return append(list, activation)
 }
 
-// lossFor returns the engine's form of a criterion.
-func lossFor[T kernel.Float](c *criterion) engine.Loss[T] {
-	_, mse := c.loss.(MSE)
-	switch {
-	case c.form == onSoftmaxLogits:
-		return engine.SoftmaxLoss[T]{}
-	case c.form == onSigmoidLogits:
-		return engine.SigmoidLoss[T]{Steepness: c.steepness}
-	case mse:
-		return engine.SquaredError[T]{}
-	}
-	return engine.LossIn[T](&lossCaller{loss: c.loss})
-}
-
 // checkFloat32 refuses types from other packages, whose methods take float64.
 func checkFloat32(stages []stage, others ...any) error {
 	var parts []any
@@ -148,21 +134,6 @@ type lossCaller struct {
 
 func (c *lossCaller) Eval(p *engine.Comparison[float64]) {
 	c.loss.Eval(p.Losses, c.grad.of(p.Grad), c.out.of(p.Out), c.target.of(p.Target))
-}
-
-// forEngine returns p and the arguments of Backward, which may be nil, for a
-// layer whose arithmetic is written for the engine.
-func (p *Pass) forEngine(dx *mat.Dense, dparams []float64, dy *mat.Dense) *engine.Pass[float64] {
-	of := func(m *mat.Dense) kernel.Matrix {
-		if m == nil {
-			return kernel.Matrix{}
-		}
-		return kernel.Of(m)
-	}
-	return &engine.Pass[float64]{
-		X: of(p.X), Y: of(p.Y), DX: of(dx), DY: of(dy), Cache: of(p.Cache), Scratch: p.Scratch,
-		Params: p.Params, Grad: dparams, State: p.State, Training: p.Training, Rand: p.Rand,
-	}
 }
 
 // blockRowsFor is the most rows that should go through the stages together.

@@ -309,3 +309,16 @@ func (a layerwiseAdam) Start(o *Objective) (Step, error) {
 		return updates
 	}), nil
 }
+
+// withExpansion returns a network that predicts for encoded rows what n does for expanded ones.
+func withExpansion(layout rowset.Layout, n *Network) (*Network, error) {
+	if len(layout.Levels) == 0 && !slices.Contains(layout.Soft, true) {
+		return n, nil
+	}
+	whole, err := New(layout.Width(), append([]Layer{expand(layout)}, n.Layers()...)...)
+	if err != nil {
+		return nil, err
+	}
+	copy(whole.state, n.state)
+	return whole, whole.SetParams(n.params)
+}

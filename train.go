@@ -179,3 +179,5 @@ func checkScheduleFactor(factor float64) error {
 	}
 	return check.NotNegative("the Schedule's factor", factor)
 }
+
+var errNilContext = errors.New("backprop: the context is nil; pass context.Background()")

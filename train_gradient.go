@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
@@ -259,4 +262,188 @@ func weighByClass(prefix string, s *engine.Samples, classWeights []float64) (*en
 	weighted := engine.Samples{X: s.X, Y: s.Y, Weights: make([]float64, s.Y.Rows)}
 	eachClass(&s.Y, func(row, class int) { weighted.Weights[row] = s.Weight(row) * classWeights[class] })
 	return &weighted, checkRowWeights(prefix, weighted.Weights, s.Y.Rows)
+}
+
+// A criterion is a Loss joined to a network. Cross-entropy takes over the
+// network's last activation, because the two together are simpler and more
+// exact than either: the gradient at the sums, or logits, is just p − target.
+type criterion struct {
+	loss   Loss
+	stages []stage // the network's, less that activation
+	form   lossForm
+
+	steepness, smoothing float64 // on logits
+
+	inFloat32  bool
+	manyPasses bool // over the same rows
+}
+
+type lossForm int
+
+const (
+	onOutputs lossForm = iota
+	onSoftmaxLogits
+	onSigmoidLogits
+)
+
+func newCriterion(n *Network, loss Loss) (criterion, error) {
+	last := n.stages[len(n.stages)-1]
+	bare, head := withoutActivation(last.Layer)
+	loss = byValue(loss)
+	if loss == nil {
+		loss = MSE{}
+		switch head.(type) {
+		case Softmax, LogSoftmax:
+			loss = CrossEntropy{}
+		}
+	}
+	c := criterion{loss: loss, stages: n.stages}
+	outside := !isBuiltIn(last.Layer) || head != nil && !isBuiltIn(head)
+	switch loss := loss.(type) {
+	case Huber:
+		return c, check.NotNegative("Huber's Delta", loss.Delta)
+	case NegativeLogLikelihood:
+		if _, ok := head.(LogSoftmax); !ok && !outside {
+			return c, fmt.Errorf("NegativeLogLikelihood needs a LogSoftmax output, but the last layer is %s",
+				report.Literal(last.Layer))
+		}
+	case CrossEntropy:
+		if err := check.Fraction("Smoothing", loss.Smoothing); err != nil {
+			return c, err
+		}
+		c.smoothing = loss.Smoothing
+	default:
+		return c, check.NotNilPointer(loss)
+	}
+	switch head := head.(type) {
+	case Softmax, LogSoftmax:
+		c.form = onSoftmaxLogits
+	case Sigmoid:
+		c.form, c.steepness = onSigmoidLogits, head.steepness()
+	default:
+		if !outside {
+			return c, fmt.Errorf("CrossEntropy needs probabilities, but the last layer is %s; "+
+				"give it Softmax or Sigmoid, or use MSE", report.Literal(last.Layer))
+		}
+		return c, nil
+	}
+	last.Layer, last.Cache = bare, 0
+	c.stages = append(slices.Clone(n.stages[:len(n.stages)-1]), last)
+	return c, nil
+}
+
+// sameAs reports whether two criteria of one network are known to be equal.
+func (c *criterion) sameAs(other *criterion) bool {
+	canCompare := isBuiltIn(c.loss) && reflect.TypeOf(c.loss).Comparable()
+	return canCompare && c.loss == other.loss && c.inFloat32 == other.inFloat32
+}
+
+// isLikelihood reports whether the loss is a cross-entropy, on logits or not.
+func (c *criterion) isLikelihood() bool {
+	switch c.loss.(type) {
+	case CrossEntropy, NegativeLogLikelihood:
+		return true
+	}
+	return false
+}
+
+// leadingRescales returns the first layers that, in float32, are applied before
+// the inputs are rounded. The last stage is never among them.
+func (c *criterion) leadingRescales() (layers []Rescale) {
+	for _, s := range c.stages[:len(c.stages)-1] {
+		r, ok := s.Layer.(Rescale)
+		if !ok || !c.inFloat32 {
+			break
+		}
+		layers = append(layers, r)
+	}
+	return layers
+}
+
+// prepareTargets checks y against the loss, and has it smoothed as it is read.
+func (c *criterion) prepareTargets(name string, y *engine.Source) error {
+	if !c.isLikelihood() {
+		return nil
+	}
+	classes := y.Cols
+	if c.form == onSigmoidLogits {
+		classes = 1
+	}
+	if err := checkTargetProbabilities(y, classes > 1); err != nil {
+		return fmt.Errorf("backprop: cross-entropy needs probabilities, such as OneHot gives, but in %s %w",
+			name, err)
+	}
+	if smoothing := c.smoothing; c.form != onOutputs && smoothing > 0 {
+		y.Prepare = func(block kernel.Matrix) {
+			for i, target := range block.Data {
+				block.Data[i] = smoothed(target, smoothing, classes)
+			}
+		}
+	}
+	return nil
+}
+
+// checkOutputs makes sure that cross-entropy after an outside type is given probabilities.
+func (c *criterion) checkOutputs(n *Network, x mat.Matrix) error {
+	if _, ok := c.loss.(CrossEntropy); !ok || c.form != onOutputs {
+		return nil
+	}
+	out := make([]float64, n.Outputs())
+	if err := n.PredictRow(out, mat.Row(nil, 0, x)); err != nil {
+		return err
+	}
+	if checkProbabilities(kernel.Shaped(out, 1, len(out)), 0, len(out) > 1) != nil {
+		return errors.New("backprop: CrossEntropy needs outputs that are probabilities, " +
+			"summing to 1 if there are several; for these write a Loss to match")
+	}
+	return nil
+}
+
+func checkTargetProbabilities(y *engine.Source, sumToOne bool) error {
+	return y.Blocks(func(block kernel.Matrix, from int) error {
+		return checkProbabilities(block, from, sumToOne)
+	})
+}
+
+// checkProbabilities counts rows from firstRow.
+func checkProbabilities(m kernel.Matrix, firstRow int, sumToOne bool) error {
+	for i := range m.Rows {
+		sum := 0.0
+		for j, p := range m.Row(i) {
+			if !(p >= 0 && p <= 1) {
+				return fmt.Errorf("row %d, column %d is %v", firstRow+i, j, p)
+			}
+			sum += p
+		}
+		if sumToOne && math.Abs(sum-1) > 1e-6 {
+			return fmt.Errorf("row %d sums to %v", firstRow+i, sum)
+		}
+	}
+	return nil
+}
+
+// eval sets each row's loss and gradient after ws.forward. On logits it uses up the outputs.
+func (c *criterion) eval(ws *workspace) {
+	if ws.loss == nil {
+		ws.loss = lossFor[float64](c)
+	}
+	ws.comparison = engine.Comparison[float64]{
+		Out: kernel.Of(ws.outputs()), Target: kernel.Of(ws.target), Grad: kernel.Of(ws.lastDelta()),
+		Losses: ws.losses[:ws.rows], Spare: ws.spare[:ws.rows],
+	}
+	ws.loss.Eval(&ws.comparison)
+}
+
+// lossFor returns the engine's form of a criterion.
+func lossFor[T kernel.Float](c *criterion) engine.Loss[T] {
+	_, mse := c.loss.(MSE)
+	switch {
+	case c.form == onSoftmaxLogits:
+		return engine.SoftmaxLoss[T]{}
+	case c.form == onSigmoidLogits:
+		return engine.SigmoidLoss[T]{Steepness: c.steepness}
+	case mse:
+		return engine.SquaredError[T]{}
+	}
+	return engine.LossIn[T](&lossCaller{loss: c.loss})
 }
