@@ -113,7 +113,7 @@ func relativeWeights(weights []float64) []float64 {
 		// Rounded, as features.Round explains.
 		weights[i] = max(float64(float32(w/largest)), math.SmallestNonzeroFloat32)
 	}
-	floats.Scale(float64(len(weights))/floats.Sum(weights), weights)
+	floats.Scale(float64(len(weights))/stats.Sum(weights), weights)
 	return weights
 }
 
@@ -289,7 +289,8 @@ func (f *fitting) setAsideFalseTargets(rows []int) error {
 	for j, name := range f.targets {
 		where := func(v float64) string {
 			at := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return f.answers[j].At(row) != v })
-			return fmt.Sprintf("%.60q is %v in %s, from row %d (counting from 0)", name, v, report.Count(len(at), "row"), at[0])
+			return fmt.Sprintf("%.60q is %v in %s, from row %d (counting from 0)",
+				name, v, report.Count(len(at), "row"), at[0])
 		}
 		values, doubtful := features.FalseTargets(f.answers[j].Pick(rows))
 		if b, bounded := f.bounds[name]; bounded {

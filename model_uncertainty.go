@@ -18,6 +18,7 @@ import (
 	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // Intervals returns bounds around what Predict gives, such that about the given
@@ -104,7 +105,9 @@ func (m *tableModel) bounds(t *Table, level float64, around bool) (lo, hi *mat.D
 }
 
 // bounds is tableModel.bounds for the rows of values that begin at from.
-func (s *modelScratch) bounds(lo, hi kernel.Matrix, values features.Columns, from int, level float64, around bool) error {
+func (s *modelScratch) bounds(
+	lo, hi kernel.Matrix, values features.Columns, from int, level float64, around bool,
+) error {
 	x := s.encoder.Encode(values, from, from+lo.Rows)
 	far := s.farEncoder.Encode(values, from, from+lo.Rows)
 	s.blend(lo, x)
@@ -252,8 +255,8 @@ func (h heldOutRows) classRecord() heldOutRecord {
 	}
 	return heldOutRecord{
 		Rows:     len(right),
-		Accuracy: stat.Mean(right, h.weights),
-		LogLoss:  stat.Mean(losses, h.weights),
+		Accuracy: stats.Mean(right, h.weights),
+		LogLoss:  stats.Mean(losses, h.weights),
 		Rarest:   metric.FindRarest(actual, h.predicted, h.weights),
 	}
 }

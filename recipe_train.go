@@ -44,6 +44,16 @@ func (m *member) skipped() bool { return m.net == nil }
 
 func recipeWorkers() float64 { return float64(runtime.GOMAXPROCS(0)) }
 
+// sideBySide is how many networks train at once. On a large table each keeps
+// several cores busy by itself, and takes memory for every one of them.
+func (t *recipeTask) sideBySide() int {
+	const manyRows = 100_000
+	if t.rows() >= manyRows {
+		return min(2, runtime.GOMAXPROCS(0))
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
 // refits reports whether the folds only judge, and the final networks are trained anew on all rows.
 func (t *recipeTask) refits() bool {
 	return t.validationX == nil && (t.rows() < fewRows || t.structure.Times != nil)
@@ -207,7 +217,7 @@ func (r *recipeRun) stopsEarly(f *descentFamily) bool {
 
 // trainMembers gives each member its network, until time is up.
 func (r *recipeRun) trainMembers(ctx context.Context, members []*member) error {
-	return parallel.For(len(members), func(i int) error {
+	return parallel.ForAtMost(r.sideBySide(), len(members), func(i int) error {
 		if r.isPast(r.deadline) {
 			return nil
 		}
@@ -222,7 +232,7 @@ func (r *recipeRun) allowance(cost float64) time.Duration {
 	}
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	share := 0.9 * cost / max(cost, r.waiting/recipeWorkers()) // the rest is for its predictions
+	share := 0.9 * cost / max(cost, r.waiting/float64(r.sideBySide())) // the rest is for its predictions
 	r.waiting -= cost
 	return max(1, time.Duration(share*float64(time.Until(r.deadline))))
 }

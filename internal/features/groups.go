@@ -5,9 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // This file finds the rows that must be held out together: if one of them were
@@ -96,7 +95,7 @@ func (d *Draft) resemblance(pairs [][2]int, without *surveyed) (r resemblance) {
 		}
 	}
 	slices.Sort(r.inputs)
-	r.mean = stat.Mean(r.inputs, nil)
+	r.mean = stats.Mean(r.inputs, nil)
 	_, targets := d.y.Dims()
 	for k := range min(targets, mostTargets) {
 		r.targets = max(r.targets, likeness(pairs, func(row int) float64 { return d.y.At(row, k) }, false))

@@ -96,7 +96,9 @@ func fitProjection(ctx context.Context, x kernel.Matrix, components int, hurry t
 // first, and the rows' positions along each. It works by subspace iteration
 // (Halko et al., 2011), whose steps are short, so that it can stop when told.
 // After the time to hurry, if there is one, it settles for what it has.
-func principalAxes(ctx context.Context, x kernel.Matrix, count int, hurry time.Time) (axes, scores kernel.Matrix, err error) {
+func principalAxes(
+	ctx context.Context, x kernel.Matrix, count int, hurry time.Time,
+) (axes, scores kernel.Matrix, err error) {
 	const spareAxes, mostSteps, tolerance = 10, 40, 1e-6
 	count = min(count+spareAxes, x.Cols)
 	axes = kernel.Of(mat.NewDense(count, x.Cols, nil))

@@ -160,7 +160,9 @@ func findStrays(values Values, sentinels []float64) map[float64]int {
 }
 
 // sentinelDates are what databases and spreadsheets hold for "unknown" and "still open".
-var sentinelDates = []string{"0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "2999-12-31", "9999-12-31"}
+var sentinelDates = []string{
+	"0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "2999-12-31", "9999-12-31",
+}
 
 // findSentinelDates returns, in seconds, those of them that lie far from a column's other dates.
 func findSentinelDates(values Values) (sentinels []float64) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/series"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // This file decides what a model makes of a column of times.
@@ -260,7 +261,7 @@ func (m levelMeans) residuals(y []float64) []float64 {
 }
 
 func (m levelMeans) significant(wandering float64) bool {
-	mean, squares := floats.Dot(m.means, m.rows)/floats.Sum(m.rows), 0.0
+	mean, squares := floats.Dot(m.means, m.rows)/stats.Sum(m.rows), 0.0
 	for level, rows := range m.rows {
 		squares += rows * (m.means[level] - mean) * (m.means[level] - mean)
 	}

@@ -5,10 +5,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // A Drift is how a target wanders with time, away from what a model makes of
@@ -66,7 +66,7 @@ func FitDrifts(x, y *rowset.Matrix, predict Predictor, column int, judgedAhead b
 		// What is left is the target's own course in time, less the line on which the model goes on.
 		course := mat.Col(nil, k, y.Pick(sample))
 		floats.Sub(course, mat.Col(nil, k, now))
-		rise := stat.Mean(mat.Col(nil, k, later), nil) - stat.Mean(mat.Col(nil, k, now), nil)
+		rise := stats.Mean(mat.Col(nil, k, later), nil) - stats.Mean(mat.Col(nil, k, now), nil)
 		if span > 0 {
 			floats.AddScaled(course, -rise/(lag*span), times)
 			drifts[k].Rate = allowance * meanSquareChange(course, times, lag) / (lag * span)

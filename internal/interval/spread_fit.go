@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 )
 
 // This file fits a Spread to the sizes of errors by boosting: again and again it
@@ -128,7 +129,7 @@ func newBooster(errors, weights []float64, designEffect float64) *booster {
 	for i, e := range errors {
 		b.excess[i] = math.Abs(e)
 	}
-	b.usual = stat.Mean(b.excess, weights)
+	b.usual = stats.Mean(b.excess, weights)
 	b.measure()
 	return b
 }
@@ -137,7 +138,7 @@ func (b *booster) measure() {
 	for i, e := range b.errors {
 		b.excess[i] = min(math.Abs(e)*math.Exp(-b.sums[i])/b.usual, largestRatio)
 	}
-	mean := stat.Mean(b.excess, b.weights)
+	mean := stats.Mean(b.excess, b.weights)
 	b.usual *= mean
 	floats.Scale(1/mean, b.excess)
 	floats.AddConst(-1, b.excess)
@@ -186,7 +187,7 @@ func (b *booster) step(c *candidate) {
 	if !(e.surplus > 0) {
 		return
 	}
-	priorWeight := floats.Sum(e.weight) / e.surplus
+	priorWeight := stats.Sum(e.weight) / e.surplus
 	changes := make([]float64, c.size)
 	for k := range changes {
 		changes[k] = math.Log1p(e.excess[k] / (e.weight[k] + priorWeight))

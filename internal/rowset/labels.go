@@ -60,6 +60,7 @@ func NumberDistinct[L comparable](lists ...[]L) (distinct []L, codes [][]int) {
 	return distinct, codes
 }
 
+// IsNaN reports whether a label is a number that is NaN.
 func IsNaN[L cmp.Ordered](v L) bool { return v != v }
 
 // ByLabel returns the rows of each label, in order of first appearance.

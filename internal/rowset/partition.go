@@ -15,7 +15,8 @@ import (
 func HoldOutByStratum(part []int, strata [][]int, sizes []int) error {
 	rows := len(part)
 	if len(strata) > sizes[0] {
-		return fmt.Errorf("backprop: Strata has %d distinct labels, too many for each to keep one of %d training rows; stratify by fewer classes, or not at all", len(strata), sizes[0])
+		return fmt.Errorf("backprop: Strata has %d distinct labels, too many for each to keep one of "+
+			"%d training rows; stratify by fewer classes, or not at all", len(strata), sizes[0])
 	}
 	// owed is a stratum's share of the held-out rows, less those it has given.
 	// Carrying it from part to part keeps the training rows in proportion too.
@@ -57,7 +58,8 @@ func HoldOutByStratum(part []int, strata [][]int, sizes []int) error {
 func HoldOutGroups(part []int, groups [][]int, sizes []int) error {
 	unfilled := 1 + min(1, sizes[1]) + min(1, sizes[2])
 	if len(groups) < unfilled {
-		return fmt.Errorf("backprop: %d groups are too few for %d parts; use finer groups, or hold out fewer parts", len(groups), unfilled)
+		return fmt.Errorf("backprop: %d groups are too few for %d parts; use finer groups, or hold out fewer parts",
+			len(groups), unfilled)
 	}
 	for p := len(sizes) - 1; p > 0; p-- {
 		if sizes[p] == 0 {
@@ -108,6 +110,7 @@ func (h foldLoads) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (foldLoads) Push(any)             {}
 func (foldLoads) Pop() any             { return nil }
 
+// Assign gives each of the listed rows the code.
 func Assign(codes, rows []int, code int) {
 	for _, row := range rows {
 		codes[row] = code

@@ -16,10 +16,12 @@ func All(n int) []int {
 	return all
 }
 
+// Shuffle puts s in random order.
 func Shuffle[T any](rng *rand.Rand, s []T) {
 	rng.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 }
 
+// Pick returns the listed values, or nil if there are no values.
 func Pick[T any](values []T, indices []int) []T {
 	if values == nil {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/kernel"
 )
 
 // Epsilon is the gap between 1 and the next float64.
@@ -64,6 +65,7 @@ func MeanAndDeviation(values []float64, lo, hi float64) (mean, deviation float64
 	return lo + shift/unit, math.Sqrt(squares/n) / unit
 }
 
+// InvertibleScale reports whether (v − center) / scale is a map that can be undone.
 func InvertibleScale(center, scale float64) bool {
 	return check.IsFinite(center) && check.IsFinite(scale) && scale != 0
 }
@@ -100,4 +102,12 @@ func Sum(values []float64) float64 {
 		a += v
 	}
 	return (a + b) + (c + d)
+}
+
+// Mean is stat.Mean, with the same bits wherever the values lie in memory. Nil weights are equal.
+func Mean(values, weights []float64) float64 {
+	if weights == nil {
+		return Sum(values) / float64(len(values))
+	}
+	return kernel.Dot(values, weights) / Sum(weights)
 }

@@ -105,8 +105,10 @@ func UnweightedRanks(values, weights []float64) []float64 {
 	ranks := make([]float64, int(math.Round(total*total/floats.Dot(weights, weights))))
 	at, sum := 0, weights[order[0]]
 	for i := range ranks {
-		for reach := total * float64(i+1) / float64(len(ranks)) * (1 - 1e-9); sum < reach && at+1 < len(values); sum += weights[order[at]] {
+		reach := total * float64(i+1) / float64(len(ranks)) * (1 - 1e-9)
+		for sum < reach && at+1 < len(values) {
 			at++
+			sum += weights[order[at]]
 		}
 		ranks[i] = values[at]
 	}
