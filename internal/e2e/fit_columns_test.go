@@ -38,6 +38,14 @@ func linearFit() FitOptions {
 	return FitOptions{Layers: []Layer{}, Training: &Training{Optimizer: LevenbergMarquardt{}, Epochs: 10}}
 }
 
+// long marks a test of several default fits, which take too long under an emulator.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("makes several default fits")
+	}
+	t.Parallel()
+}
+
 func fitY(t *testing.T, table *Table, options FitOptions) *Regressor {
 	t.Helper()
 	reg, err := FitRegressor(t.Context(), table, []string{"y"}, options)

@@ -47,7 +47,7 @@ func noisyWave(_ int, r *rand.Rand) []any {
 }
 
 func TestRepeatedRowsAreHeldOutTogether(t *testing.T) {
-	t.Parallel()
+	long(t)
 	once, test := madeUp("a,b,c,d,y", 100, 1, noisyWave), madeUp("a,b,c,d,y", 2000, 2, noisyWave)
 	thrice := once.Rows(slices.Repeat(rowset.All(100), 3))
 	remeasured := Must(thrice.Floats("y"))
@@ -94,7 +94,7 @@ func customers(name string, label func(customer int) any, count int, seed uint64
 }
 
 func TestGroupsAreHeldOutTogether(t *testing.T) {
-	t.Parallel()
+	long(t)
 	text := func(customer int) any { return fmt.Sprint("K", customer) }
 	number := func(customer int) any { return 7 * customer }
 	for _, c := range []struct {
@@ -170,7 +170,7 @@ func drifting(rows int, seed uint64) *Table {
 }
 
 func TestOrderJudgesOnLaterRows(t *testing.T) {
-	t.Parallel()
+	long(t)
 	const series = 8
 	covered := 0.0
 	for seed := range uint64(series) {
@@ -189,7 +189,7 @@ func TestOrderJudgesOnLaterRows(t *testing.T) {
 
 // With no option the rows are held out at random, which says nothing of later ones.
 func TestIntervalsGrowWithTheDriftOfLaterDates(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for _, c := range []struct{ step, lo, hi float64 }{{0, 0.95, 1.2}, {0.1, 2.5, 12}} {
 		level := 0.0
 		reg := fitY(t, madeUp("date,y", 300, 1, func(i int, r *rand.Rand) []any {
@@ -203,7 +203,7 @@ func TestIntervalsGrowWithTheDriftOfLaterDates(t *testing.T) {
 }
 
 func TestOrderTrainsOnTheNewestRows(t *testing.T) {
-	t.Parallel()
+	long(t)
 	table := madeUp("step,kind,y", 300, 1, func(i int, r *rand.Rand) []any {
 		if i >= 285 {
 			return []any{i, "new", 5 + 0.1*r.NormFloat64()}
@@ -215,7 +215,7 @@ func TestOrderTrainsOnTheNewestRows(t *testing.T) {
 }
 
 func TestASmallValidationTableKeepsTheLevel(t *testing.T) {
-	t.Parallel()
+	long(t)
 	const trials = 40
 	test, covered := madeUp("a,b,c,d,y", 500, 0, noisyWave), 0.0
 	// So many weights on so few rows would stop at the epoch that flatters the validation rows most.

@@ -28,7 +28,7 @@ func fifths(table *Table, keys []float64) (parts []*Table) {
 }
 
 func TestIntervalsFollowTheNoiseOfEachRow(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for name, c := range map[string]struct {
 		by string
 		y  func(a, b, noise float64, kind int) float64
@@ -79,7 +79,7 @@ func TestQuantilesOfOneSidedNoise(t *testing.T) {
 }
 
 func TestPricesAndCountsAreNeverNegative(t *testing.T) {
-	t.Parallel()
+	long(t)
 	poisson := func(mean float64, r *rand.Rand) (count float64) {
 		for left := mean - r.ExpFloat64(); left > 0; left -= r.ExpFloat64() {
 			count++
@@ -111,7 +111,7 @@ func TestPricesAndCountsAreNeverNegative(t *testing.T) {
 }
 
 func TestBoundsAreKept(t *testing.T) {
-	t.Parallel()
+	long(t)
 	ozone := csvOf(string(contentsOf(t, "examples/ozone/ozone.csv")))
 	names := ozone.Names()
 	inputs, removal := names[len(names)-3:len(names)-1], names[len(names)-1]
@@ -128,7 +128,7 @@ func TestBoundsAreKept(t *testing.T) {
 }
 
 func TestIntervalsWidenAwayFromTheData(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for _, rows := range []int{60, 600} {
 		reg := fitY(t, madeUp("x,z,y", rows, 1, func(i int, r *rand.Rand) []any {
 			x := 3*r.Float64() + 6.5*float64(i%2) // none from 3 to 6.5
@@ -196,7 +196,7 @@ func TestScorerGivesIntervalsAndOutside(t *testing.T) {
 }
 
 func TestStraightWhereTheDataIsStraight(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for _, c := range []struct {
 		rows             int
 		noise, tolerance float64
@@ -216,7 +216,7 @@ func TestStraightWhereTheDataIsStraight(t *testing.T) {
 }
 
 func TestOneWildTrainingInputDoesLittleHarm(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for name, f := range map[string]func(float64) float64{"line": func(x float64) float64 { return x }, "wave": math.Sin} {
 		draw := func(wild float64) func(i int, r *rand.Rand) []any {
 			return func(i int, r *rand.Rand) []any {
@@ -237,7 +237,7 @@ func TestOneWildTrainingInputDoesLittleHarm(t *testing.T) {
 
 // Three peaks of random heights make each spectrum, and the target is one height.
 func TestCollinearInputsAreNotBent(t *testing.T) {
-	t.Parallel()
+	long(t)
 	header := "y"
 	for j := range 40 {
 		header += fmt.Sprint(",band", j)

@@ -30,7 +30,7 @@ func hotel(layout string, from, to, perDay int, seed uint64) *Table {
 }
 
 func TestDatesGiveTrendSeasonAndWeekday(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for name, c := range map[string]struct {
 		perDay  int
 		options FitOptions
@@ -83,7 +83,7 @@ func TestTheHourIsAnInput(t *testing.T) {
 }
 
 func TestParticularDaysAndHolidays(t *testing.T) {
-	t.Parallel()
+	long(t)
 	weather := NumbersOf(NormalMatrix(200, 1, 1))
 	draw := func(i int, r *rand.Rand) []any {
 		day, x := i/12, r.NormFloat64()
