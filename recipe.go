@@ -83,9 +83,9 @@ type recipeRun struct {
 	families []*family
 
 	// What the trees have found out for the networks.
-	sparse         []bool         // for each code: its levels are too rare to use freely
-	telling        []lookup.Table // inputs whose levels or values have effects of their own
-	treesLossShare float64        // their held-out loss as a share of a constant's; 0: not known
+	sparse       []bool         // for each code: its levels are too rare to use freely
+	telling      []lookup.Table // inputs whose levels or values have effects of their own
+	treesHeldOut *mat.Dense     // their predictions; nil if they were not tried
 
 	deadline time.Time // if there is a timeLimit
 

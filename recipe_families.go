@@ -109,11 +109,11 @@ func (r *recipeRun) blueprints() []blueprint {
 // looksSmooth reports whether the families so far have found little noise, and the
 // trees are clearly behind. The smooth family is too slow to try on other tables.
 func (r *recipeRun) looksSmooth() bool {
-	if r.classify || !r.isDefault() || r.treesLossShare == 0 {
+	if r.classify || !r.isDefault() || r.treesHeldOut == nil {
 		return false
 	}
 	least := r.leastLossShare()
-	return least < 0.4 && least < 0.55*r.treesLossShare
+	return least < 0.4 && least < 0.8*r.lossShare(r.treesHeldOut)
 }
 
 // descentFamilies returns the families to train, with what the caller has chosen filled in.

@@ -87,8 +87,8 @@ func (r *recipeRun) tryTrees(ctx context.Context) error {
 	if r.classify {
 		f.inverseTemperature = r.targets.Calibrate(f.heldOut)
 	}
-	r.treesLossShare = r.lossShare(f.heldOut)
-	f.fitsCopies = r.recurs() && r.treesLossShare > 0.1 // with little noise, any good fit is close
+	r.treesHeldOut = f.heldOut
+	f.fitsCopies = r.recurs() && r.lossShare(f.heldOut) > 0.1 // with little noise, any good fit is close
 	f.finish = func(ctx context.Context) (err error) {
 		f.ensemble.Networks, err = t.finish(ctx, f.share)
 		return err
