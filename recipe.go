@@ -63,7 +63,7 @@ type family struct {
 	name       string
 	heldOut    *mat.Dense // its predictions for the held-out rows, fold after fold
 	ensemble   Ensemble   // its final networks
-	straight   bool       // it is a linear model
+	straight   bool       // it is simple, and takes the whole blend unless a mix is clearly better
 	fitsCopies bool       // it is best on new rows that are copies of training rows, and many will be
 
 	share              float64 // in the blend

@@ -435,6 +435,23 @@ func TestTreeNetworksPredictAsBoostingDid(t *testing.T) {
 	}
 }
 
+// In a Latin square every level has the same mean, so trees have nothing to ask on the whole table.
+func TestRecipeFitsALatinSquare(t *testing.T) {
+	const rows = 360
+	task := recipeTask{x: rowset.NewMatrix(rows, rowset.Layout{Levels: []int{3, 3}})}
+	task.y = rowset.NewMatrix(rows, rowset.Layout{Soft: []bool{false}})
+	for i := range rows {
+		task.x.SetRow(i, []float64{float64(i % 3), float64(i / 3 % 3)})
+		task.y.SetRow(i, []float64{float64((i+i/3)%3 - 1)})
+	}
+	trial := newRecipeRun(&task).newTreeTrial()
+	NoError(t, trial.crossValidate(t.Context(), time.Time{}, 0))
+	Must(trial.finish(t.Context(), 1))
+	if got := ensembleError(t, mustFitRecipe(t, task).ensemble, task); got > 0.1 {
+		t.Errorf("error %v; a constant has 0.8", got)
+	}
+}
+
 func TestTargetsOverSixDecadesKeepTheirSmallValues(t *testing.T) {
 	x, y := make([]float64, 600), normalMatrix(1, 600, 1).RawRowView(0)
 	for i := range x {

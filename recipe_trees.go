@@ -181,10 +181,10 @@ func (t *treeTrial) finish(ctx context.Context, share float64) ([]*Network, erro
 		settings.Seed = t.memberSeed(len(t.folds) + i)
 		if (i > 0 || t.rows() < plentyOfRows || t.refits()) && !t.isPast(t.deadline) {
 			b := t.start(rowset.Whole(t.rows()), nil, settings)
-			for b.Trees() < trees && !t.isPast(t.deadline) && ctx.Err() == nil {
+			for b != nil && b.Trees() < trees && !t.isPast(t.deadline) && ctx.Err() == nil {
 				b.Grow()
 			}
-			if b.Trees() == trees {
+			if b != nil && b.Trees() == trees {
 				model = b.Model()
 			}
 		}
