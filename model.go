@@ -99,7 +99,8 @@ func FitClassifier(ctx context.Context, t *Table, target string, options FitOpti
 
 func (c *Classifier) fitted() (*tableModel, error) {
 	if c == nil || c.model == nil {
-		return nil, errors.New("backprop: the Classifier is nil or empty; make one with FitClassifier or LoadClassifier")
+		return nil, errors.New("backprop: the Classifier is nil or empty; " +
+			"make one with FitClassifier or LoadClassifier")
 	}
 	return c.model, nil
 }

@@ -147,7 +147,8 @@ func (o *FitOptions) roles(t *Table, targets []string, classify bool) (columnRol
 	r.weightColumn = f.findOne("Weights", o.Weights, taken)
 	r.groupColumn = f.findOne("Groups", o.Groups, taken)
 	r.orderColumn = f.findOne("Order", o.Order, maps.Clone(taken))
-	f.find("Ignore", slices.DeleteFunc(slices.Clone(o.Ignore), func(name string) bool { return name == o.Groups }), taken)
+	isGroups := func(name string) bool { return name != "" && name == o.Groups } // which is no input anyway
+	f.find("Ignore", slices.DeleteFunc(slices.Clone(o.Ignore), isGroups), taken)
 	r.inputs = f.find("Inputs", o.Inputs, taken)
 	if len(o.Inputs) == 0 {
 		r.inputs = slices.DeleteFunc(t.Names(), func(name string) bool { return taken[name] != "" })

@@ -301,13 +301,15 @@ func (f *fitting) setAsideFalseTargets(rows []int) error {
 			values = append(values, slices.DeleteFunc(doubtful, within)...)
 		} else if doubtful != nil {
 			return fmt.Errorf("backprop: column %s, apart from all its other values, and that may mean no reading; "+
-				"give FitOptions.Bounds that include the value if it is real, or that do not to set it aside", where(doubtful[0]))
+				"give FitOptions.Bounds that include the value if it is real, or that do not to set it aside",
+				where(doubtful[0]))
 		}
 		if len(values) == 0 {
 			continue
 		}
 		for _, v := range values {
-			f.note("Set aside: %s. That is far from all its other values; if it is real, give finite Bounds that include it", where(v))
+			f.note("Set aside: %s. That is far from all its other values; "+
+				"if it is real, give finite Bounds that include it", where(v))
 		}
 		if f.model.Sentinels == nil {
 			f.model.Sentinels = map[string][]float64{}
@@ -380,7 +382,8 @@ func (f *fitting) learnTargetScale(j int) error {
 	if !bounded {
 		b = [2]float64{math.Inf(-1), math.Inf(1)}
 	}
-	if outside := floats.Count(func(v float64) bool { return v < b[0] || v > b[1] }, numbers); 2*outside > len(numbers) {
+	outside := floats.Count(func(v float64) bool { return v < b[0] || v > b[1] }, numbers)
+	if 2*outside > len(numbers) {
 		return fmt.Errorf("backprop: the Bounds of %q are %v and %v, but %d of its %d values lie outside them; "+
 			"it ranges from %v to %v, so check their units", name, b[0], b[1], outside, len(numbers), lo, hi)
 	}

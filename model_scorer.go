@@ -48,7 +48,8 @@ func (s *Scorer[T]) Value(row T) (float64, error) {
 		return 0, err
 	}
 	if s.model.outputs() > 1 {
-		return 0, errors.New("backprop: Value is for a Regressor with one target; use Predict, or Label for a Classifier")
+		return 0, errors.New("backprop: Value is for a Regressor with one target; " +
+			"use Predict, or Label for a Classifier")
 	}
 	var value [1]float64
 	err := s.Predict(value[:], row)

@@ -78,7 +78,8 @@ func fitStudent(ctx context.Context, task recipeTask, maxWeights int) (recipeRes
 		return recipeResult{}, err
 	}
 	result.ensemble = Ensemble{Networks: []*Network{net}}
-	result.description = fmt.Sprintf("1 network: %s, taught by the default blend", report.Count(len(net.params), "weight"))
+	size := report.Count(len(net.params), "weight")
+	result.description = fmt.Sprintf("1 network: %s, taught by the default blend", size)
 
 	var predictions []*mat.Dense
 	for k, fold := range folds {

@@ -16,7 +16,8 @@ import (
 // If simplest is not -1, that one takes all unless a mix is clearly better.
 func (t *Targets) Shares(predictions []*mat.Dense, simplest int) []float64 {
 	const tenths = 10
-	clearlyAhead := max(3, math.Log(float64(t.y.Rows))) // in log-likelihood; more rows bring more families, and more luck
+	// In log-likelihood. More rows bring more families, and more luck.
+	clearlyAhead := max(3, math.Log(float64(t.y.Rows)))
 	likelihood := t.mixLikelihood(predictions)
 	mixes := partitions(tenths, len(predictions))
 	likelihoods := make([]float64, len(mixes))

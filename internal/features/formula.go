@@ -22,7 +22,8 @@ func (e *Encoding) Formula() Formula {
 	f := Formula{Columns: d.columns}
 	var numbers *formula.Value
 	if len(d.numbers) > 0 {
-		numbers, f.Unlimited = scaledFormula(withoutSentinelsFormula(formula.NewJoin(d.numbers...), d.sentinels), d.scalings)
+		raw := withoutSentinelsFormula(formula.NewJoin(d.numbers...), d.sentinels)
+		numbers, f.Unlimited = scaledFormula(raw, d.scalings)
 		numbers.Named("numbers")
 	}
 	if e.Projection != nil {

@@ -5,8 +5,8 @@ import "regexp"
 // What a column's name says of it, where its values leave doubt.
 var (
 	identifierName = regexp.MustCompile(`(?i:^((.*[ _.-])?id|index|row|rownames|unnamed: 0)$)|[a-z]I[dD]$`)
-	counterName    = regexp.MustCompile(`(?i)^(#|№|n[oº°r]|num|number|nummer|num[eé]ro|número|номер|s[ ._]*(l|r)?[ ._]*no|` +
-		`serial([ ._]*no)?|(row|record|case|sample|run|line|lfd)[ ._]*(no|nr|num|number)|obs|` +
+	counterName    = regexp.MustCompile(`(?i)^(#|№|n[oº°r]|num|number|nummer|n[uú]m[eé]ro|номер|` +
+		`s[ ._]*(l|r)?[ ._]*no|serial([ ._]*no)?|(row|record|case|sample|run|line|lfd)[ ._]*(no|nr|num|number)|obs|` +
 		`序号|序號|编号|編號|番号|번호)\.?$`)
 	// Values alone cannot tell a counter from a step in time, or from a setting that was raised in steps.
 	// R calls its row names X.

@@ -101,7 +101,8 @@ func monthAndDayFormula(seconds *formula.Value) *formula.Value {
 	const daysBefore1970, daysPerEra = 719468, 146097
 	add, sub, mul := formula.Add, formula.Sub, formula.Mul
 	dayOfEra := moduloFormula(quotient(seconds, secondsPerDay).By(add, daysBefore1970), daysPerEra)
-	leapDays := quotient(dayOfEra, 1460).With(sub, quotient(dayOfEra, 36524)).With(add, quotient(dayOfEra, daysPerEra-1))
+	leapDays := quotient(dayOfEra, 1460).With(sub, quotient(dayOfEra, 36524))
+	leapDays = leapDays.With(add, quotient(dayOfEra, daysPerEra-1))
 	year := quotient(dayOfEra.With(sub, leapDays), 365)
 	daysBeforeYear := year.By(mul, 365).With(add, quotient(year, 4)).With(sub, quotient(year, 100))
 	dayOfYear := dayOfEra.With(sub, daysBeforeYear)

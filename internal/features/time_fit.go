@@ -107,7 +107,8 @@ func (c *calendarChoice) choose(ordered bool) {
 		c.tryCode(weekday, plenty)
 	}
 	twoYears := span >= 1.9*secondsPerYear
-	if twoYears || span >= 0.9*secondsPerYear && !c.bendsRatherThanRepeats() { // of less than a year, the trend says all
+	// Of less than a year, the trend says all.
+	if twoYears || span >= 0.9*secondsPerYear && !c.bendsRatherThanRepeats() {
 		if c.tryWave(secondsPerYear, twoYears && rows >= 8*plentyOfRows) || twoYears {
 			c.tryWave(secondsPerYear/2, false)
 		}

@@ -31,7 +31,8 @@ func Range(values []float64) (lo, hi float64, err error) {
 		lo, hi = min(lo, v), max(hi, v)
 	}
 	if math.IsInf(hi-lo, 0) {
-		return 0, 0, fmt.Errorf("backprop: the range from %v to %v is too wide for float64; change the data's units", lo, hi)
+		return 0, 0, fmt.Errorf("backprop: the range from %v to %v is too wide for float64; "+
+			"change the data's units", lo, hi)
 	}
 	return lo, hi, nil
 }
