@@ -313,6 +313,7 @@ func (r *recipeRun) blend() *mat.Dense {
 			floats.Scale(1-2*r.copies, shares) // a row and its copy each have a twin
 			shares[i] += 2 * r.copies
 		}
+		r.dropSlow(shares)
 		blend.DropSmall(shares)
 	}
 	for i, f := range r.families {
@@ -320,6 +321,21 @@ func (r *recipeRun) blend() *mat.Dense {
 	}
 	r.families = slices.DeleteFunc(r.families, func(f *family) bool { return f.share == 0 })
 	return blend.Mix(predictions, shares)
+}
+
+// dropSlow takes away the share of a family that is already built and would take most
+// of each prediction's time, unless it is a large one.
+func (r *recipeRun) dropSlow(shares []float64) {
+	const manyWeights, largeShare = 10_000, 0.25
+	for i, f := range r.families {
+		weights := 0
+		for _, net := range f.ensemble.Networks {
+			weights += len(net.params)
+		}
+		if weights > manyWeights && shares[i] < min(largeShare, slices.Max(shares)) {
+			shares[i] = 0
+		}
+	}
 }
 
 // spansDecades reports whether many values of a linked target are so far below its

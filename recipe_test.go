@@ -435,6 +435,15 @@ func TestTreeNetworksPredictAsBoostingDid(t *testing.T) {
 	}
 }
 
+func TestASlowFamilyNeedsALargeShare(t *testing.T) {
+	slow := &family{ensemble: Ensemble{Networks: []*Network{Must(New(200, Dense{Units: 100}))}}}
+	quick := &family{ensemble: Ensemble{Networks: []*Network{Must(New(200, Dense{Units: 1}))}}}
+	r := recipeRun{families: []*family{slow, slow, quick}}
+	shares := []float64{0.2, 0.7, 0.1}
+	r.dropSlow(shares)
+	WantNear(t, "the shares", shares, []float64{0, 0.7, 0.1}, 0)
+}
+
 // In a Latin square every level has the same mean, so trees have nothing to ask on the whole table.
 func TestRecipeFitsALatinSquare(t *testing.T) {
 	const rows = 360
