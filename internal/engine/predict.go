@@ -131,8 +131,9 @@ func (p *Predictor[T]) Predict(dst, x kernel.Mat[T], transposed bool) Outcome {
 		}
 		return outcome
 	}
-	const fewest = 16 // rows that repay a task
-	if rows < 2*fewest || parallel.Parts(float64(rows)*p.rowCost/parallel.StartUpCost, 2) == 1 {
+	const fewest = 16  // rows that repay a task
+	const wakeUp = 4e6 // multiplications that repay waking another core
+	if rows < 2*fewest || float64(rows)*p.rowCost < wakeUp {
 		for from := 0; from < rows; from += p.blockRows {
 			outcome = max(outcome, p.block(&dst, &x, transposed, from, min(from+p.blockRows, rows)))
 		}
