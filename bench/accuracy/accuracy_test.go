@@ -66,3 +66,10 @@ func TestTable(t *testing.T) {
 		}
 	}
 }
+
+func TestCoverageIsShownByFifths(t *testing.T) {
+	got := score{covered: [fifths]float64{0.9, 0.8, 1, 0.9, 0.95}}.coverage()
+	if want := "91.0% (80–100)"; got != want {
+		t.Errorf("got %q; want %q", got, want)
+	}
+}

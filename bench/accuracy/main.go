@@ -107,12 +107,8 @@ func printTable(w io.Writer, sets []*set, peers []string, seed uint64) error {
 		for _, peer := range columns {
 			fmt.Fprintf(w, " %s |", ratio(peer, max(got.error, s.floor), s.peers[peer].error))
 		}
-		covered := "–"
-		if !math.IsNaN(got.covered) {
-			covered = fmt.Sprintf("%.1f%%", 100*got.covered)
-		}
 		fmt.Fprintf(w, " %s | %.2f | %s | %s |\n",
-			covered, got.seconds, ratio("", got.seconds, s.peers[peers[0]].seconds), got.blend)
+			got.coverage(), got.seconds, ratio("", got.seconds, s.peers[peers[0]].seconds), got.blend)
 	}
 	summary := func(name string, of func([]float64) float64) {
 		cell := func(column string) string {

@@ -4,20 +4,38 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"regexp"
 	"syscall"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/backprop/backprop"
 )
+
+const fifths = 5
 
 // A score is a mean over the folds.
 type score struct {
 	rows    int
 	error   float64
-	seconds float64 // of CPU time on all cores, to fit and to predict
-	covered float64 // the share of targets inside their 90% interval; NaN if there is none
-	blend   string  // the families of the last fit
+	seconds float64         // of CPU time on all cores, to fit and to predict
+	covered [fifths]float64 // the share of targets inside their 90% interval, by size of prediction; NaN for classes
+	blend   string          // the families of the last fit
+}
+
+// coverage gives the share overall, and the least and greatest of the fifths.
+func (s score) coverage() string {
+	overall := 0.0
+	for _, share := range s.covered {
+		overall += share / fifths
+	}
+	if math.IsNaN(overall) {
+		return "–"
+	}
+	return fmt.Sprintf("%.1f%% (%.0f–%.0f)", 100*overall, 100*floats.Min(s.covered[:]), 100*floats.Max(s.covered[:]))
 }
 
 func cpuSeconds() float64 {
@@ -48,7 +66,7 @@ func (s *set) crossValidate(seed uint64) (mean score, err error) {
 		}
 		mean.seconds += (cpuSeconds() - start) / float64(s.folds)
 		mean.error += got.error / float64(s.folds)
-		mean.covered += got.covered / float64(s.folds)
+		floats.AddScaled(mean.covered[:], 1/float64(s.folds), got.covered[:])
 		mean.rows, mean.blend = len(train), got.blend
 	}
 	return mean, nil
@@ -74,13 +92,21 @@ func (s *set) regress(train, test *backprop.Table, options backprop.FitOptions) 
 		if err != nil {
 			return mean, err
 		}
+		order := make([]int, len(actual))
+		sorted := mat.Col(nil, j, predicted)
+		floats.ArgsortStable(sorted, order)
 		squares := 0.0
-		for i, v := range actual {
-			squares += math.Pow(v-predicted.At(i, j), 2)
-			if lo.At(i, j) <= v && v <= hi.At(i, j) {
-				mean.covered += 1 / (rows * targets)
+		var inside, counts [fifths]float64
+		for rank, i := range order {
+			squares += math.Pow(actual[i]-sorted[rank], 2)
+			fifth := rank * fifths / len(order)
+			counts[fifth]++
+			if lo.At(i, j) <= actual[i] && actual[i] <= hi.At(i, j) {
+				inside[fifth]++
 			}
 		}
+		floats.Div(inside[:], counts[:])
+		floats.AddScaled(mean.covered[:], 1/targets, inside[:])
 		mean.error += math.Sqrt(squares/rows) / targets
 	}
 	return mean, nil
@@ -100,5 +126,5 @@ func (s *set) classify(train, test *backprop.Table, options backprop.FitOptions)
 		return score{}, err
 	}
 	scores, err := backprop.ScoreProbabilities(actual, p, clf.Classes())
-	return score{error: scores.LogLoss, covered: math.NaN(), blend: blendIn(clf.String())}, err
+	return score{error: scores.LogLoss, covered: [fifths]float64{math.NaN()}, blend: blendIn(clf.String())}, err
 }
