@@ -45,6 +45,23 @@ func ExampleNetwork() {
 	// [0 1 1 0]
 }
 
+func ExampleNetwork_Weights() {
+	net, err := backprop.New(2, backprop.Dense{Units: 3})
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = net.SetWeights(0, mat.NewDense(2, 3, []float64{1, 2, 3, 4, 5, 6}), []float64{7, 8, 9})
+	if err != nil {
+		log.Fatal(err)
+	}
+	weights, biases, err := net.Weights(0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("into the last unit:", mat.Col(nil, 2, weights), "with bias", biases[2])
+	// Output: into the last unit: [3 6] with bias 9
+}
+
 func ExampleNetwork_Train() {
 	x := mat.NewDense(4, 2, []float64{0, 0, 0, 1, 1, 0, 1, 1})
 	y := mat.NewDense(4, 1, []float64{0, 1, 1, 0})

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/engine"
 	"github.com/backprop/backprop/internal/kernel"
@@ -20,8 +22,8 @@ var errNoNetwork = errors.New("backprop: the Network is nil or empty; make one w
 // A Network is a stack of layers with their weights. It takes and gives
 // matrices with one row per sample, and scales nothing.
 //
-// Any number of goroutines may predict at once, but none while Train, Init or
-// SetParams is changing the weights: to go on learning in a service, train a Clone.
+// Any number of goroutines may predict at once, but none while Train, Init, SetParams or
+// SetWeights is changing the weights: to go on learning in a service, train a Clone.
 type Network struct {
 	stages        []stage
 	params, state []float64 // every layer's, end to end
@@ -231,6 +233,82 @@ func (n *Network) SetParams(params []float64) error {
 	}
 	copy(n.params, params)
 	return nil
+}
+
+// Weights returns a copy of the weights and biases of a layer, counting from 0.
+// Either is nil if the layer has none. One after the other, they are its part of Params.
+//
+//   - [Dense]: weights.At(i, j) leads from input i to unit j, whose bias is biases[j].
+//   - [BatchNorm] and [LayerNorm]: one row of scales, and the shifts as biases.
+//   - [RadialBasis]: a column for each unit, of its center and then its sharpnesses.
+//   - Any other layer: all its parameters in one row.
+func (n *Network) Weights(layer int) (weights *mat.Dense, biases []float64, err error) {
+	if err := n.checkLayer(layer); err != nil {
+		return nil, nil, err
+	}
+	weights, biases = n.stages[layer].copyOfPart(n.params)
+	return weights, biases, nil
+}
+
+// SetWeights replaces a layer's weights and biases with copies of these, in the
+// shapes that [Network.Weights] gives. After an error nothing has changed.
+func (n *Network) SetWeights(layer int, weights mat.Matrix, biases []float64) error {
+	if err := n.checkLayer(layer); err != nil {
+		return err
+	}
+	s := &n.stages[layer]
+	var rows, cols int
+	if !check.IsNilMatrix(weights) {
+		rows, cols = weights.Dims()
+	}
+	wantRows, wantCols := s.weightDims()
+	wantBiases := s.Params - wantRows*wantCols
+	if rows != wantRows || cols != wantCols || len(biases) != wantBiases {
+		return fmt.Errorf("backprop: layer %d, %s, takes %d×%d weights and %d biases, not %d×%d and %d",
+			layer, report.Literal(s.Layer), wantRows, wantCols, wantBiases, rows, cols, len(biases))
+	}
+	if s.Params == 0 {
+		return nil
+	}
+	params := append(mat.DenseCopyOf(weights).RawMatrix().Data, biases...)
+	if !kernel.Finite(params) {
+		return fmt.Errorf("backprop: the weights and biases for layer %d have NaN or Inf; they must be finite", layer)
+	}
+	copy(n.params[s.params:], params)
+	return nil
+}
+
+func (n *Network) checkLayer(layer int) error {
+	if err := n.check(); err != nil {
+		return err
+	}
+	if layer < 0 || layer >= len(n.stages) {
+		return fmt.Errorf("backprop: there is no layer %d; the network's are 0 to %d", layer, len(n.stages)-1)
+	}
+	return nil
+}
+
+// weightDims is the size of the matrix with which the stage's parameters begin. The rest are biases.
+func (s *stage) weightDims() (rows, cols int) {
+	switch l := s.Layer.(type) {
+	case Dense:
+		return s.inputs, l.Units
+	case BatchNorm, LayerNorm:
+		return 1, s.inputs
+	case RadialBasis:
+		return 2 * s.inputs, l.Units
+	}
+	return min(1, s.Params), s.Params
+}
+
+// copyOfPart returns the stage's part of a network's parameters, or of their gradient.
+func (s *stage) copyOfPart(all []float64) (weights *mat.Dense, biases []float64) {
+	if s.Params == 0 {
+		return nil, nil
+	}
+	rows, cols := s.weightDims()
+	own := all[s.params:][:s.Params]
+	return mat.NewDense(rows, cols, slices.Clone(own[:rows*cols])), append(biases, own[rows*cols:]...)
 }
 
 // String prints the network as the call that built it.

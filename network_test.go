@@ -269,6 +269,46 @@ func TestNetworkOwnsItsWeights(t *testing.T) {
 	}
 }
 
+func TestWeightsAreEachLayersPartOfParams(t *testing.T) {
+	layers := []Layer{
+		Dense{Units: 3}, Dropout{}, BatchNorm{}, RadialBasis{Units: 4}, LayerNorm{},
+		Dense{Units: 2, NoBias: true}, disguisedLayer{Dense{Units: 1}},
+	}
+	sizes := [][3]int{{2, 3, 3}, {}, {1, 3, 3}, {6, 4, 0}, {1, 4, 4}, {4, 2, 0}, {1, 3, 0}}
+	from, to := newNet(t, 2, layers...), newNet(t, 2, layers...)
+	want := NumbersOf(NormalMatrix(1, len(from.Params()), 1))
+	NoError(t, from.SetParams(want))
+	var joined []float64
+	for i, size := range sizes {
+		weights, biases, err := from.Weights(i)
+		NoError(t, err)
+		NoError(t, to.SetWeights(i, weights, biases))
+		got := [3]int{2: len(biases)}
+		if weights != nil {
+			got[0], got[1] = weights.Dims()
+			joined = slices.Concat(joined, NumbersOf(weights), biases)
+			weights.Zero()
+		}
+		clear(biases)
+		if got != size {
+			t.Errorf("layer %d has the sizes %v, want %v", i, got, size)
+		}
+	}
+	ones := mat.NewDense(2, 3, []float64{1, 1, 1, 1, 1, 1})
+	WantErrors(t, map[string]error{
+		"no layer 7":                    to.SetWeights(7, ones, nil),
+		"no layer -1":                   to.SetWeights(-1, ones, nil),
+		"2×3 weights and 3 biases":      to.SetWeights(0, ones.T(), make([]float64, 3)),
+		"not 2×3 and 0":                 to.SetWeights(0, ones, nil),
+		"not 0×0 and 3":                 to.SetWeights(0, nil, make([]float64, 3)),
+		"Dropout{}, takes 0×0 weights":  to.SetWeights(1, ones, nil),
+		"for layer 0 have NaN or Inf; ": to.SetWeights(0, ones, []float64{0, 0, math.NaN()}),
+	})
+	for what, got := range map[string][]float64{"joined": joined, "read": from.Params(), "set": to.Params()} {
+		WantNear(t, what, got, want, 0)
+	}
+}
+
 func TestDropoutKeepsTheMean(t *testing.T) {
 	const rows, rate = 4000, 0.3
 	ones := mat.NewDense(rows, 1, slices.Repeat([]float64{1}, rows))
