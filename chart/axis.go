@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"gonum.org/v1/plot/vg"
 )
@@ -12,16 +13,18 @@ import (
 // An axis maps numbers onto [0, 1], and chooses the ticks.
 type axis struct {
 	min, max float64
-	fixed    bool     // the range is set, and only points widen it
-	whole    bool     // ticks fall on whole numbers
-	log      bool     // logarithmic
-	names    []string // if not nil, the labels of 0, 1, 2, ...
+	fixed    bool           // the range is set, and only points widen it
+	whole    bool           // ticks fall on whole numbers
+	log      bool           // logarithmic
+	zone     *time.Location // if not nil, the values are times
+	names    []string       // if not nil, the labels of 0, 1, 2, ...
 }
 
 // A tick is a mark on an axis. Its label may be empty, or end in a raised exponent.
 type tick struct {
 	value           float64
 	label, exponent string
+	below           string // a second line
 }
 
 // nominal returns an axis with a band for each name.
@@ -59,6 +62,9 @@ func (a axis) covering(lo, hi float64) axis {
 		lo, hi = 1, 10
 	}
 	room := spanning(lo, hi, margin)
+	if a.zone != nil && hi-lo < 0.01 { // one moment
+		room.min, room.max = lo-day, hi+day
+	}
 	if a.log {
 		lo, hi = max(lo, minMagnitude), max(hi, minMagnitude)
 		decades := math.Log10(hi) - math.Log10(lo)
@@ -92,6 +98,8 @@ func (a axis) ticks(length, gap vg.Length) (ticks []tick) {
 			ticks = append(ticks, tick{value: float64(i), label: a.names[i]})
 		}
 		return ticks
+	case a.zone != nil:
+		return a.timeTicks(most)
 	case a.log && a.max > 10*a.min:
 		return a.logTicks(most)
 	}

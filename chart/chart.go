@@ -15,6 +15,7 @@ import (
 	"image/color"
 	"math"
 	"slices"
+	"time"
 
 	"gonum.org/v1/plot/vg"
 )
@@ -34,6 +35,10 @@ type Chart struct {
 	// LogX and LogY make an axis logarithmic. All its values must be positive.
 	LogX, LogY bool
 
+	// TimeX, if not nil, says that the values of x are times, as seconds like those
+	// of [time.Time.Unix]. The axis shows them as dates and times of day in this zone.
+	TimeX *time.Location
+
 	// Width and Height are those of the area within the axes, from 1 to 20
 	// inches. The labels and the legend come on top. 0 suits the picture.
 	Width, Height float64
@@ -51,10 +56,11 @@ type Chart struct {
 	err        error
 }
 
-// A series is a line, a set of points, or both.
+// A series is a line, a set of points, both, or a band.
 type series struct {
 	name             string
 	x, y             []float64
+	top              []float64     // if not nil, a band reaches from y up to this
 	xSpread, ySpread []float64     // if not nil, error bars reach this far each way
 	fills            []color.Color // if not nil, each point's own colour
 	style

@@ -60,7 +60,7 @@ func (p *painter) xTicks() []tick {
 
 func (p *painter) widest(ticks []tick) (width vg.Length) {
 	for _, t := range ticks {
-		width = max(width, p.tickWidth(t))
+		width = max(width, p.tickWidth(t), 0.7*p.width(t.below, smallText))
 	}
 	return width
 }
@@ -101,6 +101,7 @@ func (p *painter) bottomTicks() {
 			p.write(label{text: p.shorten(t.label, smallText, nameWidth), size: smallText, align: 1, upright: true}, at)
 		} else {
 			p.tickLabel(t, at.Sub(vg.Point{Y: offset(0, smallText)}), 0.5)
+			p.tickLabel(tick{label: t.below}, at.Sub(vg.Point{Y: offset(1, smallText)}), 0.5)
 		}
 	}
 }
@@ -135,6 +136,9 @@ func (p *painter) legend(all []series, x vg.Length) {
 	for _, s := range all {
 		if s.name == "" {
 			continue
+		}
+		if s.top != nil {
+			p.swatch(s, all, vg.Rectangle{Min: vg.Point{X: x, Y: y - 4}, Max: vg.Point{X: x + sample, Y: y + 4}})
 		}
 		if s.width > 0 {
 			p.segment(s.style, x, y, x+sample, y)

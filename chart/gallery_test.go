@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -134,6 +135,19 @@ func explained(inputs int) backprop.Explanation {
 		Base: []float64{10}, Contributions: []*mat.Dense{contributions}}
 }
 
+// outlook is a line over time, and its sequel within two bands.
+func outlook(step float64) *Chart {
+	var x, y, spread []float64
+	for i := range 48 {
+		x = append(x, 1.7e9+step*float64(i))
+		y = append(y, 20+float64(i)/5+3*math.Sin(float64(i)/2))
+		spread = append(spread, math.Sqrt(float64(max(i-35, 0))))
+	}
+	edge := func(times float64) []float64 { return floats.AddScaledTo(make([]float64, 48), y, times, spread)[35:] }
+	return (&Chart{TimeX: time.UTC}).AddLine("past", x[:36], y[:36]).AddLine("forecast", x[35:], y[35:]).
+		AddBand("80%", x[35:], edge(-1.3), edge(1.3)).AddBand("95%", x[35:], edge(-2), edge(2))
+}
+
 func gallery() map[string]*Chart {
 	long := strings.Repeat("a name that goes on and on, ", 8)
 	wordy := Loss(0, Run{long, falling(50, 1, 0)}, Run{strings.Repeat("W", 5000), falling(5, 1, 0)})
@@ -174,7 +188,9 @@ func gallery() map[string]*Chart {
 			Outputs: []string{"yield"}, Mean: mat.NewDense(3, 1, []float64{3, 7, 8})}),
 		"response-levels": Response(backprop.Response{Input: "site", Levels: []string{"north", "south"},
 			Outputs: []string{"no", "yes"}, Mean: mat.NewDense(2, 2, []float64{0.2, 0.8, 0.6, 0.4})}),
-		"empty": {},
+		"band":       outlook(30 * day),
+		"band-hours": outlook(3600),
+		"empty":      {},
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
+// tinyStep is a distance that the eye cannot tell.
+const tinyStep = 0.25
+
 // A painter draws one chart on one canvas, whose origin is where the axes meet.
 type painter struct {
 	draw.Canvas // its rectangle is the area within the axes
@@ -70,6 +73,11 @@ func (p *painter) data(c *Chart) {
 		c.background(p)
 	}
 	for _, s := range c.series {
+		if s.top != nil {
+			p.band(s)
+		}
+	}
+	for _, s := range c.series {
 		if s.width > 0 && s.color != guideStyle.color {
 			p.line(s)
 		}
@@ -95,14 +103,13 @@ func (p *painter) data(c *Chart) {
 // line draws a series' line. Of points that follow each other within a tiny
 // step of x it keeps the ends and the extremes, so that long lines stay cheap.
 func (p *painter) line(s series) {
-	const tiny = 0.25
 	var kept []vg.Point
 	for i := 0; i < len(s.x); {
 		first := p.at(s.x[i], s.y[i])
 		low, high, last := first, first, first
 		for i++; i < len(s.x); i++ {
 			next := p.at(s.x[i], s.y[i])
-			if !(math.Abs(float64(next.X-first.X)) < tiny) {
+			if !(math.Abs(float64(next.X-first.X)) < tinyStep) {
 				break
 			}
 			last = next

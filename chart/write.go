@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/plot/font"
@@ -128,11 +129,19 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 		return nil, errors.New("backprop: an axis of names, bars or a coloured plane cannot be logarithmic; " +
 			"set LogX and LogY to false")
 	}
-	x, err := c.fit(c.x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, s.xSpread })
+	x := c.x
+	x.zone = c.TimeX
+	x, err := c.fit(x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, s.xSpread })
 	if err != nil {
 		return nil, err
 	}
-	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) { return s.y, s.ySpread })
+	if x.zone != nil && (x.log || x.min < firstTime || x.max > lastTime) {
+		return nil, errors.New("backprop: with TimeX, x must be seconds since 1970, within the years 1 to 9999, " +
+			"and LogX must be false")
+	}
+	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) {
+		return slices.Concat(s.y, s.top), s.ySpread
+	})
 	if err != nil {
 		return nil, err
 	}
