@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -252,6 +253,118 @@ func columnUses(m *tableModel, err error) (uses []ColumnUse) {
 		uses = append(uses, ColumnUse{Name: name, Role: RoleTarget})
 	}
 	return append(uses, m.Others...)
+}
+
+// A ModelNetwork is a copy of one of the networks inside a [Regressor] or a [Classifier].
+// The model's answer is the sum of their outputs times their shares, kept within any Bounds.
+type ModelNetwork struct {
+	// Network takes the rows that the model's Encode gives. It gives probabilities,
+	// or through a last [Rescale] layer the targets in their own units.
+	Network *Network
+	Inputs  []string // what the encoded columns come from
+	Outputs []string // the classes, the targets, or with PerTarget one of those
+	Share   float64
+
+	// Result tells how it was trained, with losses on the scaled targets. It is empty
+	// for trees, for networks that were solved in closed form, and in a loaded model.
+	Result Result
+}
+
+// Networks returns the model's networks, to read, draw, trace or train further.
+// Changing them does not change the model.
+func (r *Regressor) Networks() ([]ModelNetwork, error) { return modelNetworks(r.fitted()) }
+
+// Networks is as [Regressor.Networks].
+func (c *Classifier) Networks() ([]ModelNetwork, error) { return modelNetworks(c.fitted()) }
+
+func modelNetworks(m *tableModel, err error) (networks []ModelNetwork, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	inputs, width := m.encodedNames(), m.outputs()/len(m.ensembles)
+	for i, e := range m.ensembles {
+		outputs, scaling := m.Classes, Scaling{}
+		if !m.classifies() {
+			outputs, scaling = m.Targets[i*width:][:width], m.targetScaling(i*width, width)
+		}
+		for k, n := range e.Networks {
+			net, err := n.Clone().withScalings(Scaling{}, scaling)
+			if err != nil {
+				return nil, err
+			}
+			result := n.fitResult
+			result.History = slices.Clone(result.History)
+			networks = append(networks, ModelNetwork{
+				Network: net, Inputs: slices.Clone(inputs), Outputs: slices.Clone(outputs),
+				Share: m.shares[i][k], Result: result,
+			})
+		}
+	}
+	return networks, nil
+}
+
+// targetScaling returns that of so many targets. A constant's scale of 0, which
+// no Scaling can have, becomes one that is lost in rounding.
+func (m *tableModel) targetScaling(first, count int) Scaling {
+	s := Scaling{Center: m.Center[first:][:count]}
+	for j, center := range s.Center {
+		s.Scale = append(s.Scale, cmp.Or(m.Scale[first+j], 0x1p-80*cmp.Or(math.Abs(center), 1)))
+	}
+	return s
+}
+
+// encodedNames names each encoded column after its input, with a number if that gives several.
+func (m *tableModel) encodedNames() (names []string) {
+	inputs, sources := m.encoding.Names(), m.encoding.Sources()
+	if p := m.encoding.Projection; p != nil {
+		numbers, components := p.Size()
+		sources = sources[numbers:]
+		for k := range components {
+			names = append(names, fmt.Sprint("component ", k+1))
+		}
+	}
+	counts := make([]int, len(inputs))
+	for _, j := range sources {
+		counts[j]++
+		name := inputs[j]
+		if counts[j] > 1 {
+			name = fmt.Sprintf("%s (%d)", name, counts[j])
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// Encode returns the rows of t as the model's [Regressor.Networks] take them: first
+// the numbers, scaled and with gaps filled, and then codes. A code is a category's level
+// from 0, a part of a date, or 0 for "this value is missing"; −1 is none.
+func (r *Regressor) Encode(t *Table) (*mat.Dense, error) {
+	m, err := r.fitted()
+	if err != nil {
+		return nil, err
+	}
+	return m.encode(t)
+}
+
+// Encode is as [Regressor.Encode].
+func (c *Classifier) Encode(t *Table) (*mat.Dense, error) {
+	m, err := c.fitted()
+	if err != nil {
+		return nil, err
+	}
+	return m.encode(t)
+}
+
+func (m *tableModel) encode(t *Table) (*mat.Dense, error) {
+	values, err := m.readInputs(t)
+	if err != nil {
+		return nil, err
+	}
+	x := m.encoding.Dense(values)
+	if err := check.Finite("the encoded table", x); err != nil {
+		return nil, err
+	}
+	return x, nil
 }
 
 // summarizeModel is the String of a Regressor or a Classifier.

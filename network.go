@@ -27,6 +27,7 @@ var errNoNetwork = errors.New("backprop: the Network is nil or empty; make one w
 type Network struct {
 	stages        []stage
 	params, state []float64 // every layer's, end to end
+	fitResult     Result    // of its training, if it is part of a table model
 
 	sharedPredictor atomic.Pointer[engine.Predictor[float64]]
 	evaluators      sync.Pool // left by Train; for a small network, making one costs a few epochs

@@ -326,6 +326,7 @@ func (t *recipeTask) trainStudent(ctx context.Context, s student, l lesson, allo
 		}
 		if best == nil || result.Loss < leastLoss {
 			best, leastLoss = net, result.Loss
+			best.fitResult = result
 		}
 	}
 	return withExpansion(s.layout, best)

@@ -320,5 +320,6 @@ func withExpansion(layout rowset.Layout, n *Network) (*Network, error) {
 		return nil, err
 	}
 	copy(whole.state, n.state)
+	whole.fitResult = n.fitResult
 	return whole, whole.SetParams(n.params)
 }

@@ -298,7 +298,11 @@ func (r *recipeRun) trainMember(ctx context.Context, m *member, allowed time.Dur
 	} else {
 		m.net, err = withExpansion(r.x.Layout(), net)
 	}
-	if err == nil && m.number < r.judged {
+	if err != nil {
+		return err
+	}
+	m.net.fitResult = result
+	if m.number < r.judged {
 		m.heldOut, err = m.net.Predict(r.heldOutInputs(m.fold))
 	}
 	return err
