@@ -62,6 +62,41 @@ func ExampleNetwork_Weights() {
 	// Output: into the last unit: [3 6] with bias 9
 }
 
+// The gradient of a weight is the input that it carries times the δ of its unit.
+func ExampleNetwork_Trace() {
+	net, err := backprop.New(2, backprop.Dense{Units: 2, Activation: backprop.ReLU{}}, backprop.Dense{Units: 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := net.SetParams([]float64{1, -1, 0.5, 0, 0, 0, 3, 4, 0}); err != nil {
+		log.Fatal(err)
+	}
+	trace, err := net.Trace([]float64{1, 2}, []float64{5}, backprop.MSE{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(trace)
+	// Output:
+	// inputs 1 2
+	// targets 5
+	// loss 1
+	//
+	// layer 0, Dense{Units: 2, Activation: ReLU{}}
+	// sums             2  -1
+	// outputs          2   0
+	// δ                6   0
+	// ∂loss/∂weights   6   0
+	//                 12   0
+	// ∂loss/∂biases    6   0
+	//
+	// layer 1, Dense{Units: 1}
+	// outputs         6
+	// δ               2
+	// ∂loss/∂weights  4
+	//                 0
+	// ∂loss/∂biases   2
+}
+
 func ExampleNetwork_Train() {
 	x := mat.NewDense(4, 2, []float64{0, 0, 0, 1, 1, 0, 1, 1})
 	y := mat.NewDense(4, 1, []float64{0, 1, 1, 0})

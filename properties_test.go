@@ -121,6 +121,32 @@ func TestRandomRowsDoNotDependOnTheirBatch(t *testing.T) {
 	})
 }
 
+func TestRandomTracesAgreeWithPredictionAndTraining(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := drawProblem(t)
+		x, y := Must(TakeRows(p.x, []int{0})), Must(TakeRows(p.y, []int{0}))
+		trace := Must(p.net.Trace(x.RawRowView(0), y.RawRowView(0), p.training.Loss))
+		wantSame := func(what string, got, want []float64) {
+			if !floats.EqualApprox(got, want, 1e-10) {
+				t.Fatalf("%s: got %v, want %v", what, got, want)
+			}
+		}
+		wantSame("outputs", trace.Layers[len(trace.Layers)-1].Outputs, NumbersOf(Must(p.net.Predict(x))))
+		wantSame("loss", []float64{trace.Loss}, []float64{Must(p.net.Loss(x, y, p.training.Loss))})
+		for _, l := range trace.Layers {
+			if l.BiasGradient != nil {
+				wantSame("δ, which is the biases' gradient", l.Deltas, l.BiasGradient)
+			}
+		}
+		if !slices.Contains(p.net.Layers(), Layer(Dropout{Rate: 0.3})) {
+			step := p.net.Params()
+			Must(p.net.Train(t.Context(), x, y, Training{Loss: p.training.Loss, Optimizer: SGD{Rate: 1e-3}, Epochs: 1}))
+			floats.AddScaled(step, -1e-3, trace.Gradient)
+			wantSame("weights after a step", step, p.net.Params())
+		}
+	})
+}
+
 func checkpointOf(t *rapid.T, trainer *Trainer) []byte {
 	var file bytes.Buffer
 	if err := trainer.Save(&file); err != nil {
@@ -195,6 +221,7 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 		}
 		check(p.net.Predict(p.x))
 		check(p.net.Derivatives(p.x.RawRowView(0)))
+		check(p.net.Trace(p.x.RawRowView(0), p.y.RawRowView(0), p.training.Loss))
 		check(p.net.Response(p.x, 0))
 		check(p.net.Diagnose(p.x, p.y, Split{}))
 		if rows, inputs := p.x.Dims(); rows*inputs < 100 {
