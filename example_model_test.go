@@ -55,6 +55,24 @@ func ExampleFitClassifier() {
 	// Output: [center suburb] <nil>
 }
 
+func ExampleRegressor_Networks() {
+	reg, err := backprop.FitRegressor(context.Background(), flats(), []string{"rent"}, backprop.FitOptions{
+		Layers:   []backprop.Layer{backprop.Dense{Units: 2, Activation: backprop.Tanh{}}},
+		Training: &backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 8},
+		Networks: 1,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	networks, _ := reg.Networks()
+	only := networks[0]
+	offers, _ := backprop.ReadCSV(strings.NewReader("district,area m2\ncenter,50\n"))
+	x, _ := reg.Encode(offers)
+	rent, _ := only.Network.Predict(x)
+	fmt.Printf("%q to %q: %.0f, after %d epochs\n", only.Inputs, only.Outputs, rent.At(0, 0), len(only.Result.History))
+	// Output: ["area m2" "District"] to ["Rent"]: 8, after 8 epochs
+}
+
 func ExampleFitOptions() {
 	reg, err := backprop.FitRegressor(context.Background(), flats(), []string{"rent"}, backprop.FitOptions{
 		Ignore:   []string{"district"},

@@ -42,6 +42,16 @@ func trainedParams(t testing.TB, net *Network, x, y mat.Matrix, training Trainin
 	return net.Params()
 }
 
+// weightsOfLayers returns their weights and biases, end to end.
+func weightsOfLayers(net *Network, layers ...int) (all []float64) {
+	for _, i := range layers {
+		if weights, biases, _ := net.Weights(i); weights != nil {
+			all = append(append(all, NumbersOf(weights)...), biases...)
+		}
+	}
+	return all
+}
+
 func netOutputs(t testing.TB, net *Network, x mat.Matrix) *mat.Dense {
 	t.Helper()
 	out, err := net.Predict(x)

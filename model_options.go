@@ -82,6 +82,8 @@ func (o *FitOptions) check() error {
 		err = errors.New("both Inputs and Ignore are set; choose one")
 	case o.Validation != nil && o.Order != "":
 		err = errors.New("both Validation and Order say which rows to judge on; choose one")
+	case t != nil && len(t.Freeze) > 0:
+		err = errors.New("the Training has Freeze, but a fit starts from random weights; fine-tune a Network instead")
 	case t != nil && t.Weights != nil:
 		err = errors.New("the Training has Weights; put them in a column, and name it in FitOptions.Weights")
 	case t != nil && (t.Validation.given() || t.Validation.Weights != nil):

@@ -1,6 +1,7 @@
 package backprop_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"runtime/debug"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"gonum.org/v1/gonum/mat"
 
 	. "github.com/backprop/backprop"
 	. "github.com/backprop/backprop/internal/testutil"
@@ -129,4 +132,53 @@ func TestCategoriesKeepTheirIdentityInEveryType(t *testing.T) {
 func underRaceDetector() bool {
 	info, _ := debug.ReadBuildInfo()
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// blendOf adds up a model's networks by hand, and counts those that have a history.
+func blendOf(networks []ModelNetwork, x *mat.Dense, outputs []string) (sums []float64, histories int) {
+	rows, _ := x.Dims()
+	sums = make([]float64, rows*len(outputs))
+	for _, n := range networks {
+		for i, v := range NumbersOf(Must(n.Network.Predict(x))) {
+			row, name := i/len(n.Outputs), n.Outputs[i%len(n.Outputs)]
+			sums[row*len(outputs)+slices.Index(outputs, name)] += n.Share * v
+		}
+		if len(n.Result.History) > 0 {
+			histories++
+		}
+	}
+	return sums, histories
+}
+
+func TestAModelIsTheBlendOfItsNetworks(t *testing.T) {
+	rows := deliveries(30, 1, 1)
+	rows[0].Distance = math.NaN()
+	table := Must(tableOfRows(rows...).With(FloatColumn("Seven", slices.Repeat([]float64{7}, 30))))
+	apart, plain := deliveryFit(), []string{"Distance", "Parcels", "Distance (2)", "Zone"}
+	apart.PerTarget, apart.Components = true, 1
+	for _, c := range []struct {
+		options         FitOptions
+		targets, inputs []string
+		histories       int
+	}{
+		{deliveryFit(), []string{"Minutes", "Seven"}, plain, 2},
+		{apart, []string{"Minutes", "Fuel"}, []string{"component 1", "Distance", "Zone"}, 4},
+		{FitOptions{Inputs: apart.Inputs}, []string{"Minutes", "Fuel"}, plain, 0}, // solved
+		{FitOptions{Inputs: apart.Inputs, MaxWeights: 8}, []string{"Minutes"}, plain, 1},
+	} {
+		reg := regressorOf(table, c.options, c.targets...)
+		for range 2 {
+			networks := Must(reg.Networks())
+			got, histories := blendOf(networks, Must(reg.Encode(table)), c.targets)
+			networks[0].Network.Init(1) // it is a copy
+			WantNear(t, "blend", got, predictionsOf(reg, table), 1e-9)
+			if histories != c.histories || !slices.Equal(networks[0].Inputs, c.inputs) {
+				t.Errorf("%d histories and the inputs %q, from\n%v", histories, networks[0].Inputs, reg)
+			}
+			reg, c.histories = Must(LoadRegressor(bytes.NewReader(SavedBytes(t, reg)))), 0
+		}
+	}
+	clf := Must(FitClassifier(t.Context(), table, "Zone", quickFit("Minutes", "Distance")))
+	got, _ := blendOf(Must(clf.Networks()), Must(clf.Encode(table)), clf.Classes())
+	WantNear(t, "probabilities", got, NumbersOf(Must(clf.Probabilities(table))), 1e-12)
 }

@@ -13,7 +13,7 @@ import (
 
 // An Objective is the function that an [Optimizer] minimises: the mean loss
 // over the present batch, plus ½·WeightDecay·Σw², as a function of all the
-// network's weights w. It serves one run, on one goroutine.
+// network's weights w but those that are frozen. It serves one run, on one goroutine.
 //
 // Len, State and RequireSteady are for an optimizer's Start, and the other
 // methods for its [Step]. Misuse ends the run with an error.
@@ -91,7 +91,7 @@ func (o *Objective) starting(method string) bool {
 	return o.ctx == nil
 }
 
-// Len returns the number of weights.
+// Len returns the number of weights, less any in [Training.Freeze].
 func (o *Objective) Len() int {
 	if o.check() != nil {
 		return 0

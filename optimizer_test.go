@@ -179,3 +179,100 @@ func TestWeightsGiveTheSameBitsWhereverTheyLie(t *testing.T) {
 		WantNear(t, "the weights", got, want, 0)
 	}
 }
+
+// waysToTrain are the settings under which a weight could move without a gradient of its own.
+func waysToTrain() []Training {
+	return []Training{
+		{Optimizer: SGD{}, BatchSize: 1},
+		{Optimizer: SGD{}, WeightDecay: 0.1, ClipValue: 0.05},
+		{Optimizer: Momentum{Factor: 0.9}, BatchSize: 8, ClipNorm: 0.1},
+		{Optimizer: Adam{Rate: 0.01, Decay: 0.5}},
+		{Optimizer: Adam{Rate: 0.01, Decay: 0.5}, BatchSize: 16, Float32: true},
+		{Optimizer: Rprop{}, WeightDecay: 0.1, Float32: true},
+		{Optimizer: LevenbergMarquardt{}, WeightDecay: 0.01},
+		{Optimizer: LevenbergMarquardt{Bayesian: true}},
+		{Optimizer: LBFGS{}, WeightDecay: 0.01},
+		{Optimizer: Genetic{Spread: 0.1}},
+		{Optimizer: Annealing{}},
+		{Optimizer: Adagrad{0.1}, WeightDecay: 0.1},
+		{Optimizer: stepping(func(_ *Objective, w []float64) { clear(w) })},
+	}
+}
+
+// Frozen first layers are a fixed function, so the rest must learn as they would alone from its outputs.
+func TestFineTuningIsTrainingOnTheFrozenLayersOutputs(t *testing.T) {
+	x, y := NormalMatrix(40, 3, 1), NormalMatrix(40, 2, 2)
+	layers := []Layer{Dense{Units: 5}, BatchNorm{Activation: Tanh{}}, Dropout{Rate: 0.5}}
+	featuresOf := func(whole *Network) *mat.Dense {
+		features := mat.NewDense(40, 5, nil)
+		for i := range 40 {
+			features.SetRow(i, Must(whole.Trace(x.RawRowView(i), y.RawRowView(i), nil)).Layers[2].Outputs)
+		}
+		return features
+	}
+	for _, training := range waysToTrain() {
+		whole, head := newNet(t, 3, append(layers, Dense{Units: 2})...), newNet(t, 5, Dense{Units: 2})
+		trainNet(t, whole, x, y, Training{Epochs: 5}) // for running values that are not the first ones
+		before, features := whole.Clone(), featuresOf(whole)
+		NoError(t, head.SetParams(weightsOfLayers(whole, 3)))
+
+		training.Epochs = 4
+		want := trainNet(t, head, features, y, training)
+		training.Freeze = []int{2, 0, 1, 0}
+		got := trainNet(t, whole, x, y, training)
+
+		what, tolerance := fmt.Sprintf("%T: ", training.Optimizer), 1e-9
+		if training.Float32 {
+			tolerance = 1e-5
+		}
+		WantNear(t, what+"free weights", weightsOfLayers(whole, 3), head.Params(), tolerance)
+		WantNear(t, what+"loss and effective weights",
+			[]float64{got.Loss, got.EffectiveWeights}, []float64{want.Loss, want.EffectiveWeights}, tolerance)
+		NoError(t, before.SetParams(append(weightsOfLayers(before, 0, 1), weightsOfLayers(whole, 3)...)))
+		if !bytes.Equal(SavedBytes(t, whole), SavedBytes(t, before)) {
+			t.Errorf("%sfrozen weights or state changed", what)
+		}
+	}
+}
+
+func TestTheGradientPassesThroughFrozenLayers(t *testing.T) {
+	net := newNet(t, 2, Dense{Units: 3}, LayerNorm{}, ripple{}, Dense{Units: 4, Activation: SiLU{}}, BatchNorm{},
+		Dense{Units: 3, Activation: Tanh{}}, Dense{Units: 2, Activation: Softmax{}})
+	x, y, frozen := NormalMatrix(1, 2, 1), CyclingClasses(1, 2), []int{1, 2, 3, 4, 6}
+	want := net.Clone()
+	for i, l := range Must(net.Trace(x.RawRowView(0), y.RawRowView(0), nil)).Layers {
+		if weights, biases, _ := want.Weights(i); !slices.Contains(frozen, i) {
+			weights.Sub(weights, l.WeightGradient)
+			floats.Sub(biases, l.BiasGradient)
+			NoError(t, want.SetWeights(i, weights, biases))
+		}
+	}
+	var seen []float64
+	trainNet(t, net, x, y, Training{
+		Optimizer: SGD{Rate: 1}, Epochs: 1, Freeze: frozen, Progress: func(Epoch) { seen = net.Params() },
+	})
+	WantNear(t, "weights", net.Params(), want.Params(), 1e-13)
+	WantNear(t, "weights in Progress", seen, net.Params(), 0)
+}
+
+// With all but a first linear layer frozen, the problem is linear, and one undamped step solves it.
+func TestLMSolvesThroughAFrozenLayer(t *testing.T) {
+	teacher := newNet(t, 3, Dense{Units: 2}, Dense{Units: 4})
+	x, net := NormalMatrix(30, 3, 1), teacher.Clone()
+	NoError(t, net.SetWeights(0, NormalMatrix(3, 2, 2), []float64{1, 1}))
+	training := Training{Optimizer: LevenbergMarquardt{Mu: 1e-15}, Epochs: 1, Freeze: []int{1}}
+	WantNear(t, "weights", trainedParams(t, net, x, netOutputs(t, teacher, x), training), teacher.Params(), 1e-10)
+}
+
+func TestFreezeRefusesWhatCannotApply(t *testing.T) {
+	net := newNet(t, 1, Dense{Units: 1}, Dropout{}, Dense{Units: 1})
+	checkpoint := SavedBytes(t, Must(NewTrainer(net, Training{Freeze: []int{0}})))
+	fit := FitOptions{Training: &Training{Freeze: []int{0}}}
+	WantErrors(t, map[string]error{
+		"no layer 3":            ErrorOf(NewTrainer(net, Training{Freeze: []int{0, 3}})),
+		"no layer -1":           ErrorOf(NewTrainer(net, Training{Freeze: []int{0, -1}})),
+		"leaves no weights":     ErrorOf(NewTrainer(net, Training{Freeze: []int{0, 2}})),
+		"the layers [0] frozen": ErrorOf(LoadTrainer(bytes.NewReader(checkpoint), Training{Freeze: []int{2}})),
+		"has Freeze":            ErrorOf(FitClassifier(t.Context(), tableOfRows(deliveries(9, 0, 1)...), "Zone", fit)),
+	})
+}

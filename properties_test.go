@@ -21,6 +21,11 @@ func oneOf[T any](t *rapid.T, label string, values ...T) T {
 	return values[rapid.IntRange(0, len(values)-1).Draw(t, label)]
 }
 
+func isA[T Layer](layer Layer) bool {
+	_, ok := layer.(T)
+	return ok
+}
+
 // A problem is a random network, with rows and settings that it must accept.
 type problem struct {
 	net      *Network
@@ -81,6 +86,17 @@ func drawProblem(t *rapid.T) (p problem) {
 	if rapid.Bool().Draw(t, "validated") {
 		tr.Validation = Validation{X: NormalMatrix(rows, inputs, seed+2), Y: p.y}
 	}
+	if oneOf(t, "freeze", false, false, true) {
+		free := len(layers) // the last, or another Dense
+		if other := slices.IndexFunc(layers, isA[Dense]); other >= 0 {
+			free = oneOf(t, "free layer", free, other)
+		}
+		for i := range len(layers) + 1 {
+			if i != free && oneOf(t, "frozen", true, true, false) {
+				tr.Freeze = append(tr.Freeze, i)
+			}
+		}
+	}
 	t.Log(p.net, *tr)
 	return p
 }
@@ -138,7 +154,7 @@ func TestRandomTracesAgreeWithPredictionAndTraining(t *testing.T) {
 				wantSame("δ, which is the biases' gradient", l.Deltas, l.BiasGradient)
 			}
 		}
-		if !slices.Contains(p.net.Layers(), Layer(Dropout{Rate: 0.3})) {
+		if !slices.ContainsFunc(p.net.Layers(), isA[Dropout]) {
 			step := p.net.Params()
 			Must(p.net.Train(t.Context(), x, y, Training{Loss: p.training.Loss, Optimizer: SGD{Rate: 1e-3}, Epochs: 1}))
 			floats.AddScaled(step, -1e-3, trace.Gradient)
@@ -176,6 +192,7 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 			}
 			loaded := Must(LoadTrainer(bytes.NewReader(checkpointOf(t, kept)), p.training, Sine{},
 				ripple{}, disguisedLayer{}))
+			frozen := weightsOfLayers(p.net, p.training.Freeze...)
 			runtime.GOMAXPROCS(1)
 			want, wantErr := loaded.Train(t.Context(), layouts(p.x)["transposed"], p.y)
 			runtime.GOMAXPROCS(3)
@@ -185,6 +202,9 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 			}
 			if !reflect.DeepEqual(got, want) || !bytes.Equal(checkpointOf(t, kept), checkpointOf(t, loaded)) {
 				t.Fatalf("call %d: got %#v, but from a checkpoint %#v", call, got, want)
+			}
+			if !slices.Equal(frozen, weightsOfLayers(p.net, p.training.Freeze...)) {
+				t.Fatalf("call %d changed frozen weights", call)
 			}
 			if p.training.Weights == nil && !p.training.Balanced {
 				if loss := Must(p.net.Loss(p.x, p.y,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/mat"
@@ -27,6 +28,11 @@ type Training struct {
 	// Float32 does the arithmetic in float32, which is up to twice as fast. It is for SGD,
 	// Momentum, Adam and Rprop on built-in layers and losses. Params and checkpoints stay float64.
 	Float32 bool
+
+	// Freeze lists layers, counting from 0, that training leaves exactly as they are, for
+	// fine-tuning the others. They act as in prediction: a BatchNorm keeps its running
+	// values, and a Dropout drops nothing. The optimizer sees only the other layers' weights.
+	Freeze []int
 
 	// When to stop. Apart from Epochs, 0 means never.
 	Epochs      int           // passes over the rows; 0: 1,000, or one for each call of a Trainer
@@ -77,7 +83,7 @@ func (n *Network) Train(ctx context.Context, x, y mat.Matrix, t Training) (Resul
 		return Result{}, err
 	}
 	result, err := trainer.Train(ctx, x, y)
-	n.evaluators.Put(trainer.objective.eval)
+	trainer.free.evaluators.Put(trainer.objective.eval)
 	return result, err
 }
 
@@ -132,6 +138,56 @@ func (o *Objective) checkBatches(rows int) error {
 	}
 	return fmt.Errorf("backprop: %s cannot work with %s; leave that out, or use Adam",
 		report.Literal(t.Optimizer), obstacle)
+}
+
+// frozen is a layer that has its weights built in. To training it is a fixed
+// function with none, so no optimizer, decay or clipping can know of them.
+type frozen struct {
+	Layer
+	params []float64
+}
+
+// freeze returns stages in which the listed layers are frozen, and the others' weights lie end to end.
+func freeze(stages []stage, params []float64, layers []int) []stage {
+	stages, free := slices.Clone(stages), 0
+	for i := range stages {
+		s := &stages[i]
+		if slices.Contains(layers, i) && (s.Params > 0 || s.CouplesRows || s.Random) {
+			s.Layer = frozen{Layer: s.Layer, params: params[s.params:][:s.Params:s.Params]}
+			s.Scratch += s.Params // room for the gradient that its Backward writes
+			s.Params, s.CouplesRows, s.Random = 0, false, false
+		}
+		s.params = free
+		free += s.Params
+	}
+	return stages
+}
+
+// enter makes p the pass of the layer inside, and returns the room for its gradient.
+func (f frozen) enter(p *Pass) (dparams []float64) {
+	own := len(p.Scratch) - len(f.params)
+	p.Scratch, dparams = p.Scratch[:own:own], p.Scratch[own:]
+	p.Params, p.Training = f.params, false
+	return dparams
+}
+
+// Forward implements [Layer].
+func (f frozen) Forward(p *Pass) {
+	outer := *p
+	f.enter(p)
+	f.Layer.Forward(p)
+	*p = outer
+}
+
+// Backward implements [Layer].
+func (f frozen) Backward(dx *mat.Dense, _ []float64, dy *mat.Dense, p *Pass) {
+	outer := *p
+	dparams := f.enter(p)
+	if _, dense := f.Layer.(Dense); dense {
+		dparams = nil // it then skips that half of its work
+	}
+	f.Layer.Backward(dx, dparams, dy, p)
+	*p = outer
 }
 
 // A Schedule gives the factor on an optimizer's learning rate after so many

@@ -68,11 +68,13 @@ func newEvaluator(n *Network, loss Loss) (*evaluator, error) {
 		return nil, fmt.Errorf("backprop: %w", err)
 	}
 	e := &evaluator{criterion: c, params: n.params, state: n.state}
-	for _, s := range c.stages {
-		e.couplesRows = e.couplesRows || s.CouplesRows
-		e.random = e.random || s.Random
-	}
+	e.surveyStages()
 	return e, nil
+}
+
+func (e *evaluator) surveyStages() {
+	e.couplesRows = slices.ContainsFunc(e.stages, func(s stage) bool { return s.CouplesRows })
+	e.random = slices.ContainsFunc(e.stages, func(s stage) bool { return s.Random })
 }
 
 // open starts the team, which the caller must close.

@@ -37,7 +37,7 @@ func (r *run) loop(epochs int) error {
 	if r.validation != nil {
 		r.resumeValidation()
 	}
-	r.start.take(r.net)
+	r.start.take(r.free)
 	r.result.History = make([]Epoch, 0, min(epochs, 1024))
 	if r.measuresEveryEpoch() {
 		var before Epoch
@@ -70,7 +70,9 @@ func (r *run) loop(epochs int) error {
 		}
 		r.remember(record)
 		if r.settings.Progress != nil {
+			r.copyToNetwork()
 			r.settings.Progress(record)
+			r.copyFromNetwork()
 		}
 	}
 	return nil
@@ -78,7 +80,7 @@ func (r *run) loop(epochs int) error {
 
 func (r *run) hardlyChanged() bool {
 	limit := r.settings.MinChange
-	return limit > 0 && floats.Distance(r.net.params, r.start.params, math.Inf(1)) <= limit
+	return limit > 0 && floats.Distance(r.free.params, r.start.params, math.Inf(1)) <= limit
 }
 
 // maxHistory keeps a small network that trains for a long time from filling the memory.
@@ -102,15 +104,15 @@ func (r *run) remember(record Epoch) {
 // epoch takes a step on each batch of the rows.
 func (r *run) epoch() (record Epoch, stop Stop, err error) {
 	r.start, r.earlier = r.earlier, r.start
-	r.start.take(r.net)
+	r.start.take(r.free)
 	r.exact = false
 	if r.order == nil {
 		stop, err = r.stepOn(r.all, 0, &record)
 	} else {
 		stop, err = r.stepOnMiniBatches(&record)
 	}
-	r.objective.eval.SyncWeights(r.net.params)
-	if !kernel.Finite(r.net.params) || !kernel.Finite(r.net.state) {
+	r.objective.eval.SyncWeights(r.free.params)
+	if !kernel.Finite(r.free.params) || !kernel.Finite(r.free.state) {
 		err = r.divergence()
 	}
 	if err == nil && r.measuresEveryEpoch() {
@@ -163,7 +165,7 @@ func (r *run) stepOn(b *engine.Batch, from int, record *Epoch) (Stop, error) {
 	}
 	o.batch, o.measured = b, false
 	o.eval.heeded = r.builtIn
-	stop, err := r.step(r.net.params)
+	stop, err := r.step(r.free.params)
 	o.eval.heeded = true
 	if o.abandoned {
 		return StopNone, o.ctx.Err()
@@ -176,7 +178,7 @@ func (r *run) stepOn(b *engine.Batch, from int, record *Epoch) (Stop, error) {
 		return stop, nil
 	}
 	if !o.measured {
-		o.Loss(r.net.params)
+		o.Loss(r.free.params)
 	}
 	record.Loss += o.firstLoss * (b.Total / r.all.Total)
 	return stop, r.checkLoss(o.firstLoss)
@@ -189,7 +191,7 @@ func (r *run) measuresEveryEpoch() bool {
 
 // measure records the loss of the present weights over all rows.
 func (r *run) measure(record *Epoch) error {
-	o, w := r.objective, r.net.params
+	o, w := r.objective, r.free.params
 	var grad []float64
 	o.batch = r.all
 	if o.newton != nil && o.newton.isAhead { // its loss may differ in the last bit, so r.exact stays false
@@ -238,7 +240,7 @@ func (r *run) trustsGradient() bool {
 }
 
 // loss is that of the present weights over all rows.
-func (r *run) loss() float64 { return r.objective.eval.Evaluate(r.net.params, r.all, 0) }
+func (r *run) loss() float64 { return r.objective.eval.Evaluate(r.free.params, r.all, 0) }
 
 // checkLoss refuses a loss that has grown a trillionfold from the first that it was given.
 func (r *run) checkLoss(loss float64) error {
@@ -278,16 +280,16 @@ func (r *run) reached(e Epoch) Stop {
 // those that the last call left, training goes on from where it had got to.
 func (r *run) resumeValidation() {
 	r.bestLoss = r.validationLoss()
-	if r.best.equals(r.net) {
-		r.latest.restore(r.net)
+	if r.best.equals(r.free) {
+		r.latest.restore(r.free)
 		return
 	}
-	r.best.take(r.net)
+	r.best.take(r.free)
 	r.bestEpoch = r.epochs
 }
 
 func (r *run) validationLoss() float64 {
-	loss := r.objective.eval.Evaluate(r.net.params, r.heldOut, 0)
+	loss := r.objective.eval.Evaluate(r.free.params, r.heldOut, 0)
 	if !check.IsFinite(loss) {
 		return math.Inf(1)
 	}
@@ -299,7 +301,7 @@ func (r *run) keepIfBest(epoch int) float64 {
 	loss := r.validationLoss()
 	if loss < r.bestLoss && !r.objective.eval.Abandoned() {
 		r.bestLoss, r.bestEpoch = loss, epoch
-		r.best.take(r.net)
+		r.best.take(r.free)
 	}
 	return loss
 }
@@ -347,17 +349,17 @@ func (r *run) finish(ctx context.Context, err error) (Result, error) {
 		r.result.Loss = r.loss()
 	}
 	if err == nil && o.newton != nil && r.result.stalled() {
-		r.result.Warning = o.newton.survey(r.net.params).warning()
+		r.result.Warning = o.newton.survey(r.free.params).warning()
 	}
 	return r.result, err
 }
 
 // undoDivergence goes back to the last sound weights, and clears the optimizer's state.
 func (r *run) undoDivergence() {
-	r.start.restore(r.net)
+	r.start.restore(r.free)
 	// An epoch's last step may do the harm, which then shows only in the next.
 	if r.checkLoss(r.loss()) != nil {
-		r.earlier.restore(r.net)
+		r.earlier.restore(r.free)
 	}
 	r.result.Stop, r.exact = StopDiverged, false
 	for _, vector := range r.objective.vectors {
@@ -371,8 +373,8 @@ func (r *run) restoreBest() {
 	if r.result.Stop == StopTime || r.result.Stop == StopCancelled {
 		r.keepIfBest(r.epochs + 1) // the unfinished epoch may hold all that was learnt
 	}
-	r.latest.take(r.net)
-	r.exact = r.exact && r.best.equals(r.net)
-	r.best.restore(r.net)
+	r.latest.take(r.free)
+	r.exact = r.exact && r.best.equals(r.free)
+	r.best.restore(r.free)
 	r.result.BestEpoch, r.result.ValidationLoss = r.bestEpoch, r.bestLoss
 }

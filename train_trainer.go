@@ -22,6 +22,7 @@ import (
 // give the same bits as one of 100. It serves one goroutine at a time.
 type Trainer struct {
 	net        *Network
+	free       *Network // what the loop trains: net itself, or with Freeze a form that has only the free weights
 	settings   Training
 	objective  *Objective
 	step       Step
@@ -62,9 +63,11 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 	if err := settings.check(); err != nil {
 		return nil, fmt.Errorf("backprop: in Training, %w", err)
 	}
-	if len(n.params) == 0 {
-		return nil, errors.New("backprop: the network has no weights to train")
+	t := &Trainer{net: n}
+	if t.free, err = e.freeze(n, settings.Freeze); err != nil {
+		return nil, err
 	}
+	settings.Freeze = slices.Compact(slices.Sorted(slices.Values(settings.Freeze)))
 	settings.Optimizer = byValue(settings.Optimizer)
 	if settings.Optimizer == nil {
 		settings.Optimizer = Adam{}
@@ -75,11 +78,11 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 		}
 		e.inFloat32 = true
 	}
-	if old, ok := n.evaluators.Get().(*evaluator); ok && old.sameAs(&e.criterion) {
+	if old, ok := t.free.evaluators.Get().(*evaluator); ok && old.sameAs(&e.criterion) {
 		e = old
 	}
 	e.manyPasses = settings.Epochs >= 4
-	t := &Trainer{net: n, settings: settings}
+	t.settings = settings
 	if v := settings.Validation; v.given() {
 		t.validation, err = newSamples(n, &e.criterion, "validation ", v.X, v.Y, v.Weights)
 		if err != nil {
@@ -90,6 +93,54 @@ func newTrainer(n *Network, settings Training, restored [][]float64) (*Trainer, 
 		return nil, err
 	}
 	return t, nil
+}
+
+// freeze takes the weights of some of n's layers out of the evaluator's sight,
+// and returns the network that is left to train. That shares n's state.
+func (e *evaluator) freeze(n *Network, layers []int) (free *Network, err error) {
+	if len(n.params) == 0 {
+		return nil, errors.New("backprop: the network has no weights to train")
+	}
+	if len(layers) == 0 {
+		return n, nil
+	}
+	if err := cmp.Or(n.checkLayer(slices.Min(layers)), n.checkLayer(slices.Max(layers))); err != nil {
+		return nil, fmt.Errorf("%w (in Training.Freeze)", err)
+	}
+	free = networkOf(freeze(e.stages, n.params, layers))
+	if len(free.params) == 0 {
+		return nil, errors.New("backprop: Training.Freeze leaves no weights to train; take a layer off the list")
+	}
+	e.stages, e.params, free.state = free.stages, free.params, n.state
+	e.surveyStages()
+	return free, nil
+}
+
+// gather copies the free weights out of a vector of all the network's.
+func (t *Trainer) gather(free, all []float64) {
+	for i, s := range t.free.stages {
+		copy(free[s.params:][:s.Params], all[t.net.stages[i].params:])
+	}
+}
+
+// scatter copies them back, and returns all.
+func (t *Trainer) scatter(all, free []float64) []float64 {
+	for i, s := range t.free.stages {
+		copy(all[t.net.stages[i].params:], free[s.params:][:s.Params])
+	}
+	return all
+}
+
+func (t *Trainer) copyFromNetwork() {
+	if t.free != t.net {
+		t.gather(t.free.params, t.net.params)
+	}
+}
+
+func (t *Trainer) copyToNetwork() {
+	if t.free != t.net {
+		t.scatter(t.net.params, t.free.params)
+	}
 }
 
 // begin starts the optimizer on o.
@@ -117,7 +168,7 @@ func (t *Trainer) begin(o *Objective, restored [][]float64) (err error) {
 // memory. For a small network, allocating that is much of a training's cost.
 func (t *Trainer) restart(seed uint64) error {
 	old := t.objective
-	*t = Trainer{net: t.net, settings: t.settings, validation: t.validation}
+	*t = Trainer{net: t.net, free: t.free, settings: t.settings, validation: t.validation}
 	t.settings.Seed = seed
 	o := newObjective(old.eval, &t.settings)
 	o.newton = old.newton
@@ -170,6 +221,7 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 	if len(weights) == 0 {
 		weights = t.settings.Weights
 	}
+	t.copyFromNetwork()
 	r, err := t.newRun(x, y, weights)
 	if err != nil {
 		return Result{}, err
@@ -185,6 +237,7 @@ func (t *Trainer) Train(ctx context.Context, x, y mat.Matrix, weights ...float64
 	o.ctx, o.fault = limited, nil
 	o.known, o.ready, o.abandoned = false, false, false
 	defer func() {
+		t.copyToNetwork()
 		o.ctx = nil
 		o.eval.team.Close()
 		o.newton.release()
@@ -240,6 +293,7 @@ func (t *Trainer) newRun(x, y mat.Matrix, weights []float64) (*run, error) {
 // generator is in it, as each is seeded afresh from the count of epochs or steps.
 type savedTrainer struct {
 	Network          savedNetwork
+	Freeze           []int
 	Optimizer        string // its type
 	OptimizerState   [][]float64
 	Epochs           int
@@ -271,14 +325,18 @@ func (t *Trainer) Save(w io.Writer) error {
 	}
 	s := savedTrainer{
 		Network: network, Optimizer: optimizerType(t.settings.Optimizer), OptimizerState: o.vectors,
-		Epochs: t.epochs, Steps: o.eval.steps, EffectiveWeights: o.effectiveWeights,
+		Epochs: t.epochs, Steps: o.eval.steps, EffectiveWeights: o.effectiveWeights, Freeze: t.settings.Freeze,
 	}
+	if o.ctx == nil {
+		t.copyFromNetwork()
+	}
+	whole := func(free []float64) []float64 { return t.scatter(t.net.Params(), free) }
 	switch training := o.ctx != nil; {
 	case training && t.validation != nil: // the network is given the best weights only when Train returns
 		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{Params: network.Params, State: network.State}
-		s.Network.Params, s.Network.State = t.best.params, t.best.state
-	case !training && t.best.equals(t.net):
-		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{Params: t.latest.params, State: t.latest.state}
+		s.Network.Params, s.Network.State = whole(t.best.params), t.best.state
+	case !training && t.best.equals(t.free):
+		s.BestEpoch, s.Latest = t.bestEpoch, &savedSnapshot{Params: whole(t.latest.params), State: t.latest.state}
 	}
 	return trainerFile.save(w, s)
 }
@@ -286,7 +344,7 @@ func (t *Trainer) Save(w io.Writer) error {
 // LoadTrainer resumes from what [Trainer.Save] wrote; custom is as for
 // [LoadNetwork]. Given the same Training and rows, it goes on to the same bits
 // as a run that was never stopped. Settings such as the rate may change, but
-// not the optimizer's type or the size of its state.
+// not Freeze, the optimizer's type or the size of its state.
 //
 // Training.Epochs counts from here: [Trainer.Epochs] tells how many are done.
 func LoadTrainer(r io.Reader, settings Training, custom ...any) (*Trainer, error) {
@@ -305,6 +363,10 @@ func LoadTrainer(r io.Reader, settings Training, custom ...any) (*Trainer, error
 	if err != nil {
 		return nil, err
 	}
+	if !slices.Equal(s.Freeze, t.settings.Freeze) {
+		return nil, trainerFile.loadError(fmt.Errorf("it was saved with the layers %v frozen, but Training has %v; "+
+			"to change, read its network with Load and pass that to NewTrainer", s.Freeze, t.settings.Freeze))
+	}
 	o := t.objective
 	if !slices.EqualFunc(s.OptimizerState, o.vectors, func(a, b []float64) bool { return len(a) == len(b) }) {
 		return nil, trainerFile.loadError(fmt.Errorf("%s keeps state of another size than was saved; "+
@@ -313,8 +375,10 @@ func LoadTrainer(r io.Reader, settings Training, custom ...any) (*Trainer, error
 	}
 	t.epochs, o.eval.steps, o.effectiveWeights = s.Epochs, s.Steps, s.EffectiveWeights
 	if s.Latest != nil {
-		t.bestEpoch, t.latest = s.BestEpoch, snapshot{params: s.Latest.Params, state: s.Latest.State}
-		t.best.take(n)
+		t.bestEpoch, t.latest = s.BestEpoch, snapshot{params: t.free.Params(), state: s.Latest.State}
+		t.gather(t.latest.params, s.Latest.Params)
+		t.copyFromNetwork()
+		t.best.take(t.free)
 	}
 	return t, nil
 }
