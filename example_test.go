@@ -336,6 +336,20 @@ func ExampleFitScaling_group() {
 	// Output: [20 20 1005] [10 10 15]
 }
 
+func ExampleFitComponents() {
+	x := mat.NewDense(4, 2, []float64{6, 8, -6, -8, 4, -3, -4, 3})
+	c, err := backprop.FitComponents(x, 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	z, err := c.Apply(x)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("loadings %.1f explain %.0f%%; the first row is at %.0f\n", c.Loadings[0], 100*c.Explained[0], z.At(0, 0))
+	// Output: loadings [0.6 0.8] explain 80%; the first row is at 10
+}
+
 func ExampleRobustScaler() {
 	fmt.Println(backprop.RobustScaler{}.Fit([]float64{1, 2, 3, 4, 1e6}))
 	// Output: 3 2 <nil>

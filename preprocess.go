@@ -2,6 +2,7 @@ package backprop
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/pca"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
 )
@@ -223,6 +225,115 @@ func (s Scaling) check() error {
 		}
 	}
 	return nil
+}
+
+// Components are the directions in which the rows of a matrix vary most, the widest
+// first. Like a [Scaling] they are plain data, and safe to use from many goroutines.
+type Components struct {
+	Center []float64 // the columns' means
+
+	// Loadings[k][j] is the weight of column j in component k. Each component
+	// has length 1, and its largest weight is positive.
+	Loadings [][]float64
+
+	Variances []float64 // of each component, dividing by n − 1
+	Explained []float64 // each one's share of the variance in all the columns
+}
+
+// maxComponents keeps FitComponents to seconds.
+const maxComponents = 1000
+
+// FitComponents finds the first count principal components of x, up to 1,000; 0 means all.
+// It centers the columns but does not scale them, so use [FitScaling] first if their units
+// differ. Fit on the training rows only, then apply the result to all others.
+//
+// If x has over 500 rows and over 500 columns they are found by iteration,
+// and components of nearly equal variance may come out mixed.
+func FitComponents(x mat.Matrix, count int) (Components, error) {
+	const mostExact = 500
+	d, err := check.FiniteDense("x", x)
+	if err != nil {
+		return Components{}, err
+	}
+	rows, cols := d.Dims()
+	if rows < 2 {
+		return Components{}, errors.New("backprop: x has one row, but principal components need two or more")
+	}
+	count = cmp.Or(count, min(rows-1, cols))
+	if most := min(rows-1, cols, maxComponents); count < 1 || count > most {
+		return Components{}, fmt.Errorf("backprop: %d principal components of a %d×%d matrix; ask for 1 to %d",
+			count, rows, cols, most)
+	}
+	options := pca.Options{Count: count, MostTurned: max(mostExact, count+pca.SpareAxes)}
+	found, err := pca.Fit(context.Background(), kernel.Of(mat.DenseCopyOf(d)), options)
+	if err != nil {
+		return Components{}, err
+	}
+	if !kernel.Finite(found.Variances) {
+		return Components{}, errors.New("backprop: the variance of x is beyond float64; scale its columns")
+	}
+	return Components{
+		Center: found.Means, Loadings: found.Axes, Variances: found.Variances, Explained: found.Shares,
+	}, nil
+}
+
+// Apply returns the rows of x with a column for each component.
+func (c Components) Apply(x mat.Matrix) (*mat.Dense, error) {
+	centering, loadings, err := c.parts()
+	if err != nil {
+		return nil, err
+	}
+	centered, err := centering.Apply(x)
+	if err != nil {
+		return nil, err
+	}
+	return finiteProduct(kernel.Product{A: kernel.Of(centered), B: loadings, TransB: true}, loadings.Rows)
+}
+
+// Invert returns the rows that have the components z, in the original columns.
+// It undoes Apply but for what the components left out.
+func (c Components) Invert(z mat.Matrix) (*mat.Dense, error) {
+	_, loadings, err := c.parts()
+	if err != nil {
+		return nil, err
+	}
+	d, err := check.FiniteDense("z", z)
+	if err != nil {
+		return nil, err
+	}
+	rows, cols := d.Dims()
+	if cols != loadings.Rows {
+		return nil, fmt.Errorf("backprop: z is %d×%d, but there are %d components; pass one row per sample",
+			rows, cols, loadings.Rows)
+	}
+	return finiteProduct(kernel.Product{A: kernel.Of(d), B: loadings, D: kernel.Repeated(c.Center, rows)}, loadings.Cols)
+}
+
+// parts returns the two steps of Apply, or refuses what FitComponents could not have returned.
+func (c Components) parts() (centering Scaling, loadings kernel.Matrix, err error) {
+	cols, all := len(c.Center), slices.Concat(c.Loadings...)
+	ragged := slices.ContainsFunc(c.Loadings, func(row []float64) bool { return len(row) != cols })
+	if len(all) == 0 || ragged || !kernel.Finite(all) || !kernel.Finite(c.Center) {
+		return centering, loadings, errors.New("backprop: the Components need finite Loadings, " +
+			"each as long as the Center; get them from FitComponents")
+	}
+	centering = Scaling{Center: c.Center, Scale: slices.Repeat([]float64{1}, cols)}
+	return centering, kernel.Shaped(all, len(c.Loadings), cols), nil
+}
+
+// finiteProduct runs p into a new matrix of so many columns.
+func finiteProduct(p kernel.Product, cols int) (*mat.Dense, error) {
+	if cols > max(p.A.Cols, check.MaxCells/p.A.Rows) {
+		return nil, fmt.Errorf("backprop: %d rows of %d columns pass the limit of %d cells; pass fewer rows at a time",
+			p.A.Rows, cols, check.MaxCells)
+	}
+	out := mat.NewDense(p.A.Rows, cols, nil)
+	p.C = kernel.Of(out)
+	p.Run()
+	if !p.C.Finite() {
+		return nil, errors.New("backprop: the result is beyond float64; scale the columns")
+	}
+	return out, nil
 }
 
 // OneHot returns a matrix with a row for each label and a column for each

@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -216,6 +217,70 @@ func uniformMatrix(rows, cols int, seed uint64) *mat.Dense {
 	m := mat.NewDense(rows, cols, nil)
 	m.Apply(func(_, _ int, _ float64) float64 { return rng.Float64() }, m)
 	return m
+}
+
+// Rows at ±length along each of some orthonormal axes, about a center, have exactly those components.
+func TestComponentsOfAStar(t *testing.T) {
+	lengths, shares := []float64{6, 3, 2}, []float64{36.0 / 49, 9.0 / 49, 4.0 / 49}
+	// Few columns, few rows, and many of both take three routes. Rows beyond the sixth are at the center.
+	for _, size := range [][2]int{{6, 3}, {2000, 7}, {6, 600}, {510, 520}} {
+		rows, cols := size[0], size[1]
+		axes := mat.NewDense(3, cols, nil)
+		axes.Copy(mat.NewDense(3, 3, []float64{2, 3, 6, 6, 2, -3, -3, 6, -2}))
+		axes.Scale(1.0/7, axes)
+		z := mat.NewDense(rows, 3, nil)
+		var variances []float64
+		for k, length := range lengths {
+			z.Set(2*k, k, length)
+			z.Set(2*k+1, k, -length)
+			variances = append(variances, 2*length*length/float64(rows-1))
+		}
+		var x mat.Dense
+		x.Mul(z, axes)
+		x.Apply(func(_, j int, v float64) float64 { return v + 0.1*float64(j) }, &x)
+
+		var c Components // by way of JSON
+		NoError(t, json.Unmarshal(Must(json.Marshal(Must(FitComponents(&x, 3)))), &c))
+		WantNear(t, "loadings", slices.Concat(c.Loadings...), NumbersOf(axes), 1e-12)
+		WantNear(t, "variances", c.Variances, variances, 1e-12)
+		WantNear(t, "shares", c.Explained, shares, 1e-12)
+		WantNear(t, "components", NumbersOf(Must(c.Apply(&x))), NumbersOf(z), 1e-12)
+		WantNear(t, "rows", NumbersOf(Must(c.Invert(z))), NumbersOf(&x), 1e-12)
+
+		x.Scale(1e-200, &x)
+		WantNear(t, "share of the first in tiny units", Must(FitComponents(&x, 1)).Explained, shares[:1], 1e-12)
+	}
+}
+
+func TestComponentsAtTheirLimits(t *testing.T) {
+	constant := Must(FitComponents(mat.NewDense(3, 3, slices.Repeat([]float64{0.1}, 9)), 0))
+	WantNear(t, "a constant's variances and shares", append(constant.Variances, constant.Explained...), make([]float64, 4), 0)
+
+	x := NormalMatrix(5, 2, 1)
+	c, wide := Must(FitComponents(x, 1)), Must(FitComponents(NormalMatrix(2, 1<<15, 1), 1))
+	ragged := Components{Center: c.Center, Loadings: [][]float64{{1}, {1, 2, 3}}}
+	WantErrors(t, map[string]error{
+		"ask for 1 to 2":     ErrorOf(FitComponents(x, 3)),
+		"-1 principal":       ErrorOf(FitComponents(x, -1)),
+		"ask for 1 to 1000":  ErrorOf(FitComponents(mat.NewDense(1002, 1001, nil), 0)),
+		"has one row":        ErrorOf(FitComponents(x.Slice(0, 1, 0, 2), 1)),
+		"beyond float64":     ErrorOf(FitComponents(mat.NewDense(2, 1, []float64{1e200, -1e200}), 1)),
+		"on 2 columns":       ErrorOf(c.Apply(x.T())),
+		"are 1 components":   ErrorOf(c.Invert(x)),
+		"pass the limit":     ErrorOf(wide.Invert(mat.NewDense(1<<14, 1, nil))),
+		"as long as the Cen": ErrorOf(ragged.Apply(x)),
+	})
+}
+
+func BenchmarkFitComponents(b *testing.B) {
+	for _, size := range [][2]int{{150, 4}, {1_000_000, 20}, {60, 2000}} {
+		x := NormalMatrix(size[0], size[1], 1)
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			for b.Loop() {
+				Must(FitComponents(x, 3))
+			}
+		})
+	}
 }
 
 func BenchmarkScaling(b *testing.B) {

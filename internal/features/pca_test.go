@@ -25,7 +25,7 @@ func correlated(rows, cols int) *mat.Dense {
 
 func TestComponentsAreThoseOfAFullDecomposition(t *testing.T) {
 	const components = 3
-	for _, size := range [][2]int{{200, 3}, {200, 40}, {8, 40}} {
+	for _, size := range [][2]int{{200, 3}, {200, 40}, {8, 40}, {8, 300}, {300, 280}} {
 		x := correlated(size[0], size[1])
 		var pc stat.PC
 		pc.PrincipalComponents(x, nil)
@@ -52,7 +52,7 @@ func TestComponentsStopWhenTold(t *testing.T) {
 	}
 	// Noise has no widest direction to settle on, so each further step would change the axes.
 	fit := func(hurry time.Time) []float64 {
-		return Must(fitProjection(t.Context(), kernel.Of(NormalMatrix(100, 60, 1)), 3, hurry)).Matrix
+		return Must(fitProjection(t.Context(), kernel.Of(NormalMatrix(300, 260, 1)), 3, hurry)).Matrix
 	}
 	if hurried := fit(time.Unix(1, 0)); math.Abs(hurried[0]) == math.Abs(fit(time.Time{})[0]) {
 		t.Error("a time to hurry that has passed made no difference")
