@@ -6,6 +6,7 @@ func Example() {
 	study.Check(parts...)
 	// Output:
 	// 2-12-6-1, with an MSE goal of 1e-4. The text's curve ends at 2,375 epochs.
+	// Momentum runs online, with a step after each of the 20 rows; Levenberg-Marquardt takes one an epoch.
 	// momentum:            epoch limit reached after 12000 epochs, at an MSE of 5e-04
 	// Levenberg-Marquardt: goal met after 44 epochs, at an MSE of 8e-05
 	//

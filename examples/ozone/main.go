@@ -41,7 +41,7 @@ func main() { study.Main(parts...) }
 const goal = 1e-4 // the MSE of the scaled removal
 
 var (
-	// The text's rate is 0.7, on half the squared error.
+	// The text's rate is 0.7, on half the squared error. It runs online: a step after each row.
 	momentum = backprop.Training{Optimizer: backprop.Momentum{Rate: 0.35, Factor: 0.9},
 		BatchSize: 1, Epochs: 12000, Goal: goal}
 	lm = backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 200, Goal: goal}
@@ -80,6 +80,7 @@ func experiment(s structure, training backprop.Training, starts int) backprop.Ex
 // published trains the text's network its own way, and by Levenberg-Marquardt.
 func published(ctx context.Context, figures study.Figures) error {
 	fmt.Println("2-12-6-1, with an MSE goal of 1e-4. The text's curve ends at 2,375 epochs.")
+	fmt.Println("Momentum runs online, with a step after each of the 20 rows; Levenberg-Marquardt takes one an epoch.")
 	runs := []chart.Run{{Name: "momentum"}, {Name: "Levenberg-Marquardt"}}
 	for i, training := range []backprop.Training{momentum, lm} {
 		fit, err := experiment(structure{12, 6}, training, 1).Fit(ctx)

@@ -53,6 +53,12 @@ func Example() {
 	//     3       3 of 12            2.6
 	//     2       5 of 12            4.0
 	//     1       4 of 12            0.9
+	//
+	// With no hidden layer, by leave-one-out
+	// the grade as two bits: 5 of 12 right
+	// the grade as one number, 0 to 3: 10 of 12 right
+	// So the scores do tell the grade, and the coding is at fault: from poor to good the second
+	// bit goes 0, 1, 0, 1, and 12 rows are too few to learn that. Give ordered grades as one number.
 	// figure: phones-goal
 	// figure: phones-sizes
 }

@@ -1,6 +1,7 @@
 // Phones grades handsets from four scores, with a network trained as MATLAB's
 // trainlm does it. The text judges its network on the training rows; this program
-// also leaves each handset out in turn.
+// also leaves each handset out in turn, and finds that the text's coding of the grades
+// is what makes them hard to learn.
 //
 // The 12 handsets are from a paper by Bai Ning and Zhang Xieyi, of Liaoning
 // Technical University.
@@ -10,7 +11,9 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -32,21 +35,34 @@ var (
 	trainlm = backprop.Training{Optimizer: backprop.LevenbergMarquardt{}, Epochs: 100, Goal: 0.001, MinGradient: 1e-10}
 )
 
-var parts = []study.Part{published, manyStarts, heldOut}
+var parts = []study.Part{published, manyStarts, heldOut, oneNumber}
 
 func main() { study.Main(parts...) }
 
-// grade reads the two bits in row i of outputs.
+var grades = []string{"poor", "average", "fairly good", "good"}
+
+// grade reads row i of outputs, which are the grade's number or its two bits.
 func grade(outputs mat.Matrix, i int) string {
-	switch first, second := outputs.At(i, 0) > 0.5, outputs.At(i, 1) > 0.5; {
-	case first && second:
-		return "good"
-	case first:
-		return "fairly good"
-	case second:
-		return "average"
+	if _, columns := outputs.Dims(); columns == 1 {
+		return grades[int(min(max(math.Round(outputs.At(i, 0)), 0), 3))]
 	}
-	return "poor"
+	number := 0
+	for bit, worth := range []int{2, 1} {
+		if outputs.At(i, bit) > 0.5 {
+			number += worth
+		}
+	}
+	return grades[number]
+}
+
+// right counts the handsets that outputs give their own grade.
+func right(outputs mat.Matrix) (n int) {
+	for i := range table.Len() {
+		if grade(outputs, i) == grade(y, i) {
+			n++
+		}
+	}
+	return n
 }
 
 // published trains one network with a log, and tabulates its answers.
@@ -118,14 +134,38 @@ func heldOut(ctx context.Context, figures study.Figures) (err error) {
 	}
 	fmt.Println("\nPruning one unit at a time\nunits  grades right  relative RMSE")
 	for _, candidate := range search.Candidates {
-		right := 0
-		for i := range table.Len() {
-			if grade(candidate.Predicted, i) == grade(y, i) {
-				right++
-			}
-		}
-		fmt.Printf("%5d  %6d of 12  %13.1f\n", candidate.Units, right, candidate.Error)
+		fmt.Printf("%5d  %6d of 12  %13.1f\n", candidate.Units, right(candidate.Predicted), candidate.Error)
 	}
 	figures["phones-sizes"] = chart.Search(search)
+	return nil
+}
+
+// oneNumber asks whether the data or the coding is at fault, by giving both codings to a linear model.
+func oneNumber(ctx context.Context, _ study.Figures) error {
+	number := mat.NewDense(table.Len(), 1, nil)
+	for i := range table.Len() {
+		number.Set(i, 0, float64(slices.Index(grades, grade(y, i))))
+	}
+	folds, err := backprop.Splitter{}.LeaveOneOut(table.Len())
+	if err != nil {
+		return err
+	}
+	fmt.Println("With no hidden layer, by leave-one-out")
+	for _, coding := range []struct {
+		name string
+		y    *mat.Dense
+	}{{name: "two bits", y: y}, {name: "one number, 0 to 3", y: number}} {
+		_, units := coding.y.Dims()
+		linear := backprop.Experiment{
+			X: x, Y: coding.y, Layers: []backprop.Layer{backprop.Dense{Units: units}}, Training: trainlm, Folds: folds,
+		}
+		cv, err := linear.CrossValidate(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("the grade as %s: %d of 12 right\n", coding.name, right(cv.Predicted))
+	}
+	fmt.Println("So the scores do tell the grade, and the coding is at fault: from poor to good the second")
+	fmt.Println("bit goes 0, 1, 0, 1, and 12 rows are too few to learn that. Give ordered grades as one number.")
 	return nil
 }
