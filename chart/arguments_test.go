@@ -94,9 +94,10 @@ func TestAnyArgumentsGiveAPictureOrAnError(t *testing.T) {
 		c := oddCharts[kinds.Draw(r, "kind")](func() float64 { return number.Draw(r, "number") },
 			func() string { return text.Draw(r, "text") })
 		c.LogX, c.Width = !c.x.fixed && rapid.Bool().Draw(r, "log"), 1
-		if _, err := c.layOut(sansFace()); err == nil {
+		if _, err := c.layOut(nil); err == nil {
 			texts(r, c)
 			_, _ = c.rasterize(20) // the font may lack a letter
+			_ = c.WritePDF(io.Discard)
 		} else if !strings.HasPrefix(err.Error(), "backprop: ") {
 			r.Fatal(err)
 		}
@@ -136,7 +137,7 @@ func (d *fullDisk) Write(p []byte) (int, error) {
 
 func TestAWriterThatFailsHalfWay(t *testing.T) {
 	c := &Chart{Width: 1, Height: 1}
-	for _, write := range []func(io.Writer) error{c.WritePNG, c.WriteSVG} {
+	for _, write := range []func(io.Writer) error{c.WritePNG, c.WriteSVG, c.WritePDF} {
 		if err := write(&fullDisk{room: 1000}); !errors.Is(err, io.ErrShortWrite) {
 			t.Errorf("got %v", err)
 		}

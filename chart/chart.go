@@ -1,4 +1,4 @@
-// Package chart draws the pictures by which a model is judged, as PNG or SVG.
+// Package chart draws the pictures by which a model is judged, as PNG, SVG or PDF.
 //
 // Each kind of picture is a function that returns a [Chart]. Whatever is wrong
 // with its arguments comes out as the error of writing it, so one line will do:
@@ -43,8 +43,9 @@ type Chart struct {
 	// inches. The labels and the legend come on top. 0 suits the picture.
 	Width, Height float64
 
-	// Font is the contents of a TrueType or OpenType file, for a PNG with other
-	// letters than Latin, Greek and Cyrillic. An SVG uses its viewer's fonts.
+	// Font is the contents of a TrueType or OpenType file, for a PNG or PDF with
+	// other letters than Latin, Greek and Cyrillic. What it lacks comes from the
+	// built-in font. An SVG uses its viewer's fonts.
 	Font []byte
 
 	x, y       axis

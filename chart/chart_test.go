@@ -49,7 +49,7 @@ func TestLabels(t *testing.T) {
 		{Explanation(explained(4), 0, 0),
 			"|x0 = red|x1 = missing|x2 = 0.1235|x3 = 2024-05-06|price|base 10|prediction 8|"},
 		{Explanation(explained(40), 0, 0), "|26 others|x26|"},
-		{Explanation(explained(40), 0, 0), "|prediction -10|"},
+		{Explanation(explained(40), 0, 0), "|prediction −10|"},
 		{Residuals([]float64{10, 10}, []float64{4, 8}), "|4|5|6|7|8|0|1|2|3|4|5|6|"},
 	} {
 		if got := "|" + strings.Join(texts(t, test.chart), "|") + "|"; !strings.Contains(got, test.want) {
@@ -60,7 +60,7 @@ func TestLabels(t *testing.T) {
 
 // colorAt returns the colour of a chart's PNG at a pair of values.
 func colorAt(t *testing.T, c *Chart) func(x, y float64) color.RGBA {
-	img, p := picture(t, c), Must(c.layOut(sansFace()))
+	img, p := picture(t, c), Must(c.layOut(nil))
 	return func(x, y float64) color.RGBA {
 		at := p.at(x, y)
 		left, top := (at.X - p.bounds.Min.X).Dots(300), (p.bounds.Max.Y - at.Y).Dots(300)
@@ -183,7 +183,7 @@ func TestFont(t *testing.T) {
 func TestSave(t *testing.T) {
 	dir := t.TempDir()
 	c := &Chart{Width: 1, Height: 1}
-	for name, magic := range map[string]string{"a.PNG": "\x89PNG", "a.svg": "<?xml"} {
+	for name, magic := range map[string]string{"a.PNG": "\x89PNG", "a.svg": "<?xml", "a.pdf": "%PDF"} {
 		path := filepath.Join(dir, name)
 		if err := c.Save(path); err != nil {
 			t.Fatal(err)
@@ -192,7 +192,7 @@ func TestSave(t *testing.T) {
 			t.Errorf("%s is not as first saved; error %v", name, err)
 		}
 	}
-	for _, name := range []string{"a.pdf", "nowhere/a.svg"} {
+	for _, name := range []string{"a.eps", "nowhere/a.svg"} {
 		if err := c.Save(filepath.Join(dir, name)); err == nil || !strings.Contains(err.Error(), filepath.Base(name)) {
 			t.Errorf("saving %s gave %v", name, err)
 		}

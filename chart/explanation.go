@@ -60,7 +60,7 @@ func Explanation(e backprop.Explanation, row, output int) *Chart {
 		}
 	}
 	mark := func(name string, x float64, pen style) {
-		c.add(series{name: fmt.Sprintf("%s %.4g", name, x),
+		c.add(series{name: name + " " + number(x),
 			x: []float64{x, x}, y: []float64{c.y.min, c.y.max}, style: pen})
 	}
 	mark("base", ends[0], guideStyle)
@@ -78,7 +78,7 @@ func withValue(name string, t *backprop.Table, row int) string {
 		return name
 	}
 	if v, err := strconv.ParseFloat(texts[0], 64); err == nil && v != math.Trunc(v) {
-		texts[0] = fmt.Sprintf("%.4g", v)
+		texts[0] = number(v)
 	}
 	return name + " = " + cmp.Or(texts[0], "missing")
 }

@@ -77,8 +77,8 @@ func (p *painter) tickLabel(t tick, at vg.Point, align vg.Length) {
 	at.X -= align * p.tickWidth(t)
 	p.write(label{text: text, size: smallText}, at)
 	if t.exponent != "" {
-		raised := vg.Point{X: p.width(text, smallText), Y: 0.35 * smallText}
-		p.write(label{text: t.exponent, size: 0.75 * smallText}, at.Add(raised))
+		above := vg.Point{X: p.width(text, smallText), Y: 0.35 * smallText}
+		p.write(label{text: t.exponent, size: 0.75 * smallText}, at.Add(above))
 	}
 }
 

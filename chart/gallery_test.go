@@ -248,7 +248,7 @@ func TestGallery(t *testing.T) {
 			if *galleryDir == "" {
 				return
 			}
-			for _, format := range []string{".png", ".svg"} {
+			for _, format := range []string{".png", ".svg", ".pdf"} {
 				if err := c.Save(filepath.Join(*galleryDir, name+format)); err != nil {
 					t.Error(err)
 				}

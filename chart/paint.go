@@ -4,8 +4,6 @@ import (
 	"image/color"
 	"math"
 
-	"golang.org/x/image/font/sfnt"
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -17,8 +15,7 @@ const tinyStep = 0.25
 type painter struct {
 	draw.Canvas // its rectangle is the area within the axes
 	x, y        axis
-	face        font.Face
-	glyphs      sfnt.Buffer
+	face        *typeface
 	bounds      vg.Rectangle // of all that has been drawn
 	missing     rune         // a letter that the font lacks, or 0
 }

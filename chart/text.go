@@ -1,17 +1,20 @@
 package chart
 
 import (
+	"fmt"
 	"image/color"
 	"math"
+	"slices"
+	"sort"
+	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 
-	"golang.org/x/image/font/sfnt"
-	"golang.org/x/image/math/fixed"
-	"gonum.org/v1/plot/font"
-	"gonum.org/v1/plot/font/liberation"
+	"github.com/rivo/uniseg"
+	"golang.org/x/text/unicode/norm"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/backprop/backprop/internal/report"
 )
 
 const (
@@ -23,10 +26,6 @@ const (
 	maxLetters           = 300 // of any text, so that a huge one costs no time
 )
 
-var sansFace = sync.OnceValue(func() font.Face {
-	return font.NewCache(liberation.Collection()).Lookup(font.Font{Typeface: "Liberation", Variant: "Sans"}, 0)
-})
-
 // A label is a line of text and how to set it.
 type label struct {
 	text    string
@@ -36,36 +35,33 @@ type label struct {
 	color   color.Color
 }
 
-// printable returns s as one line without control characters, which XML forbids.
-func printable(s string) []rune {
-	if keep := maxLetters * 2; len(s) > 2*keep {
+// printable returns the letters of s, each with its accents, as one line without
+// control characters, which XML forbids. Beyond maxLetters it leaves out the middle.
+func printable(s string) (letters []string) {
+	if keep := 4 * maxLetters; len(s) > 2*keep {
 		s = strings.ToValidUTF8(s[:keep], "") + "…" + strings.ToValidUTF8(s[len(s)-keep:], "")
 	}
-	words := strings.FieldsFunc(s, func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r) || r == 0xfffe || r == 0xffff
+	words := strings.FieldsFunc(strings.ToValidUTF8(s, "\ufffd"), func(r rune) bool {
+		const noBreakSpace = 0xa0
+		return unicode.IsSpace(r) && r != noBreakSpace || unicode.IsControl(r) || r == 0xfffe || r == 0xffff
 	})
-	return []rune(strings.Join(words, " "))
+	for all := uniseg.NewGraphemes(norm.NFC.String(strings.Join(words, " "))); all.Next(); {
+		letters = append(letters, all.Str())
+	}
+	if len(letters) > maxLetters {
+		return withoutMiddle(letters, maxLetters/2)
+	}
+	return letters
 }
 
-// glyph returns the width of a letter as a share of the size, and whether the
-// font has it. If not, it is taken to be as wide as a Chinese character.
-func (p *painter) glyph(r rune) (vg.Length, bool) {
-	const em = 1024
-	index, err := p.face.Face.GlyphIndex(&p.glyphs, r)
-	if err != nil || index == 0 {
-		return 1, false
-	}
-	advance, err := p.face.Face.GlyphAdvance(&p.glyphs, index, fixed.Int26_6(em), 0)
-	if err != nil {
-		return 1, false
-	}
-	return min(vg.Length(advance)/em, 4), true
+// withoutMiddle keeps so many letters at each end.
+func withoutMiddle(letters []string, keep int) []string {
+	return slices.Concat(letters[:keep], []string{"…"}, letters[len(letters)-keep:])
 }
 
 func (p *painter) width(text string, size vg.Length) (width vg.Length) {
 	for _, r := range text {
-		w, _ := p.glyph(r)
-		width += w * size
+		width += p.face.glyph(r).Advance * size
 	}
 	return width
 }
@@ -74,32 +70,60 @@ func (p *painter) width(text string, size vg.Length) (width vg.Length) {
 // often differ only at one end.
 func (p *painter) shorten(text string, size, width vg.Length) string {
 	letters := printable(text)
-	text = string(letters)
-	for keep := min(len(letters), maxLetters) / 2; keep > 0 && p.width(text, size) > width; keep-- {
-		text = string(letters[:keep]) + "…" + string(letters[len(letters)-keep:])
+	if whole := strings.Join(letters, ""); p.width(whole, size) <= width {
+		return whole
 	}
-	return text
+	keeping := func(n int) string { return strings.Join(withoutMiddle(letters, n), "") }
+	return keeping(sort.Search(len(letters)/2, func(n int) bool { return p.width(keeping(n+1), size) > width }))
 }
 
-// wrap breaks text into at most three lines of a width.
+// wrap breaks text into lines of a width where Unicode's rules allow, and
+// anywhere within a word that is longer than a line.
 func (p *painter) wrap(text string, size, width vg.Length) (lines []string) {
-	for _, word := range strings.Fields(string(printable(text))) {
-		if n := len(lines); n == 3 || n > 0 && p.width(lines[n-1]+" "+word, size) <= width {
-			lines[n-1] += " " + word
+	fits := func(line string) bool { return p.width(strings.TrimRight(line, " "), size) <= width }
+	put := func(piece string) {
+		if last := len(lines) - 1; last >= 0 && fits(lines[last]+piece) {
+			lines[last] += piece
 		} else {
-			lines = append(lines, word)
+			lines = append(lines, piece)
+		}
+	}
+	for word, rest, state := "", strings.Join(printable(text), ""), -1; rest != ""; {
+		word, rest, _, state = uniseg.FirstLineSegmentInString(rest, state)
+		if fits(word) {
+			put(word)
+			continue
+		}
+		for letters := uniseg.NewGraphemes(word); letters.Next(); {
+			put(letters.Str())
 		}
 	}
 	for i, line := range lines {
-		lines[i] = p.shorten(line, size, width)
+		lines[i] = strings.TrimRight(line, " ")
 	}
 	return lines
+}
+
+var raised = strings.NewReplacer("-", "⁻", "0", "⁰", "1", "¹", "2", "²", "3", "³", "4", "⁴",
+	"5", "⁵", "6", "⁶", "7", "⁷", "8", "⁸", "9", "⁹")
+
+// number prints v to four digits as a paper would: −1.5×10⁻⁶, but 250000 in full.
+func number(v float64) string {
+	if size := math.Abs(v); 1000 <= size && size < 1e7 {
+		return minus(fmt.Sprintf("%.0f", v))
+	}
+	digits, exponent, scaled := strings.Cut(report.Number(v), "e")
+	if !scaled {
+		return minus(digits)
+	}
+	power, _ := strconv.Atoi(exponent)
+	return strings.TrimPrefix(minus(digits)+"×10", "1×") + raised.Replace(strconv.Itoa(power))
 }
 
 // write sets a label with the middle of its height at a point.
 func (p *painter) write(l label, at vg.Point) {
 	for _, r := range l.text {
-		if _, ok := p.glyph(r); !ok {
+		if p.face.glyph(r).missing {
 			p.missing = r
 		}
 	}
@@ -118,17 +142,7 @@ func (p *painter) write(l label, at vg.Point) {
 		p.Rotate(math.Pi / 2)
 	}
 	p.SetColor(l.color) // nil is black
-	face := p.face
+	face := sansFace()
 	face.Font.Size = l.size
 	p.FillString(face, start, l.text)
-}
-
-// parseFont reads a font file, or the first font of a collection.
-func parseFont(file []byte) (font.Face, error) {
-	collection, err := sfnt.ParseCollection(file)
-	if err != nil {
-		return font.Face{}, err
-	}
-	face, err := collection.Font(0)
-	return font.Face{Face: face}, err
 }

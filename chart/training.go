@@ -58,7 +58,7 @@ func Loss(goal float64, runs ...Run) *Chart {
 		for _, s := range c.series {
 			ends = []float64{min(ends[0], slices.Min(s.x)), max(ends[1], slices.Max(s.x))}
 		}
-		c.add(series{name: fmt.Sprintf("goal %g", goal), x: ends, y: []float64{goal, goal}, style: guideStyle})
+		c.add(series{name: "goal " + number(goal), x: ends, y: []float64{goal, goal}, style: guideStyle})
 	}
 	c.LogY = !slices.ContainsFunc(c.series, func(s series) bool { return slices.Min(s.y) <= 0 })
 	return c

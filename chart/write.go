@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/recorder"
@@ -19,15 +18,18 @@ import (
 
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/pdf"
 )
 
-// Save writes the chart to a file whose name ends in .png or .svg. After an
-// error, a file that was there is as it was.
+var errNilChart = errors.New("backprop: the chart is nil")
+
+// Save writes the chart to a file whose name ends in .png, .svg or .pdf. After
+// an error, a file that was there is as it was.
 func (c *Chart) Save(path string) error {
-	writers := map[string]func(io.Writer) error{".png": c.WritePNG, ".svg": c.WriteSVG}
+	writers := map[string]func(io.Writer) error{".png": c.WritePNG, ".svg": c.WriteSVG, ".pdf": c.WritePDF}
 	write := writers[strings.ToLower(filepath.Ext(path))]
 	if write == nil {
-		return fmt.Errorf("backprop: cannot tell the picture format of %q; end the name in .png or .svg", path)
+		return fmt.Errorf("backprop: cannot tell the picture format of %q; end the name in .png, .svg or .pdf", path)
 	}
 	return backprop.SaveFile(path, saveFunc(write))
 }
@@ -47,30 +49,44 @@ func (c *Chart) WritePNG(w io.Writer) error {
 }
 
 func (c *Chart) rasterize(dpi int) (*vgimg.Canvas, error) {
-	face := sansFace()
-	if c != nil && c.Font != nil {
-		var err error
-		if face, err = parseFont(c.Font); err != nil {
-			return nil, fmt.Errorf("backprop: the chart's Font is not a TrueType or OpenType file: %w", err)
-		}
-	}
-	p, err := c.layOut(face)
+	p, err := c.layOutInFont()
 	if err != nil {
 		return nil, err
 	}
-	if p.missing != 0 {
+	size := p.bounds.Size()
+	canvas := vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(dpi))
+	p.paint(c, bitmap{Canvas: canvas, face: p.face})
+	return canvas, nil
+}
+
+// WritePDF writes the chart as a PDF of one page of the chart's size. Its text is
+// text, in an embedded font. A letter that the font lacks is an error: see [Chart.Font].
+func (c *Chart) WritePDF(w io.Writer) error {
+	p, err := c.layOutInFont()
+	if err != nil {
+		return err
+	}
+	canvas := pdf.New(p.bounds.Size(), func(r rune) pdf.Glyph { return p.face.glyph(r).Glyph })
+	p.paint(c, canvas)
+	return send(w, canvas)
+}
+
+// layOutInFont is layOut for a format that holds the shapes of its letters.
+func (c *Chart) layOutInFont() (*painter, error) {
+	if c == nil {
+		return nil, errNilChart
+	}
+	p, err := c.layOut(c.Font)
+	if err == nil && p.missing != 0 {
 		return nil, fmt.Errorf("backprop: the chart's font has no %q; "+
 			"set Font to one that has, or write an SVG", p.missing)
 	}
-	size := p.bounds.Size()
-	canvas := vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(dpi))
-	p.paint(c, canvas)
-	return canvas, nil
+	return p, err
 }
 
 // WriteSVG writes the chart as an SVG, in which text is text.
 func (c *Chart) WriteSVG(w io.Writer) error {
-	p, err := c.layOut(sansFace())
+	p, err := c.layOut(nil)
 	if err != nil {
 		return err
 	}
@@ -102,9 +118,9 @@ func send(w io.Writer, picture io.WriterTo) error {
 }
 
 // layOut checks the chart, fits its axes and measures it.
-func (c *Chart) layOut(face font.Face) (*painter, error) {
+func (c *Chart) layOut(font []byte) (*painter, error) {
 	if c == nil {
-		return nil, errors.New("backprop: the chart is nil")
+		return nil, errNilChart
 	}
 	if c.err != nil {
 		return nil, c.err
@@ -142,6 +158,10 @@ func (c *Chart) layOut(face font.Face) (*painter, error) {
 	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) {
 		return slices.Concat(s.y, s.top), s.ySpread
 	})
+	if err != nil {
+		return nil, err
+	}
+	face, err := newTypeface(font)
 	if err != nil {
 		return nil, err
 	}

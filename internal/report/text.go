@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	"github.com/rivo/uniseg"
 )
 
 // Number formats a number of any size to four digits.
@@ -33,8 +34,8 @@ func Percent(share float64) string {
 	return Number(100*share) + "%"
 }
 
-// Table aligns lines of cells, the first column to the left
-// and the others to the right. Cells that would break the layout are quoted.
+// Table aligns lines of cells by their width on a terminal, the first column to the
+// left and the others to the right. Cells that would break the layout are quoted.
 func Table(lines [][]string) string {
 	widths := make([]int, len(lines[0]))
 	for _, line := range lines {
@@ -42,7 +43,7 @@ func Table(lines [][]string) string {
 			if strings.ContainsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 				line[j] = strconv.Quote(cell)
 			}
-			widths[j] = max(widths[j], utf8.RuneCountInString(line[j]))
+			widths[j] = max(widths[j], uniseg.StringWidth(line[j]))
 		}
 	}
 	var text strings.Builder
@@ -50,9 +51,10 @@ func Table(lines [][]string) string {
 		if i > 0 {
 			text.WriteByte('\n')
 		}
-		fmt.Fprintf(&text, "%-*s", widths[0], line[0])
+		padding := func(j int) string { return strings.Repeat(" ", widths[j]-uniseg.StringWidth(line[j])) }
+		text.WriteString(line[0] + padding(0))
 		for j := 1; j < len(line); j++ {
-			fmt.Fprintf(&text, "  %*s", widths[j], line[j])
+			text.WriteString("  " + padding(j) + line[j])
 		}
 	}
 	return text.String()
