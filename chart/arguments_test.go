@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
@@ -22,6 +23,18 @@ var oddCharts = map[string]func(number func() float64, text func() string) *Char
 	},
 	"Residuals": func(n func() float64, _ func() string) *Chart {
 		return Residuals([]float64{n(), n()}, []float64{n(), n()})
+	},
+	"ErrorHistogram": func(n func() float64, s func() string) *Chart {
+		return ErrorHistogram(Set{s(), []float64{n(), n()}, []float64{n(), n()}})
+	},
+	"Intervals": func(n func() float64, _ func() string) *Chart {
+		a, b := n(), n()
+		return Intervals([]float64{n(), n()}, []float64{n(), n()}, []float64{min(a, b), a}, []float64{max(a, b), a})
+	},
+	"Network": func(n func() float64, s func() string) *Chart {
+		net, _ := backprop.New(2, backprop.Dense{Units: 1})
+		copy(net.Params(), []float64{n(), n(), n()})
+		return Network(net, []string{s(), s()}, []string{s()})
 	},
 	"Loss": func(n func() float64, s func() string) *Chart {
 		history := []backprop.Epoch{{Number: int(n()), Loss: n()}, {Number: int(n()), Loss: n(), ValidationLoss: n()}}
@@ -94,6 +107,13 @@ func TestAnyArgumentsGiveAPictureOrAnError(t *testing.T) {
 		c := oddCharts[kinds.Draw(r, "kind")](func() float64 { return number.Draw(r, "number") },
 			func() string { return text.Draw(r, "text") })
 		c.LogX, c.Width = !c.x.fixed && rapid.Bool().Draw(r, "log"), 1
+		if rapid.IntRange(0, 3).Draw(r, "limits") == 3 {
+			c.XLimits = [2]float64{math.Inf(-1), number.Draw(r, "right")}
+			c.YLimits = [2]float64{number.Draw(r, "bottom"), number.Draw(r, "top")}
+		}
+		if rapid.IntRange(0, 5).Draw(r, "time") == 5 {
+			c.TimeX = time.UTC
+		}
 		if _, err := c.layOut(nil); err == nil {
 			texts(r, c)
 			_, _ = c.rasterize(20) // the font may lack a letter

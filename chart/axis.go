@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -80,9 +81,33 @@ func (a axis) covering(lo, hi float64) axis {
 	return a
 }
 
+// limited returns a with the finite ends of a pair of limits, which errors call field.
+func (a axis) limited(limits [2]float64, field string) (axis, error) {
+	if limits == [2]float64{} {
+		return a, nil
+	}
+	if !math.IsInf(limits[0], -1) {
+		a.min = limits[0]
+	}
+	if !math.IsInf(limits[1], 1) {
+		a.max = limits[1]
+	}
+	size := max(math.Abs(a.min), math.Abs(a.max))
+	switch {
+	case a.names != nil:
+		return a, fmt.Errorf("backprop: an axis of names takes no %s", field)
+	case !(a.max-a.min >= max(1e-12*size, minMagnitude)) || size > 10*maxMagnitude:
+		return a, fmt.Errorf("backprop: with %s the axis would go from %v to %v; it must rise, within ±%g",
+			field, a.min, a.max, maxMagnitude)
+	case a.log && a.min < minMagnitude/10:
+		return a, fmt.Errorf("backprop: a logarithmic axis cannot begin at %v; change %s", a.min, field)
+	}
+	return a, nil
+}
+
 func (a axis) share(v float64) float64 {
 	if a.log {
-		return (math.Log(max(v, a.min)) - math.Log(a.min)) / (math.Log(a.max) - math.Log(a.min))
+		return (math.Log(max(v, minMagnitude/10)) - math.Log(a.min)) / (math.Log(a.max) - math.Log(a.min))
 	}
 	const far = 1e9 // where clipping a line still works
 	return min(max((v-a.min)/(a.max-a.min), -far), far)

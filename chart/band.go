@@ -19,22 +19,73 @@ func (c *Chart) AddBand(name string, x, lo, hi []float64) *Chart {
 	if c == nil {
 		return nil
 	}
-	err := cmp.Or(checkPairs("the band's x", "its lo", x, lo), checkPairs("the band's x", "its hi", x, hi))
-	if err != nil {
+	if err := checkBand("the band's x", x, lo, hi); err != nil {
 		return c.fail(err)
-	}
-	for i := range x {
-		if lo[i] > hi[i] {
-			return c.fail(fmt.Errorf("backprop: the band's lo is %v at index %d, above its hi of %v", lo[i], i, hi[i]))
-		}
 	}
 	order := ascending(x)
 	shade := colors[max(c.styles-1, 0)%len(colors)]
 	c.series = append(c.series, series{
 		name: name, x: rowset.Pick(x, order), y: rowset.Pick(lo, order), top: rowset.Pick(hi, order),
-		style: style{color: color.NRGBA{R: shade.R, G: shade.G, B: shade.B, A: 50}},
+		style: style{color: color.NRGBA{R: shade.R, G: shade.G, B: shade.B, A: 50}, filled: true},
 	})
 	return c
+}
+
+// Intervals draws the rows in the order of their predictions, with a band from lo
+// to hi and the actual values. Of many rows it draws 300. The legend tells what
+// share of all the rows the band holds.
+func Intervals(actual, predicted, lo, hi []float64) *Chart {
+	c := &Chart{XLabel: "Rows, in order of prediction", YLabel: "Value", x: axis{whole: true}}
+	err := cmp.Or(checkPairs("actual", "predicted", actual, predicted), checkBand("actual", actual, lo, hi))
+	if err != nil {
+		return c.fail(err)
+	}
+	holds := func(row int) bool { return lo[row] <= actual[row] && actual[row] <= hi[row] }
+	held := 0
+	for row := range actual {
+		if holds(row) {
+			held++
+		}
+	}
+	percent := 100 * float64(held) / float64(len(actual))
+	inside := series{name: fmt.Sprintf("actual, %.1f%% inside", percent), style: pointStyle(0)}
+	outside := series{name: fmt.Sprintf("actual, %.1f%% outside", 100-percent), style: pointStyle(1)}
+
+	order := ascending(predicted)
+	var rows []int
+	var ranks []float64
+	for _, i := range rowset.Spaced(len(order), 300) {
+		row, rank := order[i], float64(i+1)
+		rows, ranks = append(rows, row), append(ranks, rank)
+		s := &outside
+		if holds(row) {
+			s = &inside
+		}
+		s.x, s.y = append(s.x, rank), append(s.y, actual[row])
+	}
+	if len(rows) < len(order) {
+		c.note = fmt.Sprintf("%d of %d rows are drawn", len(rows), len(order))
+	}
+	if len(rows) > 40 { // they would hide the band
+		inside.radius, outside.radius = 1.4, 1.8
+	}
+	c.add(series{name: "predicted", x: ranks, y: rowset.Pick(predicted, rows), style: style{color: black, width: 0.8}})
+	c.AddBand("interval", ranks, rowset.Pick(lo, rows), rowset.Pick(hi, rows))
+	c.series, c.styles = append(c.series, inside, outside), 2
+	return c
+}
+
+// checkBand checks that lo and hi are the ends of an interval for each of the named values.
+func checkBand(name string, values, lo, hi []float64) error {
+	if err := cmp.Or(checkPairs(name, "lo", values, lo), checkPairs(name, "hi", values, hi)); err != nil {
+		return err
+	}
+	for i := range lo {
+		if lo[i] > hi[i] {
+			return fmt.Errorf("backprop: lo is %v at index %d, above its hi of %v", lo[i], i, hi[i])
+		}
+	}
+	return nil
 }
 
 // ascending returns the indices of values from the least to the greatest, with ties in their order.
@@ -65,10 +116,10 @@ func (p *painter) band(s series) {
 	p.FillPolygon(s.color, p.ClipPolygonXY(append(lower, upper...)))
 }
 
-// swatch shows a band in the legend, as dark as it looks on the wider bands of its colour.
+// swatch shows a band or bars in the legend, as dark as it looks on the wider bands of its colour.
 func (p *painter) swatch(s series, all []series, box vg.Rectangle) {
 	for _, other := range all {
-		if other.color == s.color && slices.Equal(other.x, s.x) && other.breadth() >= s.breadth() {
+		if other.filled && other.color == s.color && slices.Equal(other.x, s.x) && other.breadth() >= s.breadth() {
 			p.fill(s.color, box.Path())
 		}
 	}

@@ -35,6 +35,10 @@ type Chart struct {
 	// LogX and LogY make an axis logarithmic. All its values must be positive.
 	LogX, LogY bool
 
+	// XLimits and YLimits are the least and the greatest value on an axis, and
+	// what lies beyond is cut off. An end that is infinite suits the data, as both do if both are 0.
+	XLimits, YLimits [2]float64
+
 	// TimeX, if not nil, says that the values of x are times, as seconds like those
 	// of [time.Time.Unix]. The axis shows them as dates and times of day in this zone.
 	TimeX *time.Location
@@ -51,6 +55,8 @@ type Chart struct {
 	x, y       axis
 	size       vg.Point       // the default Width and Height, if not the usual ones
 	background func(*painter) // what lies under the series: cells, bars or a field
+	diagram    func(*painter) // if not nil, what is drawn in place of axes
+	note       string         // under the x axis
 	key        *colorKey
 	series     []series
 	styles     int // how many styles have been handed out
@@ -64,6 +70,7 @@ type series struct {
 	top              []float64     // if not nil, a band reaches from y up to this
 	xSpread, ySpread []float64     // if not nil, error bars reach this far each way
 	fills            []color.Color // if not nil, each point's own colour
+	clipped          bool          // it does not widen the axes
 	style
 }
 

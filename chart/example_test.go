@@ -30,7 +30,22 @@ func ExamplePredicted() {
 	c := chart.Predicted([]float64{18, 24, 31}, []float64{19.5, 23, 30})
 	c.Title = "Miles per gallon"
 	printWords(c)
-	// Output: Actual | Predicted | Miles per gallon
+	// Output: Actual | Predicted | R = 0.9894 | y = 0.813x + 4.384 | y = x | Miles per gallon
+}
+
+func ExamplePredictedSets() {
+	printWords(chart.PredictedSets(
+		chart.Set{Name: "training", Actual: []float64{1, 2, 3}, Predicted: []float64{1, 2, 3}},
+		chart.Set{Name: "test", Actual: []float64{1, 2, 3}, Predicted: []float64{1, 3, 2}}))
+	// Output: Actual | Predicted | training, R = 1.0000 | y = 1x | test, R = 0.5000 | y = 0.5x + 1 | y = x
+}
+
+func ExampleChart_AddBand() {
+	days := []float64{1, 2, 3}
+	c := &chart.Chart{XLabel: "Day", YLabel: "O₃ (mg·L⁻¹)", YLimits: [2]float64{0, 10}}
+	c.AddLine("predicted", days, []float64{4, 5, 7})
+	printWords(c.AddBand("interval", days, []float64{3, 3, 4}, []float64{5, 7, 11}))
+	// Output: Day | O₃ (mg·L⁻¹) | predicted | interval
 }
 
 func ExampleResiduals() {
@@ -69,6 +84,15 @@ func ExampleSurface() {
 	reg := must(backprop.FitRegressor(context.Background(), plots, []string{"yield"}, small))
 	printWords(chart.Surface(reg.Predict, plots, "rain", "sun", "yield"))
 	// Output: rain | sun | yield
+}
+
+func ExampleNetwork() {
+	net := must(backprop.New(2, backprop.Dense{Units: 1, Activation: backprop.Sigmoid{}}))
+	if err := net.SetWeights(0, mat.NewDense(2, 1, []float64{10, -4}), []float64{1}); err != nil {
+		log.Fatal(err)
+	}
+	printWords(chart.Network(net, []string{"rain", "sun"}, []string{"rice"}))
+	// Output: Sigmoid | rain | sun | rice | weight 5 | weight 1 | weight −1 | weight −5
 }
 
 func ExampleResponse() {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/plot/vg"
 
 	"github.com/backprop/backprop"
 	"github.com/backprop/backprop/internal/check"
@@ -16,8 +17,8 @@ import (
 )
 
 // Explanation draws how one row's inputs take one output from the base to the
-// prediction, with a bar for each, the largest first. Beyond 15 inputs, the
-// smallest share a bar. Rows and outputs count from 0.
+// prediction, with an arrow for each, the largest first. Beyond 15 inputs, the
+// smallest share one. Rows and outputs count from 0.
 func Explanation(e backprop.Explanation, row, output int) *Chart {
 	const maxBars = 15
 	if output < 0 || output >= min(len(e.Contributions), len(e.Base), len(e.Outputs)) {
@@ -56,7 +57,7 @@ func Explanation(e backprop.Explanation, row, output int) *Chart {
 				color = colors[1]
 			}
 			y := float64(len(steps) - 1 - i)
-			p.fill(color, p.box(ends[i], y-0.32, ends[i+1], y+0.32).Path())
+			p.FillPolygon(color, arrow(p.box(ends[i], y-0.32, ends[i+1], y+0.32)))
 		}
 	}
 	mark := func(name string, x float64, pen style) {
@@ -66,6 +67,14 @@ func Explanation(e backprop.Explanation, row, output int) *Chart {
 	mark("base", ends[0], guideStyle)
 	mark("prediction", ends[len(steps)], style{color: black, width: 1})
 	return c
+}
+
+// arrow returns the corners of a bar that points from its Min to its Max.
+func arrow(bar vg.Rectangle) []vg.Point {
+	const tip = 4
+	neck := bar.Max.X - min(max(bar.Size().X, -tip), tip)
+	return []vg.Point{bar.Min, {X: neck, Y: bar.Min.Y}, {X: bar.Max.X, Y: (bar.Min.Y + bar.Max.Y) / 2},
+		{X: neck, Y: bar.Max.Y}, {X: bar.Min.X, Y: bar.Max.Y}}
 }
 
 // withValue labels an input with its value in a row of t, if t has one.

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"image"
@@ -82,48 +81,6 @@ func Boundary[P Predictor](predict P, classes []string, data *backprop.Table, x,
 	return c
 }
 
-// Surface colours the plane of two inputs by a model's one output, with contours
-// at the ticks of the colour key. The rows of data are marked in the colours of
-// their actual values, so those that stand out are those that the model misses.
-// Of many rows, 2,000 are marked. The arguments x, y and target name columns of data.
-func Surface[P Predictor](predict P, data *backprop.Table, x, y, target string) *Chart {
-	f, err := newField(predict, data, x, y)
-	if err != nil {
-		return &Chart{err: err}
-	}
-	if len(f.out[0]) != 1 {
-		return failed("the model gives %d outputs, and a surface shows one; "+
-			"pass a function that returns that column", len(f.out[0]))
-	}
-	actual, err := data.Floats(target)
-	if err != nil {
-		return &Chart{err: err}
-	}
-	z := slices.Concat(f.out...)
-	rows := slices.DeleteFunc(f.rows, func(row int) bool { return math.IsNaN(actual[row]) })
-	points := series{x: rowset.Pick(f.xs, rows), y: rowset.Pick(f.ys, rows), style: pointStyle(0)}
-	known := rowset.Pick(actual, rows)
-	if err := checkValues(fmt.Sprintf("column %q", target), known); err != nil {
-		return &Chart{err: err}
-	}
-	all := slices.Concat(z, known)
-	key := &colorKey{ramp: viridis, axis: spanning(slices.Min(all), slices.Max(all), 0)}
-	for _, v := range known {
-		points.fills = append(points.fills, viridis.at(key.axis.share(v)))
-	}
-	var contours vg.Path
-	for _, t := range key.axis.ticks(square.Y, tickGap) {
-		above := func(i int) int { return max(cmp.Compare(z[i], t.value), 0) }
-		crossing := func(i, j int) float64 { return (t.value - z[i]) / (z[j] - z[i]) }
-		contours = append(contours, borders(above, crossing)...)
-	}
-	shade := func(i int) color.RGBA { return viridis.at(key.axis.share(z[i])) }
-	c := f.chart(x, y, style{color: white, width: 0.5}, shade, contours)
-	c.key, c.KeyLabel, c.series = key, target, []series{points}
-	c.styles = 3 // the first three colours would be lost on viridis
-	return c
-}
-
 // gridSide is the number of points along each side of a field.
 const gridSide = 200
 
@@ -139,6 +96,29 @@ func newField[P Predictor](predict P, data *backprop.Table, x, y string) (*field
 	if predict == nil {
 		return nil, errors.New("backprop: the chart's predict function is nil")
 	}
+	f, err := emptyField(data, x, y)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.fill(func(grid *mat.Dense) (out *mat.Dense, err error) {
+		switch predict := any(predict).(type) {
+		case func(mat.Matrix) (*mat.Dense, error):
+			out, err = predict(grid)
+		case func(*backprop.Table) (*mat.Dense, error):
+			var table *backprop.Table
+			if table, err = backprop.TableFromMatrix(grid, []string{x, y}); err == nil {
+				out, err = predict(table)
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w (the chart needs a model of %q and %q alone; SurfaceAt takes others)", err, x, y)
+		}
+		return out, nil
+	})
+}
+
+// emptyField returns the plane that two columns span.
+func emptyField(data *backprop.Table, x, y string) (*field, error) {
 	xs, err := data.Floats(x)
 	if err != nil {
 		return nil, err
@@ -153,39 +133,33 @@ func newField[P Predictor](predict P, data *backprop.Table, x, y string) (*field
 		return nil, err
 	}
 	const margin = 0.08
-	f := &field{xs: xs, ys: ys, rows: sample(rows),
+	return &field{xs: xs, ys: ys, rows: sample(rows),
 		x: spanning(slices.Min(knownX), slices.Max(knownX), margin),
-		y: spanning(slices.Min(knownY), slices.Max(knownY), margin)}
+		y: spanning(slices.Min(knownY), slices.Max(knownY), margin)}, nil
+}
 
+// fill asks a model for its outputs at the points of the grid.
+func (f *field) fill(predict func(grid *mat.Dense) (*mat.Dense, error)) error {
 	grid := mat.NewDense(gridSide*gridSide, 2, nil)
 	for i := range gridSide * gridSide {
 		at := gridPoint(i)
 		grid.Set(i, 0, f.x.min+float64(at.X)*(f.x.max-f.x.min))
 		grid.Set(i, 1, f.y.min+float64(at.Y)*(f.y.max-f.y.min))
 	}
-	var out *mat.Dense
-	switch predict := any(predict).(type) {
-	case func(mat.Matrix) (*mat.Dense, error):
-		out, err = predict(grid)
-	case func(*backprop.Table) (*mat.Dense, error):
-		var table *backprop.Table
-		if table, err = backprop.TableFromMatrix(grid, []string{x, y}); err == nil {
-			out, err = predict(table)
-		}
-	}
+	out, err := predict(grid)
 	if err != nil {
-		return nil, fmt.Errorf("%w (the chart needs a model of %q and %q alone)", err, x, y)
+		return err
 	}
 	if out == nil || out.RawMatrix().Rows != gridSide*gridSide {
-		return nil, errors.New("backprop: the chart's predict function must return a row for each row that it is given")
+		return errors.New("backprop: the chart's predict function must return a row for each row that it is given")
 	}
 	for i := range gridSide * gridSide {
 		f.out = append(f.out, out.RawRowView(i))
 		if err := checkValues("a row of the model's outputs", f.out[i]); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return f, nil
+	return nil
 }
 
 // sample keeps some of many rows, which would otherwise hide the model and each other.
@@ -242,17 +216,38 @@ func (f *field) chart(xLabel, yLabel string, pen style, shade func(i int) color.
 	x, y := f.x, f.y
 	return &Chart{XLabel: xLabel, YLabel: yLabel, x: x, y: y, size: vg.Point{X: 3.2 * vg.Inch, Y: square.Y},
 		background: func(p *painter) {
-			area := p.box(x.min, y.min, x.max, y.max)
-			if min(area.Size().X, area.Size().Y) < 0.1 {
+			whole := vg.Rectangle{Min: p.at(x.min, y.min), Max: p.at(x.max, y.max)}
+			seen := p.box(x.min, y.min, x.max, y.max)
+			if min(seen.Size().X, seen.Size().Y) < 0.1 {
 				return // points far away have shrunk it, and the rasteriser cannot draw nothing
 			}
-			p.DrawImage(area, picture)
-			path := slices.Clone(lines)
-			for i, step := range path {
-				path[i].Pos = area.Min.Add(vg.Point{X: step.Pos.X * area.Size().X, Y: step.Pos.Y * area.Size().Y})
+			p.DrawImage(seen, crop(picture, whole, seen))
+			var path vg.Path
+			for ends := range slices.Chunk(lines, 2) {
+				for _, part := range p.ClipLinesXY([]vg.Point{within(whole, ends[0].Pos), within(whole, ends[1].Pos)}) {
+					path.Move(part[0])
+					path.Line(part[len(part)-1])
+				}
 			}
 			for piece := range slices.Chunk(path, 1000) { // whole segments; see strokeLong
 				p.outline(pen, piece)
 			}
 		}}
+}
+
+// within maps a point of the unit square to a rectangle.
+func within(r vg.Rectangle, at vg.Point) vg.Point {
+	return r.Min.Add(vg.Point{X: at.X * r.Size().X, Y: at.Y * r.Size().Y})
+}
+
+// crop returns the part that is seen of a field's picture, which covers the whole.
+func crop(picture *image.RGBA, whole, seen vg.Rectangle) *image.RGBA {
+	part := image.NewRGBA(picture.Rect)
+	pixel := func(share vg.Length) int { return min(max(int(share*gridSide), 0), gridSide-1) }
+	for i := range gridSide * gridSide {
+		at := within(seen, gridPoint(i)).Sub(whole.Min)
+		shade := picture.RGBAAt(pixel(at.X/whole.Size().X), gridSide-1-pixel(at.Y/whole.Size().Y))
+		part.SetRGBA(i%gridSide, gridSide-1-i/gridSide, shade)
+	}
+	return part
 }

@@ -1,8 +1,8 @@
 package chart
 
 import (
+	"cmp"
 	"image"
-	"slices"
 
 	"gonum.org/v1/plot/vg"
 )
@@ -17,15 +17,19 @@ const (
 // that nothing overlaps. Afterwards p.bounds is the whole picture.
 func (p *painter) frame(c *Chart) {
 	p.bounds = p.Rectangle
-	p.outline(axisStyle, p.Path())
-
-	p.bottomTicks()
-	y := p.bounds.Min.Y - space
-	p.sideTicks(p.y, 0, -1)
-	x := p.bounds.Min.X - space
+	if c.diagram != nil {
+		c.diagram(p)
+	} else {
+		p.outline(axisStyle, p.Path())
+		p.bottomTicks()
+		p.sideTicks(p.y, 0, -1)
+	}
+	x, y := p.bounds.Min.X-space, p.bounds.Min.Y-space
 
 	below := label{text: c.XLabel, size: labelText}
 	p.paragraph(below, max(p.Max.X, nameWidth), vg.Point{X: p.Center().X, Y: y}, vg.Point{Y: -1})
+	foot := vg.Point{X: p.Center().X, Y: p.bounds.Min.Y - space}
+	p.paragraph(label{text: c.note, size: smallText}, max(p.Max.X, nameWidth), foot, vg.Point{Y: -1})
 	left := label{text: c.YLabel, size: labelText, upright: true}
 	p.paragraph(left, max(p.Max.Y, nameWidth), vg.Point{X: x, Y: p.Center().Y}, vg.Point{X: -1})
 	if c.key != nil {
@@ -43,10 +47,10 @@ func offset(i int, size vg.Length) vg.Length { return (vg.Length(i) + 0.5) * 1.2
 // paragraph wraps a label to a width, and centres its lines from an edge outwards.
 func (p *painter) paragraph(l label, width vg.Length, edge, outwards vg.Point) {
 	lines := p.wrap(l.text, l.size, width)
-	if outwards.X < 0 || outwards.Y > 0 { // the last line lies nearest the edge
-		slices.Reverse(lines)
-	}
 	for i, line := range lines {
+		if outwards.X < 0 || outwards.Y > 0 { // the last line lies nearest the edge
+			i = len(lines) - 1 - i
+		}
 		l.text, l.align = line, 0.5
 		p.write(l, edge.Add(outwards.Scale(offset(i, l.size))))
 	}
@@ -137,14 +141,14 @@ func (p *painter) legend(all []series, x vg.Length) {
 		if s.name == "" {
 			continue
 		}
-		if s.top != nil {
+		if s.filled {
 			p.swatch(s, all, vg.Rectangle{Min: vg.Point{X: x, Y: y - 4}, Max: vg.Point{X: x + sample, Y: y + 4}})
 		}
 		if s.width > 0 {
 			p.segment(s.style, x, y, x+sample, y)
 		}
 		if s.shape != nil {
-			p.marker(s, vg.Point{X: x + sample/2, Y: y}, 3)
+			p.marker(s, vg.Point{X: x + sample/2, Y: y}, cmp.Or(s.radius, 3))
 		}
 		for _, line := range p.wrap(s.name, smallText, nameWidth) {
 			p.write(label{text: line, size: smallText}, vg.Point{X: x + sample + space, Y: y})

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"context"
 	"encoding/xml"
 	"errors"
 	"flag"
@@ -11,7 +12,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,6 +34,9 @@ func falling(epochs int, rate, validation float64) (r backprop.Result) {
 		loss := math.Exp(-rate * math.Sqrt(float64(i)))
 		r.History = append(r.History, backprop.Epoch{Number: i, Loss: loss,
 			ValidationLoss: validation * (loss + 1e-4*float64(i))})
+		if last := r.History[i-1]; i == 1 || last.ValidationLoss < r.ValidationLoss {
+			r.BestEpoch, r.ValidationLoss = i, last.ValidationLoss
+		}
 	}
 	return r
 }
@@ -148,6 +154,40 @@ func outlook(step float64) *Chart {
 		AddBand("80%", x[35:], edge(-1.3), edge(1.3)).AddBand("95%", x[35:], edge(-2), edge(2))
 }
 
+// parts returns sets of which the last is predicted too low.
+func parts(rows int) []Set {
+	actual, predicted := noisy(rows, 30)
+	a, b := rows*70/100, rows*85/100
+	floats.Scale(0.8, predicted[b:])
+	return []Set{{"training", actual[:a], predicted[:a]}, {"validation", actual[a:b], predicted[a:b]},
+		{"test", actual[b:], predicted[b:]}}
+}
+
+func bounded(rows int) *Chart {
+	actual, predicted := noisy(rows, 1)
+	lo, hi := slices.Clone(predicted), slices.Clone(predicted)
+	floats.AddConst(-0.33, lo)
+	floats.AddConst(0.33, hi)
+	return Intervals(actual, predicted, lo, hi)
+}
+
+// firings has strength = heat + 2·hours + 10·water, and 100 more for red clay.
+// Most of the clay is white, and the median of water is 1.5, far from its mean.
+var firings = func() *backprop.Table {
+	text := "heat,hours,water,clay,cost,strength\n"
+	for i := range 45 {
+		heat, hours, water, red := i%5*10, i*7%11, []float64{0.5, 1.5, 8.5}[i%3], (i+3)%4/3
+		text += fmt.Sprintf("%d,%d,%g,%s,%d,%g\n", heat, hours, water, []string{"white", "red"}[red], heat*3,
+			float64(heat+2*hours+100*red)+10*water)
+	}
+	return Must(backprop.ReadCSV(strings.NewReader(text)))
+}()
+
+var kiln = sync.OnceValue(func() *backprop.Regressor {
+	return Must(backprop.FitRegressor(context.Background(), firings, []string{"cost", "strength"},
+		backprop.FitOptions{Layers: []backprop.Layer{}, Networks: 1}))
+})
+
 func gallery() map[string]*Chart {
 	long := strings.Repeat("a name that goes on and on, ", 8)
 	wordy := Loss(0, Run{long, falling(50, 1, 0)}, Run{strings.Repeat("W", 5000), falling(5, 1, 0)})
@@ -161,6 +201,14 @@ func gallery() map[string]*Chart {
 	boundary := wheel(3).AddLine("a rule", []float64{-99, 99}, []float64{-50, 50})
 	boundary.AddPoints("new", []float64{0, 1}, []float64{1, 0})
 	valley := formula(func(a, b float64) []float64 { return []float64{math.Sin(a) + b*b/2} })
+	zoomed := Surface(valley, plane, "a", "b", "z").AddBand("", []float64{-9, 9}, []float64{0, 1}, []float64{1, 2})
+	zoomed.XLimits, zoomed.YLimits = [2]float64{0.5, 4}, [2]float64{math.Inf(-1), 1.5}
+	units := Residuals(noisy(30, 1))
+	units.Title, units.XLabel, units.YLabel = "CO₂, SO₄²⁻ and xᵢⁿ at 25 ℃", "O₃ (mg·L⁻¹)", "Flow (㎥⋅h⁻¹)"
+	small := Must(backprop.New(2, backprop.Dense{Units: 3, Activation: backprop.Sigmoid{},
+		BiasInit: backprop.Glorot{}}, backprop.Dense{Units: 2, BiasInit: backprop.Glorot{}}))
+	large := Must(backprop.New(30, backprop.Dense{Units: 200, Activation: backprop.ReLU{}},
+		backprop.BatchNorm{}, backprop.Dropout{Rate: 0.1}, backprop.Dense{Units: 8}, backprop.Dense{Units: 1}))
 	return map[string]*Chart{
 		"loss":           Loss(1e-3, Run{"Adam", falling(200, 0.5, 1.5)}, Run{"momentum", falling(300, 0.2, 0)}),
 		"loss-flat":      Loss(0, Run{Result: falling(3, 0.01, 1.1)}),
@@ -188,9 +236,18 @@ func gallery() map[string]*Chart {
 			Outputs: []string{"yield"}, Mean: mat.NewDense(3, 1, []float64{3, 7, 8})}),
 		"response-levels": Response(backprop.Response{Input: "site", Levels: []string{"north", "south"},
 			Outputs: []string{"no", "yes"}, Mean: mat.NewDense(2, 2, []float64{0.2, 0.8, 0.6, 0.4})}),
-		"band":       outlook(30 * day),
-		"band-hours": outlook(3600),
-		"empty":      {},
+		"band":           outlook(30 * day),
+		"band-hours":     outlook(3600),
+		"predicted-sets": PredictedSets(parts(200)...),
+		"histogram":      ErrorHistogram(parts(1000)...),
+		"histogram-one":  ErrorHistogram(Set{Actual: []float64{3}, Predicted: []float64{3}}),
+		"intervals":      bounded(150),
+		"limits":         zoomed,
+		"units":          units,
+		"surface-at":     SurfaceAt(kiln(), firings, "heat", "hours", "strength", map[string]any{"clay": "red"}),
+		"network":        Network(small, []string{"antenna", "wing"}, []string{"Af", "Apf"}),
+		"network-large":  Network(large, numbered("input %d", 30), nil),
+		"empty":          {},
 	}
 }
 

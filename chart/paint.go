@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"image/color"
 	"math"
 
@@ -49,13 +50,17 @@ func (p *painter) fill(c color.Color, path vg.Path) {
 	p.Fill(path)
 }
 
-// box returns the rectangle between two pairs of values.
+// box returns what is seen of the rectangle between two pairs of values.
 func (p *painter) box(x0, y0, x1, y1 float64) vg.Rectangle {
-	return vg.Rectangle{Min: p.at(x0, y0), Max: p.at(x1, y1)}
+	return vg.Rectangle{Min: p.clamp(p.at(x0, y0)), Max: p.clamp(p.at(x1, y1))}
 }
 
-// data draws what lies within the axes, with points above lines, and guides above both.
-func (p *painter) data(c *Chart) {
+// clamp returns the nearest point within the axes.
+func (p *painter) clamp(at vg.Point) vg.Point {
+	return vg.Point{X: min(max(at.X, 0), p.Max.X), Y: min(max(at.Y, 0), p.Max.Y)}
+}
+
+func (p *painter) grid() {
 	for _, t := range p.xTicks() {
 		if x := p.X(p.x.share(t.value)); t.label != "" && p.x.names == nil {
 			p.segment(gridStyle, x, 0, x, p.Max.Y)
@@ -66,6 +71,13 @@ func (p *painter) data(c *Chart) {
 			p.segment(gridStyle, 0, y, p.Max.X, y)
 		}
 	}
+}
+
+// data draws what lies within the axes, with points above lines, and guides above both.
+func (p *painter) data(c *Chart) {
+	if c.diagram == nil {
+		p.grid()
+	}
 	if c.background != nil {
 		c.background(p)
 	}
@@ -75,14 +87,14 @@ func (p *painter) data(c *Chart) {
 		}
 	}
 	for _, s := range c.series {
-		if s.width > 0 && s.color != guideStyle.color {
+		if s.width > 0 && !s.guide {
 			p.line(s)
 		}
 		for i, spread := range s.xSpread {
-			p.errorBar(s.color, p.at(s.x[i]+spread, s.y[i]), p.at(max(s.x[i]-spread, p.x.min), s.y[i]))
+			p.errorBar(s.color, p.at(s.x[i]+spread, s.y[i]), p.at(s.x[i]-spread, s.y[i]))
 		}
 		for i, spread := range s.ySpread {
-			p.errorBar(s.color, p.at(s.x[i], s.y[i]+spread), p.at(s.x[i], max(s.y[i]-spread, p.y.min)))
+			p.errorBar(s.color, p.at(s.x[i], s.y[i]+spread), p.at(s.x[i], s.y[i]-spread))
 		}
 	}
 	for _, s := range c.series {
@@ -91,7 +103,7 @@ func (p *painter) data(c *Chart) {
 		}
 	}
 	for _, s := range c.series {
-		if s.color == guideStyle.color {
+		if s.width > 0 && s.guide {
 			p.line(s)
 		}
 	}
@@ -151,12 +163,12 @@ func (p *painter) strokeLong(s style, line []vg.Point) {
 // points marks a series' points, smaller if they are many, and leaves out those
 // that another would hide.
 func (p *painter) points(s series) {
-	radius := vg.Length(min(max(12/math.Pow(float64(len(s.x)), 0.3), 1), 3))
+	radius := cmp.Or(s.radius, vg.Length(min(max(12/math.Pow(float64(len(s.x)), 0.3), 1), 3)))
 	taken := map[[2]int]bool{}
 	for i := range s.x {
 		point := p.at(s.x[i], s.y[i])
 		spot := [2]int{int(point.X * 1.2 / radius), int(point.Y * 1.2 / radius)}
-		if taken[spot] && len(s.x) > 1000 {
+		if !p.Contains(point) || taken[spot] && len(s.x) > 1000 {
 			continue
 		}
 		taken[spot] = true
@@ -184,5 +196,6 @@ func (p *painter) errorBar(c color.Color, a, b vg.Point) {
 		end = vg.Point{Y: 2}
 	}
 	pen := style{color: c, width: 0.7}
-	p.stroke(pen, []vg.Point{a, b}, []vg.Point{a.Sub(end), a.Add(end)}, []vg.Point{b.Sub(end), b.Add(end)})
+	lines := [][]vg.Point{{a, b}, {a.Sub(end), a.Add(end)}, {b.Sub(end), b.Add(end)}}
+	p.stroke(pen, p.ClipLinesXY(lines...)...)
 }

@@ -12,7 +12,10 @@ type style struct {
 	color  color.Color
 	width  vg.Length // of the line; 0: none
 	dashes []vg.Length
-	shape  *shape // of the points; nil: none
+	shape  *shape    // of the points; nil: none
+	radius vg.Length // of the points; 0: to suit their number
+	filled bool      // it is a band or bars
+	guide  bool      // it lies above the data, and does not use up one of the styles
 }
 
 // A shape is a regular polygon or star, or without corners a circle. All have about the same area.
@@ -43,7 +46,7 @@ var (
 
 	black, white = rgb(0x000000), rgb(0xffffff)
 
-	guideStyle = style{color: rgb(0x555555), width: 0.8, dashes: []vg.Length{3, 3}}
+	guideStyle = style{color: rgb(0x555555), width: 0.8, dashes: []vg.Length{3, 3}, guide: true}
 	faintStyle = style{color: rgb(0xbbbbbb), width: 0.6}
 	gridStyle  = style{color: rgb(0xe8e8e8), width: 0.5}
 	axisStyle  = style{color: black, width: 0.6}

@@ -133,7 +133,7 @@ func (c *Chart) layOut(font []byte) (*painter, error) {
 	}
 	named := 0
 	for _, s := range c.series {
-		if s.name != "" {
+		if s.name != "" && !s.guide {
 			named++
 		}
 	}
@@ -141,23 +141,7 @@ func (c *Chart) layOut(font []byte) (*painter, error) {
 		return nil, fmt.Errorf("backprop: the legend would have %d entries, and can tell %d apart; "+
 			"leave some without a name", named, maxNamed)
 	}
-	if c.LogX && c.x.fixed || c.LogY && c.y.fixed {
-		return nil, errors.New("backprop: an axis of names, bars or a coloured plane cannot be logarithmic; " +
-			"set LogX and LogY to false")
-	}
-	x := c.x
-	x.zone = c.TimeX
-	x, err := c.fit(x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, s.xSpread })
-	if err != nil {
-		return nil, err
-	}
-	if x.zone != nil && (x.log || x.min < firstTime || x.max > lastTime) {
-		return nil, errors.New("backprop: with TimeX, x must be seconds since 1970, within the years 1 to 9999, " +
-			"and LogX must be false")
-	}
-	y, err := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) {
-		return slices.Concat(s.y, s.top), s.ySpread
-	})
+	x, y, err := c.axes()
 	if err != nil {
 		return nil, err
 	}
@@ -175,11 +159,38 @@ func (c *Chart) layOut(font []byte) (*painter, error) {
 	return p, nil
 }
 
+// axes returns the chart's axes with their ranges.
+func (c *Chart) axes() (x, y axis, err error) {
+	if c.LogX && c.x.fixed || c.LogY && c.y.fixed {
+		return x, y, errors.New("backprop: an axis of names, bars or a coloured plane cannot be logarithmic; " +
+			"set LogX and LogY to false")
+	}
+	if c.diagram != nil && (c.XLimits != [2]float64{} || c.YLimits != [2]float64{} || c.TimeX != nil) {
+		return x, y, errors.New("backprop: the chart of a network has no axes, and takes no limits or TimeX")
+	}
+	x = c.x
+	x.zone = c.TimeX
+	x, xErr := c.fit(x, c.LogX, "LogX", func(s series) ([]float64, []float64) { return s.x, s.xSpread })
+	y, yErr := c.fit(c.y, c.LogY, "LogY", func(s series) ([]float64, []float64) {
+		return slices.Concat(s.y, s.top), s.ySpread
+	})
+	if err := cmp.Or(xErr, yErr); err != nil {
+		return x, y, err
+	}
+	x, xErr = x.limited(c.XLimits, "XLimits")
+	y, yErr = y.limited(c.YLimits, "YLimits")
+	if xErr == nil && x.zone != nil && (x.log || x.min < firstTime || x.max > lastTime) {
+		xErr = errors.New("backprop: with TimeX, x must be seconds since 1970, within the years 1 to 9999, " +
+			"and LogX must be false")
+	}
+	return x, y, cmp.Or(xErr, yErr)
+}
+
 // fit returns a with a range that holds the series' values and error bars.
 func (c *Chart) fit(a axis, log bool, field string, of func(series) (values, spread []float64)) (axis, error) {
 	lo, hi := math.Inf(1), math.Inf(-1)
 	for _, s := range c.series {
-		if a.fixed && s.shape == nil {
+		if s.clipped || a.fixed && s.shape == nil {
 			continue
 		}
 		values, spread := of(s)
