@@ -32,8 +32,8 @@ func (c *Chart) AddBand(name string, x, lo, hi []float64) *Chart {
 }
 
 // Intervals draws the rows in the order of their predictions, with a band from lo
-// to hi and the actual values. Of many rows it draws 300. The legend tells what
-// share of all the rows the band holds.
+// to hi and the actual values. Of many rows it draws a sample of 300. The legend
+// tells what share of all the rows the band holds.
 func Intervals(actual, predicted, lo, hi []float64) *Chart {
 	c := &Chart{XLabel: "Rows, in order of prediction", YLabel: "Value", x: axis{whole: true}}
 	err := cmp.Or(checkPairs("actual", "predicted", actual, predicted), checkBand("actual", actual, lo, hi))
@@ -51,20 +51,20 @@ func Intervals(actual, predicted, lo, hi []float64) *Chart {
 	inside := series{name: fmt.Sprintf("actual, %.1f%% inside", percent), style: pointStyle(0)}
 	outside := series{name: fmt.Sprintf("actual, %.1f%% outside", 100-percent), style: pointStyle(1)}
 
-	order := ascending(predicted)
-	var rows []int
+	rows := rowset.Sample(len(actual), 300)
+	rows = rowset.Pick(rows, ascending(rowset.Pick(predicted, rows)))
 	var ranks []float64
-	for _, i := range rowset.Spaced(len(order), 300) {
-		row, rank := order[i], float64(i+1)
-		rows, ranks = append(rows, row), append(ranks, rank)
+	for i, row := range rows {
+		rank := float64(i + 1)
+		ranks = append(ranks, rank)
 		s := &outside
 		if holds(row) {
 			s = &inside
 		}
 		s.x, s.y = append(s.x, rank), append(s.y, actual[row])
 	}
-	if len(rows) < len(order) {
-		c.note = fmt.Sprintf("%d of %d rows are drawn", len(rows), len(order))
+	if len(rows) < len(actual) {
+		c.note = fmt.Sprintf("A sample of %d of the %d rows", len(rows), len(actual))
 	}
 	if len(rows) > 40 { // they would hide the band
 		inside.radius, outside.radius = 1.4, 1.8

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"golang.org/x/image/font/gofont/gomono"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/plot/vg"
 	"pgregory.net/rapid"
@@ -58,6 +59,9 @@ func TestLabels(t *testing.T) {
 		{Importance(ranked("a", "b")), "|b|a|RMSE without the input|with all inputs|"},
 		{Response(backprop.Response{Values: []float64{0, 86400}, Levels: []string{"1970-01-01", "1970-01-02"},
 			Outputs: []string{"y"}, Mean: mat.NewDense(2, 1, nil)}), "|1970-01-01|1970-01-02|"},
+		{Response(backprop.Response{Values: floats.Span(make([]float64, 41), 0, 4*year),
+			Levels: numbered("1970-01-%02d", 41), Outputs: []string{"y"}, Mean: mat.NewDense(41, 1, nil)}),
+			"|1970|1971|1972|"},
 		{Explanation(explained(4), 0, 0),
 			"|x0 = red|x1 = missing|x2 = 0.1235|x3 = 2024-05-06|price|base 10|prediction 8|"},
 		{Explanation(explained(40), 0, 0), "|26 others|x26|"},
@@ -264,6 +268,7 @@ func TestErrors(t *testing.T) {
 		"cannot show -1; set LogY":    (&Chart{LogY: true}).AddLine("", one, []float64{-1}),
 		"cannot be logarithmic":       logCells,
 		"has no '臭'":                  {Title: "臭"},
+		"cannot set the script":       {Title: "אב"},
 		"not a TrueType":              {Font: []byte("no font")},
 		"1 to 7 sets":                 ErrorHistogram(),
 		`"test"'s actual has 1`:       PredictedSets(Set{Name: "test", Actual: one}),

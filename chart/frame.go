@@ -46,7 +46,7 @@ func offset(i int, size vg.Length) vg.Length { return (vg.Length(i) + 0.5) * 1.2
 
 // paragraph wraps a label to a width, and centres its lines from an edge outwards.
 func (p *painter) paragraph(l label, width vg.Length, edge, outwards vg.Point) {
-	lines := p.wrap(l.text, l.size, width)
+	lines := p.wrapEvenly(l.text, l.size, width)
 	for i, line := range lines {
 		if outwards.X < 0 || outwards.Y > 0 { // the last line lies nearest the edge
 			i = len(lines) - 1 - i
@@ -58,8 +58,12 @@ func (p *painter) paragraph(l label, width vg.Length, edge, outwards vg.Point) {
 
 // xTicks returns as many ticks as leave room between their labels.
 func (p *painter) xTicks() []tick {
-	ticks := p.x.ticks(p.Max.X, 1.25*tickGap)
-	return p.x.ticks(p.Max.X, max(1.25*tickGap, 1.3*(p.widest(ticks)+2*space)))
+	gap := 1.25 * tickGap
+	if p.Max.X == p.Max.Y { // equal axes look wrong with unlike ticks
+		gap = tickGap
+	}
+	ticks := p.x.ticks(p.Max.X, gap)
+	return p.x.ticks(p.Max.X, max(gap, 1.3*(p.widest(ticks)+2*space)))
 }
 
 func (p *painter) widest(ticks []tick) (width vg.Length) {

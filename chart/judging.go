@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"gonum.org/v1/gonum/mat"
@@ -149,7 +150,9 @@ func Response(r backprop.Response) *Chart {
 	}
 	var places []float64
 	across := r.Values
-	if len(r.Levels) > 0 && len(r.Values) > 0 { // times, by their text
+	if len(r.Levels) > 12 && len(r.Values) > 0 && len(r.Levels[0]) >= len(time.DateOnly) { // many dates
+		c.TimeX = time.UTC
+	} else if len(r.Levels) > 0 && len(r.Values) > 0 { // few dates or times of day, by their text
 		c.x, across = nominal(slices.Clone(r.Levels)), nil
 		for i := range r.Levels {
 			across = append(across, float64(i))

@@ -163,12 +163,13 @@ func typeName(v any) string {
 // pen returns the style of a weight. One too thin to print is drawn wider but paler.
 func (d *diagram) pen(weight float64) style {
 	const thinnest = 0.3
-	width := widestLink * vg.Length(math.Abs(weight)/cmp.Or(d.largest, 1))
+	crowding := max(vg.Length(d.places)/8, 1)
+	width := widestLink / crowding * vg.Length(math.Abs(weight)/cmp.Or(d.largest, 1))
 	pen, ink := style{width: max(width, thinnest)}, colors[0]
 	if weight < 0 {
 		pen.dashes, ink = []vg.Length{3 + width, 1.5}, colors[1]
 	}
-	pen.color = ramp{white, ink}.at(0.2 + 0.8*float64(width/thinnest))
+	pen.color = ramp{white, ink}.at(0.25 + 0.75*float64(width/thinnest))
 	return pen
 }
 
@@ -256,6 +257,8 @@ func (d *diagram) drawUnits(p *painter, k int) {
 	thing := "unit"
 	if k == 0 {
 		thing = "input"
+	} else if c.box != nil {
+		thing = "value"
 	}
 	for i, text := range []string{report.Count(c.units, thing), c.activation} {
 		p.tickLabel(tick{label: text}, vg.Point{X: d.center(p, k, 0).X, Y: -space - offset(i, smallText)}, 0.5)

@@ -104,6 +104,19 @@ func (p *painter) wrap(text string, size, width vg.Length) (lines []string) {
 	return lines
 }
 
+// wrapEvenly is wrap with lines of like length, so that the last is not a lone word.
+func (p *painter) wrapEvenly(text string, size, width vg.Length) []string {
+	lines := p.wrap(text, size, width)
+	if len(lines) == 2 || len(lines) == 3 {
+		for _, share := range []vg.Length{0.6, 0.7, 0.8, 0.9} {
+			if narrower := p.wrap(text, size, share*width); len(narrower) == len(lines) {
+				return narrower
+			}
+		}
+	}
+	return lines
+}
+
 var raised = strings.NewReplacer("-", "⁻", "0", "⁰", "1", "¹", "2", "²", "3", "³", "4", "⁴",
 	"5", "⁵", "6", "⁶", "7", "⁷", "8", "⁸", "9", "⁹")
 

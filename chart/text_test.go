@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"encoding/binary"
 	"image/png"
 	"io"
 	"os/exec"
@@ -46,6 +47,22 @@ func TestWhatAFontLacksComesFromTheBuiltInOne(t *testing.T) {
 	}
 	if err := (&Chart{Title: "Việt", Font: gomono.TTF}).WritePDF(io.Discard); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestACollectionWithTablesOutOfLineIsRead(t *testing.T) {
+	file := slices.Concat([]byte("ttcf\x00\x01\x00\x00\x00\x00\x00\x01\x00\x00\x00\x11?"), gomono.TTF)
+	const start = 0x11
+	for i := range int(binary.BigEndian.Uint16(file[start+4:])) {
+		offset := file[start+12+16*i+8:]
+		binary.BigEndian.PutUint32(offset, binary.BigEndian.Uint32(offset)+start)
+	}
+	if face := Must(newTypeface(file)); face.glyph('i').Advance != face.glyph('W').Advance {
+		t.Error("the letters are not the typewriter font's")
+	}
+	for _, length := range []int{0, 15, 20, 40, 400, len(file) / 2} {
+		_, err := newTypeface(file[:length])
+		WantError(t, err, "not a TrueType")
 	}
 }
 

@@ -1,7 +1,10 @@
 package chart
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -47,12 +50,48 @@ func newTypeface(file []byte) (*typeface, error) {
 	return t, nil
 }
 
+// firstFont parses a font, or the first of a collection.
 func firstFont(file []byte) (*sfnt.Font, error) {
 	collection, err := sfnt.ParseCollection(file)
 	if err != nil {
 		return nil, err
 	}
-	return collection.Font(0)
+	f, err := collection.Font(0)
+	if err != nil {
+		return sfnt.Parse(realigned(file))
+	}
+	return f, nil
+}
+
+// realigned returns a file's first font with its tables at multiples of four bytes, as
+// package sfnt demands. Those of WenQuanYi, a common Chinese font, are not. A damaged file gives nil.
+func realigned(file []byte) []byte {
+	const headerSize, recordSize = 12, 16
+	part := func(offset, length uint32) []byte {
+		if uint64(offset)+uint64(length) > uint64(len(file)) {
+			return nil
+		}
+		return file[offset:][:length]
+	}
+	var start uint32
+	if bytes.HasPrefix(part(0, headerSize+4), []byte("ttcf")) {
+		start = binary.BigEndian.Uint32(file[headerSize:])
+	}
+	header := part(start, headerSize)
+	if header == nil {
+		return nil
+	}
+	font := slices.Clone(part(start, headerSize+recordSize*uint32(binary.BigEndian.Uint16(header[4:]))))
+	for record, end := headerSize, len(font); record < end; record += recordSize {
+		table := part(binary.BigEndian.Uint32(font[record+8:]), binary.BigEndian.Uint32(font[record+12:]))
+		if table == nil || len(font) > 2*len(file) {
+			return nil
+		}
+		font = append(font, make([]byte, -len(font)&3)...)
+		binary.BigEndian.PutUint32(font[record+8:], uint32(len(font)))
+		font = append(font, table...)
+	}
+	return font
 }
 
 var (
@@ -87,6 +126,8 @@ func (t *typeface) find(r rune) glyph {
 	switch {
 	case unicode.In(r, unicode.Cf, unicode.Variation_Selector):
 		return glyph{}
+	case needsShaping(r):
+		return glyph{Glyph: pdf.Glyph{Advance: 0.7}, missing: true}
 	case unicode.Is(superscripts, r) && plain != string(r):
 		return t.spell(plain, 0.7, 0.35)
 	case unicode.Is(subscripts, r) && plain != string(r):
@@ -100,6 +141,14 @@ func (t *typeface) find(r rune) glyph {
 		}
 	}
 	return t.spell(lookalikes.Replace(plain), 1, 0)
+}
+
+// needsShaping reports whether r is of a script that comes out wrong if its
+// letters are set one after another from the left.
+func needsShaping(r rune) bool {
+	return unicode.In(r, unicode.Hebrew, unicode.Arabic, unicode.Syriac, unicode.Thaana, unicode.Devanagari,
+		unicode.Bengali, unicode.Gurmukhi, unicode.Gujarati, unicode.Oriya, unicode.Tamil, unicode.Telugu,
+		unicode.Kannada, unicode.Malayalam, unicode.Sinhala, unicode.Myanmar, unicode.Khmer)
 }
 
 // spell makes one glyph of a text at a size, raised above the baseline.
@@ -120,7 +169,7 @@ func (t *typeface) spell(text string, size, rise vg.Length) (whole glyph) {
 	return whole
 }
 
-// load reads a letter from a font, unless it is absent or absurdly large.
+// load reads a letter from a font, unless it is absent, blank or absurdly large.
 func (t *typeface) load(f *sfnt.Font, r rune) (g glyph, ok bool) {
 	const em, limit = 2048, 4 * 2048
 	index, err := f.GlyphIndex(&t.buffer, r)
@@ -133,6 +182,9 @@ func (t *typeface) load(f *sfnt.Font, r rune) (g glyph, ok bool) {
 	}
 	segments, err := f.LoadGlyph(&t.buffer, index, em, nil)
 	if b := segments.Bounds(); err != nil || max(-b.Min.X, -b.Min.Y, b.Max.X, b.Max.Y) > limit {
+		return g, false
+	}
+	if len(segments) == 0 && !unicode.IsSpace(r) { // some fonts list letters that they leave blank
 		return g, false
 	}
 	g.Advance = vg.Length(advance) / em

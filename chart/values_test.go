@@ -134,10 +134,11 @@ func TestNetworkDrawsEachWeightInItsPlace(t *testing.T) {
 			}
 		}
 	}
+	const widest = widestLink / 2 // in a column of 16
 	want := []line{
-		{from: d.center(p, 0, fromBias), to: d.center(p, 1, 1), width: widestLink / 4},
-		{from: d.center(p, 0, 14), to: d.center(p, 1, 0), width: widestLink / 2, dashed: true},
-		{from: d.center(p, 0, 0), to: d.center(p, 1, 1), width: widestLink},
+		{from: d.center(p, 0, fromBias), to: d.center(p, 1, 1), width: widest / 4},
+		{from: d.center(p, 0, 14), to: d.center(p, 1, 0), width: widest / 2, dashed: true},
+		{from: d.center(p, 0, 0), to: d.center(p, 1, 1), width: widest},
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the lines are %v, want %v", got, want)

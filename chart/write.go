@@ -77,11 +77,16 @@ func (c *Chart) layOutInFont() (*painter, error) {
 		return nil, errNilChart
 	}
 	p, err := c.layOut(c.Font)
-	if err == nil && p.missing != 0 {
+	switch {
+	case err != nil:
+		return nil, err
+	case needsShaping(p.missing):
+		return nil, fmt.Errorf("backprop: a PNG or PDF cannot set the script of %q; write an SVG", p.missing)
+	case p.missing != 0:
 		return nil, fmt.Errorf("backprop: the chart's font has no %q; "+
 			"set Font to one that has, or write an SVG", p.missing)
 	}
-	return p, err
+	return p, nil
 }
 
 // WriteSVG writes the chart as an SVG, in which text is text.
