@@ -138,7 +138,8 @@ func heldRow(data *backprop.Table, names []string, fixed map[string]any) (*backp
 	row := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(fixed)) {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("backprop: %.60q cannot be fixed; the inputs that can are %s", name, report.Names(names))
+			return nil, fmt.Errorf("backprop: %.60q cannot be fixed; the inputs that can are %s",
+				name, report.Names(names))
 		}
 		if err := checkLevel(data, name, fixed[name]); err != nil {
 			return nil, err

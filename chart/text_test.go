@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"image/png"
 	"io"
@@ -25,8 +26,8 @@ func TestScientificSignsAreBuiltIn(t *testing.T) {
 		}
 	}
 	bottom := func(r rune) vg.Length {
-		lowest := slices.MinFunc(face.glyph(r).Outline, func(a, b vg.PathComp) int { return int(1000 * (a.Pos.Y - b.Pos.Y)) })
-		return lowest.Pos.Y
+		byHeight := func(a, b vg.PathComp) int { return cmp.Compare(a.Pos.Y, b.Pos.Y) }
+		return slices.MinFunc(face.glyph(r).Outline, byHeight).Pos.Y
 	}
 	if !(bottom('₂') < bottom('2')-0.1 && bottom('²') > bottom('2')+0.3 && bottom('⁻') > bottom('−')+0.2) {
 		t.Error("superscripts are not raised, or subscripts not lowered")
@@ -42,7 +43,8 @@ func TestWhatAFontLacksComesFromTheBuiltInOne(t *testing.T) {
 	if _, ok := own.load(own.fonts[0], lacking); ok {
 		t.Fatal("the test needs a letter that the font lacks")
 	}
-	if own.glyph(lacking).Advance != builtIn.glyph(lacking).Advance || own.glyph('i').Advance != own.glyph('W').Advance {
+	if own.glyph(lacking).Advance != builtIn.glyph(lacking).Advance ||
+		own.glyph('i').Advance != own.glyph('W').Advance {
 		t.Error("a letter came from the wrong font")
 	}
 	if err := (&Chart{Title: "Việt", Font: gomono.TTF}).WritePDF(io.Discard); err != nil {

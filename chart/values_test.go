@@ -84,7 +84,8 @@ func TestLimitsCutEverythingOff(t *testing.T) {
 				path = a.Rectangle.Path()
 			}
 			const marker = 6
-			if slices.ContainsFunc(path, func(s vg.PathComp) bool { return s.Pos.X < -marker || s.Pos.X > p.Max.X+marker }) {
+			outside := func(s vg.PathComp) bool { return s.Pos.X < -marker || s.Pos.X > p.Max.X+marker }
+			if slices.ContainsFunc(path, outside) {
 				t.Fatalf("%s: %.200s lies outside", name, action.Call())
 			}
 		}
