@@ -160,7 +160,11 @@ func (r *report) drawAnswers(result scores, test *backprop.Table, predicted *mat
 		}
 		actual, answers := pick(actual, rows), pick(mat.Col(nil, k, predicted), rows)
 		fit, residuals := chart.Predicted(actual, answers), chart.Residuals(actual, answers)
-		fit.Title, residuals.Title = target, target
+		fit.Title = target
+		if len(rows) < test.Len() { // its R is not that of the scores
+			fit.Title += fmt.Sprintf(", in %d of the rows", len(rows))
+		}
+		residuals.Title = fit.Title
 		charts = append(charts, fit, residuals)
 	}
 	r.Charts, err = draw(charts...)
@@ -183,9 +187,9 @@ func (r *report) drawInputs(m tableModel, t *backprop.Table) error {
 	}
 	var charts []*chart.Chart
 	for _, input := range r.Importance.Inputs[:min(len(r.Importance.Inputs), mostInputs)] {
-		// An input has no curve if it is a time, or if only a trial's fit used it.
+		// An input has no curve if only a trial's fit used it.
 		response, err := m.Response(sample(t), input.Name)
-		if err == nil && len(response.Levels) <= mostLevels {
+		if err == nil && (len(response.Values) > 0 || len(response.Levels) <= mostLevels) {
 			charts = append(charts, chart.Response(response))
 		}
 	}
