@@ -106,8 +106,8 @@ func (s *Scaling) valid() bool {
 // clampBeyond makes s clamp the values that lie more than so many spans outside lo to hi.
 func (s *Scaling) clampBeyond(lo, hi, spans float64) {
 	const largest = 1e6 // a larger number would swamp training
-	lo = max((lo-s.Center)/s.Scale, -largest)
-	hi = min((hi-s.Center)/s.Scale, largest)
+	lo = min(max((lo-s.Center)/s.Scale, -largest), largest)
+	hi = min(max((hi-s.Center)/s.Scale, -largest), largest)
 	s.Low = Round(lo - spans*(hi-lo))
 	s.High = Round(hi + spans*(hi-lo))
 }
