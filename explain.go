@@ -71,6 +71,10 @@ func tableExplanation(ctx context.Context, source modelSource, t *Table, referen
 	if err != nil {
 		return Explanation{}, err
 	}
+	overflows := func(c *mat.Dense) bool { return !kernel.Of(c).Finite() }
+	if !kernel.Finite(e.Base) || slices.ContainsFunc(e.Contributions, overflows) {
+		return Explanation{}, errors.New("backprop: the contributions are beyond float64; change the targets' units")
+	}
 	return e, nil
 }
 

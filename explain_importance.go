@@ -116,6 +116,9 @@ func (n *Network) Importance(x, y mat.Matrix, seed uint64, names ...string) (Imp
 	})
 }
 
+var errErrorsTooLarge = errors.New("backprop: the errors are too large to compare; " +
+	"check that the rows are in the units that the model was trained in")
+
 // useOutputs is given the outputs with one input swapped, as by [explain.Cut.EachSwap].
 type useOutputs = func(input int, out *mat.Dense)
 
@@ -129,8 +132,7 @@ func shuffleInputs(truth *metric.Metric, predicted *mat.Dense, names []string, s
 	}
 	with := truth.Sum(rowset.All(rows), predicted)
 	if !check.IsFinite(with.Loss) {
-		return Importance{}, errors.New("backprop: the errors are too large to compare; " +
-			"check that the rows are in the units that the model was trained in")
+		return Importance{}, errErrorsTooLarge
 	}
 	var g rand.PCG
 	seedPCG(&g, seed, shuffleStream, 0)
@@ -142,6 +144,9 @@ func shuffleInputs(truth *metric.Metric, predicted *mat.Dense, names []string, s
 	})
 	if err != nil {
 		return Importance{}, err
+	}
+	if floats.HasNaN(rises) {
+		return Importance{}, errErrorsTooLarge
 	}
 	without := make([]float64, len(names))
 	for input, rise := range rises {
