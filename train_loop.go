@@ -219,11 +219,10 @@ func (r *run) measure(record *Epoch) error {
 	}
 	if grad != nil && o.decay > 0 {
 		o.adjusted = append(o.adjusted[:0], grad...)
-		grad = o.adjusted
-		o.addDecay(grad, w)
-	}
-	if grad != nil {
-		record.Gradient = engine.Length(grad)
+		o.addDecay(o.adjusted, w)
+		record.Gradient = engine.Length(o.adjusted)
+	} else if grad != nil {
+		record.Gradient = o.eval.GradientLength() // in its own precision, as above
 	}
 	if !check.IsFinite(record.Gradient) {
 		return r.divergence()
