@@ -346,8 +346,8 @@ func ExampleFitComponents() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("loadings %.1f explain %.0f%%; the first row is at %.0f\n", c.Loadings[0], 100*c.Explained[0], z.At(0, 0))
-	// Output: loadings [0.6 0.8] explain 80%; the first row is at 10
+	fmt.Printf("loadings %.1f explain %.0f%%; row 0 is at %.0f\n", c.Loadings[0], 100*c.Explained[0], z.At(0, 0))
+	// Output: loadings [0.6 0.8] explain 80%; row 0 is at 10
 }
 
 func ExampleRobustScaler() {

@@ -2,6 +2,9 @@ package backprop_test
 
 import (
 	"bytes"
+	"cmp"
+	"context"
+	"io"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -94,6 +97,8 @@ func fitOddModel(t *rapid.T, table *Table, o FitOptions) (m oddModel, err error)
 		if err := clf.Save(&file); err != nil {
 			t.Fatal(err)
 		}
+		checkCosts(t, clf, table)
+		checkInsides(t, clf, table, clf.Probabilities, clf.Classes())
 		return oddModel{clf.Probabilities, Must(LoadClassifier(&file)).Probabilities, Must(NewScorer[oddRow](clf))}, nil
 	}
 	o.PerTarget = rapid.Bool().Draw(t, "per target")
@@ -107,7 +112,83 @@ func fitOddModel(t *rapid.T, table *Table, o FitOptions) (m oddModel, err error)
 	if lo, hi, err := reg.Intervals(table, 0.5); err == nil && !slices.EqualFunc(NumbersOf(lo), NumbersOf(hi), func(l, h float64) bool { return l <= h }) {
 		t.Fatalf("intervals from %v to %v", lo, hi)
 	}
+	checkQuantiles(t, reg, table)
+	checkInsides(t, reg, table, reg.Predict, reg.Targets())
 	return oddModel{reg.Predict, Must(LoadRegressor(&file)).Predict, Must(NewScorer[oddRow](reg))}, nil
+}
+
+// isRefusal reports whether there is an error, which must be one of ours.
+func isRefusal(t *rapid.T, err error) bool {
+	t.Helper()
+	if err != nil && !strings.HasPrefix(err.Error(), "backprop: ") {
+		t.Fatal(err)
+	}
+	return err != nil
+}
+
+func checkQuantiles(t *rapid.T, reg *Regressor, table *Table) {
+	low, lowErr := reg.Quantile(table, 0.3)
+	high, highErr := reg.Quantile(table, 0.7)
+	inOrder := func(l, h float64) bool { return l <= h }
+	if !isRefusal(t, cmp.Or(lowErr, highErr)) && !slices.EqualFunc(NumbersOf(low), NumbersOf(high), inOrder) {
+		t.Fatalf("quantiles from %v to %v", low, high)
+	}
+}
+
+// checkCosts checks that a class that is dearer to miss loses none of its rows to others.
+func checkCosts(t *rapid.T, clf *Classifier, table *Table) {
+	class := clf.Classes()[0]
+	cheap, err := Must(clf.WithCosts(map[string]float64{class: 0.1})).Predict(table)
+	if isRefusal(t, err) {
+		return
+	}
+	for i, label := range Must(Must(clf.WithCosts(map[string]float64{class: 1e300})).Predict(table)) {
+		if cheap[i] == class && label != class {
+			t.Fatalf("row %d went from %q to %q", i, class, label)
+		}
+	}
+}
+
+// An openModel is a Regressor or a Classifier, with the ways of looking into it.
+type openModel interface {
+	Model
+	Networks() ([]ModelNetwork, error)
+	Encode(*Table) (*mat.Dense, error)
+	Explain(context.Context, *Table, ...*Table) (Explanation, error)
+	Optimize(context.Context, Aim) (Optimum, error)
+}
+
+// checkInsides checks that its networks, explanations and optima all agree with its predictions.
+func checkInsides(t *rapid.T, m openModel, table *Table, predict func(*Table) (*mat.Dense, error), outputs []string) {
+	isRefusal(t, m.WriteC(io.Discard, "m"))
+	isRefusal(t, m.WriteCFloat32(io.Discard, "m"))
+	all, err := predict(table)
+	if isRefusal(t, err) {
+		return
+	}
+	wantNear := func(what string, got, want float64, output int) {
+		size := max(floats.Norm(mat.Col(nil, output, all), math.Inf(1)), math.Abs(want))
+		if !(math.Abs(got-want) <= 1e-9*size+1e-20) {
+			t.Fatalf("%s gives %v for a prediction of %v", what, got, want)
+		}
+	}
+	row := table.Rows([]int{0})
+	if networks, err := m.Networks(); !isRefusal(t, err) {
+		sums, _ := blendOf(networks, Must(m.Encode(row)), outputs)
+		for j, sum := range sums {
+			if all.At(0, j) != 0 || sum > 0 { // a fit may bound a target at 0
+				wantNear("the blend", sum, all.At(0, j), j)
+			}
+		}
+	}
+	if e, err := m.Explain(t.Context(), row); !isRefusal(t, err) {
+		for j, base := range e.Base {
+			wantNear("the explanation", base+mat.Sum(e.Contributions[j]), all.At(0, j), j)
+		}
+	}
+	if best, err := m.Optimize(t.Context(), Aim{Output: outputs[0], Value: math.Inf(1)}); !isRefusal(t, err) {
+		wantNear("the optimum", best.Value, Must(predict(best.Inputs)).At(0, 0), 0)
+	}
 }
 
 func TestAnyTableGivesAnErrorOrAModelThatAgreesWithItself(t *testing.T) {
@@ -187,4 +268,12 @@ func TestUnitsAndWeightlessRowsChangeNothing(t *testing.T) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
+}
+
+func TestAColumnFarFromItsGroupsScaleLoadsAgain(t *testing.T) {
+	options := quickFit("a", "b")
+	options.ScaleTogether = [][]string{{"a", "b"}}
+	table := tableOfText("a,b,y\n1,-1e9,1\n2,,2\n3,,3\n4,-2e9,4\n5,,5\n6,,6\n7,,7\n8,,8\n")
+	saved := SavedBytes(t, regressorOf(table, options, "y"))
+	NoError(t, ErrorOf(LoadRegressor(bytes.NewReader(saved))))
 }

@@ -256,7 +256,8 @@ func columnUses(m *tableModel, err error) (uses []ColumnUse) {
 }
 
 // A ModelNetwork is a copy of one of the networks inside a [Regressor] or a [Classifier].
-// The model's answer is the sum of their outputs times their shares, kept within any Bounds.
+// The model's answer is the sum of their outputs times their shares, kept within the
+// bounds that its summary gives.
 type ModelNetwork struct {
 	// Network takes the rows that the model's Encode gives. It gives probabilities,
 	// or through a last [Rescale] layer the targets in their own units.

@@ -306,7 +306,8 @@ func (c Components) Invert(z mat.Matrix) (*mat.Dense, error) {
 		return nil, fmt.Errorf("backprop: z is %d×%d, but there are %d components; pass one row per sample",
 			rows, cols, loadings.Rows)
 	}
-	return finiteProduct(kernel.Product{A: kernel.Of(d), B: loadings, D: kernel.Repeated(c.Center, rows)}, loadings.Cols)
+	product := kernel.Product{A: kernel.Of(d), B: loadings, D: kernel.Repeated(c.Center, rows)}
+	return finiteProduct(product, loadings.Cols)
 }
 
 // parts returns the two steps of Apply, or refuses what FitComponents could not have returned.

@@ -254,7 +254,7 @@ func TestComponentsOfAStar(t *testing.T) {
 
 func TestComponentsAtTheirLimits(t *testing.T) {
 	constant := Must(FitComponents(mat.NewDense(3, 3, slices.Repeat([]float64{0.1}, 9)), 0))
-	WantNear(t, "a constant's variances and shares", append(constant.Variances, constant.Explained...), make([]float64, 4), 0)
+	WantNear(t, "variances and shares", append(constant.Variances, constant.Explained...), make([]float64, 4), 0)
 
 	x := NormalMatrix(5, 2, 1)
 	c, wide := Must(FitComponents(x, 1)), Must(FitComponents(NormalMatrix(2, 1<<15, 1), 1))

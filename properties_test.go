@@ -42,7 +42,9 @@ func drawProblem(t *rapid.T) (p problem) {
 		a := oneOf(t, "activation", append([]Activation{nil, Sine{}}, builtInActivations...)...)
 		dense := Dense{Units: oneOf(t, "units", 2, 3, 8, 17), Activation: a,
 			NoBias: oneOf(t, "no bias", false, false, true)}
-		kinds := []Layer{dense, dense, dense, dense, ripple{}, disguisedLayer{dense}}
+		lookups := []Lookup{{Width: 2, Levels: 2}, {Width: 1, Knots: []float64{-1, 0, 2}}}
+		kinds := []Layer{dense, dense, dense, dense, ripple{}, disguisedLayer{dense},
+			LayerNorm{Activation: SiLU{}}, RadialBasis{Units: dense.Units}, Embedding{KeepInputs: true, Lookups: lookups}}
 		if !steady {
 			kinds = append(kinds, Dropout{Rate: 0.3}, BatchNorm{Activation: Tanh{}})
 		}
@@ -85,6 +87,11 @@ func drawProblem(t *rapid.T) (p problem) {
 	}
 	if rapid.Bool().Draw(t, "validated") {
 		tr.Validation = Validation{X: NormalMatrix(rows, inputs, seed+2), Y: p.y}
+	}
+	switch tr.Optimizer.(type) {
+	case SGD, Momentum, Adam, Rprop:
+		_, err := p.net.Float32() // which refuses outside layers
+		tr.Float32 = err == nil && tr.Loss != (pseudoHuber{}) && rapid.Bool().Draw(t, "float32")
 	}
 	if oneOf(t, "freeze", false, false, true) {
 		free := len(layers) // the last, or another Dense
@@ -206,7 +213,7 @@ func TestRandomTrainingsResumeToTheSameBitsOnAnyCores(t *testing.T) {
 			if !slices.Equal(frozen, weightsOfLayers(p.net, p.training.Freeze...)) {
 				t.Fatalf("call %d changed frozen weights", call)
 			}
-			if p.training.Weights == nil && !p.training.Balanced {
+			if p.training.Weights == nil && !p.training.Balanced && !p.training.Float32 {
 				if loss := Must(p.net.Loss(p.x, p.y,
 					p.training.Loss)); !floats.EqualApprox([]float64{got.Loss}, []float64{loss}, 1e-12) {
 					t.Fatalf("Result.Loss is %v, but the network's is %v", got.Loss, loss)
@@ -242,6 +249,7 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 		check(p.net.Predict(p.x))
 		check(p.net.Derivatives(p.x.RawRowView(0)))
 		check(p.net.Trace(p.x.RawRowView(0), p.y.RawRowView(0), p.training.Loss))
+		check(FitComponents(p.x, 0))
 		check(p.net.Response(p.x, 0))
 		check(p.net.Diagnose(p.x, p.y, Split{}))
 		if rows, inputs := p.x.Dims(); rows*inputs < 100 {
@@ -253,6 +261,25 @@ func TestRandomExtremeRowsGiveNumbersOrAnError(t *testing.T) {
 			}
 			check(e.Fit(t.Context()))
 			check(e.CrossValidate(t.Context()))
+		}
+	})
+}
+
+func TestRandomRowsAreRebuiltFromUncorrelatedComponents(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rows, cols := oneOf(t, "rows", 2, 3, 9, 40), oneOf(t, "columns", 1, 2, 9, 501)
+		x, unit := NormalMatrix(rows, cols, rapid.Uint64().Draw(t, "seed")), oneOf(t, "unit", 1, 1e-100, 1e100)
+		copy(x.RawRowView(0), x.RawRowView(oneOf(t, "repeated row", 0, 1)))
+		x.Scale(unit, x)
+		c := Must(FitComponents(x, 0))
+		z := Must(c.Apply(x))
+		var misses, covariance mat.Dense
+		misses.Sub(Must(c.Invert(z)), x)
+		covariance.Mul(z.T(), z)
+		covariance.Scale(1/float64(rows-1), &covariance)
+		covariance.Sub(&covariance, mat.NewDiagDense(len(c.Variances), c.Variances))
+		if mat.Norm(&misses, 1) > 1e-10*unit || mat.Norm(&covariance, 1) > 1e-9*unit*unit {
+			t.Fatalf("rows are off by %v, and covariances by %v", mat.Norm(&misses, 1), mat.Norm(&covariance, 1))
 		}
 	})
 }
