@@ -27,8 +27,14 @@ func newStack[T kernel.Float](stages []stage, state []float64, loss engine.Loss[
 		}
 		switch layer := s.Layer.(type) {
 		case Dense:
-			list = appendDense(list, layer, s.inputs, loss == nil)
+			list = appendDense(list, layer, s.inputs, nil, loss == nil)
 			continue
+		case frozen:
+			if dense, ok := layer.Layer.(Dense); ok {
+				list = appendDense(list, dense, s.inputs, frozenParams[T](layer), loss == nil)
+				continue
+			}
+			general.Layer, general.Frozen = engine.LayerIn[T](&layerCaller{layer: layer}), len(layer.params)
 		case Dropout:
 			if loss == nil && len(list) > 0 {
 				continue
@@ -42,9 +48,18 @@ func newStack[T kernel.Float](stages []stage, state []float64, loss engine.Loss[
 	return engine.NewStack(stages[0].inputs, list, loss)
 }
 
-func appendDense[T kernel.Float](list []engine.Stage[T], d Dense, inputs int, predicts bool) []engine.Stage[T] {
+func frozenParams[T kernel.Float](f frozen) []T {
+	if params, ok := any(f.params).([]T); ok {
+		return params
+	}
+	return any(f.rounded).([]T)
+}
+
+func appendDense[T kernel.Float](
+	list []engine.Stage[T], d Dense, inputs int, frozen []T, predicts bool,
+) []engine.Stage[T] {
 	function, fused := functionOf(d.Activation)
-	dense := &engine.Dense[T]{Inputs: inputs, Units: d.Units, Activation: function}
+	dense := &engine.Dense[T]{Inputs: inputs, Units: d.Units, Activation: function, Frozen: frozen}
 	list = append(list, dense.Stage(!d.NoBias))
 	if fused {
 		return list

@@ -264,6 +264,39 @@ func TestLMSolvesThroughAFrozenLayer(t *testing.T) {
 	WantNear(t, "weights", trainedParams(t, net, x, netOutputs(t, teacher, x), training), teacher.Params(), 1e-10)
 }
 
+func TestATrainerSeesNewFrozenWeights(t *testing.T) {
+	x, y := NormalMatrix(300, 3, 1), NormalMatrix(300, 1, 2)
+	for _, inFloat32 := range []bool{false, true} {
+		net := tanhNet(t, 3, 4, 1)
+		training := Training{Optimizer: SGD{}, Freeze: []int{0}, Float32: inFloat32, Epochs: 3}
+		trainer := Must(NewTrainer(net, training))
+		Must(trainer.Train(t.Context(), x, y))
+		net.Init(1)
+		want := trainedParams(t, net, x, y, training)
+		Must(trainer.Train(t.Context(), x, y))
+		WantNear(t, "weights", net.Params(), want, 0)
+	}
+}
+
+// Training the first layer alone for one step must move it as training all of them does.
+func TestAFrozenDenseGivesTheGradientThatAFreeOneDoes(t *testing.T) {
+	for seed := range uint64(60) {
+		c := drawEngineCase(seed)
+		c.layers = slices.Insert(c.layers, 0, Layer(Dense{Units: c.inputs}))
+		c.training.BatchSize, c.training.Epochs, c.training.Float32 = 0, 1, seed%2 == 0
+		free, frozen := newNet(t, c.inputs, c.layers...), newNet(t, c.inputs, c.layers...)
+		c.training.Optimizer = SGD{Rate: 0.1}
+		trainNet(t, free, c.x, c.y, c.training)
+		for i, layer := range c.layers {
+			if i > 0 && isA[Dense](layer) {
+				c.training.Freeze = append(c.training.Freeze, i)
+			}
+		}
+		trainNet(t, frozen, c.x, c.y, c.training)
+		WantNear(t, fmt.Sprint("seed ", seed), weightsOfLayers(frozen, 0), weightsOfLayers(free, 0), 1e-6)
+	}
+}
+
 func TestFreezeRefusesWhatCannotApply(t *testing.T) {
 	net := newNet(t, 1, Dense{Units: 1}, Dropout{}, Dense{Units: 1})
 	checkpoint := SavedBytes(t, Must(NewTrainer(net, Training{Freeze: []int{0}})))

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/kernel"
 	"github.com/backprop/backprop/internal/report"
 )
 
@@ -144,7 +145,8 @@ func (o *Objective) checkBatches(rows int) error {
 // function with none, so no optimizer, decay or clipping can know of them.
 type frozen struct {
 	Layer
-	params []float64
+	params  []float64 // the network's own
+	rounded []float32 // with Float32, a copy that each call of Train renews
 }
 
 // freeze returns stages in which the listed layers are frozen, and the others' weights lie end to end.
@@ -161,6 +163,19 @@ func freeze(stages []stage, params []float64, layers []int) []stage {
 		free += s.Params
 	}
 	return stages
+}
+
+// roundFrozen brings the float32 copies of frozen weights up to date.
+func roundFrozen(stages []stage) {
+	for i, s := range stages {
+		if f, ok := s.Layer.(frozen); ok {
+			if f.rounded == nil {
+				f.rounded = kernel.AlignedOf[float32](len(f.params))
+				stages[i].Layer = f
+			}
+			kernel.ConvertSlice(f.rounded, f.params)
+		}
+	}
 }
 
 // enter makes p the pass of the layer inside, and returns the room for its gradient.

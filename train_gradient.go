@@ -79,6 +79,9 @@ func (e *evaluator) surveyStages() {
 
 // open starts the team, which the caller must close.
 func (e *evaluator) open(ctx context.Context) {
+	if e.inFloat32 {
+		roundFrozen(e.stages)
+	}
 	switch {
 	case e.Evaluator != nil:
 	case e.inFloat32:

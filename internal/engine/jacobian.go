@@ -19,7 +19,7 @@ type Jacobian struct {
 }
 
 // NewJacobian takes over a Stack. Each layer with weights must be Dense, or allow
-// Backward on single rows of the block that Forward was given.
+// Backward on single rows of the block that Forward was given. No Dense may be Frozen.
 func NewJacobian(s *Stack[float64]) *Jacobian { return &Jacobian{stack: s} }
 
 // Fill sets f from rows from..to-1 of the batch: one pass forward, and one backward for each output.

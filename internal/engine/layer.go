@@ -44,6 +44,7 @@ type Stage[T kernel.Float] struct {
 	Outputs, Cache  int // columns
 	Params, Scratch int // lengths
 	State           []float64
+	Frozen          int // weights that are built into the layer: they take time, but are no Params
 }
 
 // own marks the layers and losses that heed a Pass's program, lines and add.
@@ -62,12 +63,20 @@ type Dense[T kernel.Float] struct {
 	own
 	Inputs, Units int
 	Activation    kernel.Function // zero: none
+	Frozen        []T             // if not nil, its W and b; it then has no Params
 
 	probe []T // if not nil, Forward sets it to NaN when a sum is not finite, and otherwise to 0
 }
 
 func (d *Dense[T]) split(params []T) (weights kernel.Mat[T], biases []T) {
 	return kernel.Shaped(params, d.Inputs, d.Units), params[d.Inputs*d.Units:]
+}
+
+func (d *Dense[T]) params(p *Pass[T]) []T {
+	if d.Frozen != nil {
+		return d.Frozen
+	}
+	return p.Params
 }
 
 // sums is where x·W + b goes. Most activations work in place.
@@ -89,7 +98,7 @@ func whole[T kernel.Float](m kernel.Mat[T]) []T {
 
 // Forward implements Layer.
 func (d *Dense[T]) Forward(p *Pass[T]) {
-	weights, biases := d.split(p.Params)
+	weights, biases := d.split(d.params(p))
 	z, activated := p.sums(), d.Activation == kernel.Function{}
 	if p.lines == kernel.Columns {
 		p.program.Product(&kernel.ProductOf[T]{C: z, A: weights, TransA: true, B: p.X})
@@ -114,12 +123,12 @@ func (d *Dense[T]) Forward(p *Pass[T]) {
 	}
 }
 
-// Backward implements Layer. It leaves the gradient at the sums in DY, and skips Grad if that is nil.
+// Backward implements Layer. It leaves the gradient at the sums in DY, and skips Grad if that is empty.
 func (d *Dense[T]) Backward(p *Pass[T]) {
 	if d.Activation != (kernel.Function{}) {
 		p.program.Slope(d.Activation, whole(p.DY), whole(p.sums()))
 	}
-	weights, _ := d.split(p.Params)
+	weights, _ := d.split(d.params(p))
 	switch {
 	case p.DX.Data == nil:
 	case p.lines == kernel.Columns:
@@ -127,7 +136,7 @@ func (d *Dense[T]) Backward(p *Pass[T]) {
 	default:
 		p.program.Product(&kernel.ProductOf[T]{C: p.DX, A: p.DY, B: weights, TransB: true, Padded: true})
 	}
-	if p.Grad != nil {
+	if len(p.Grad) > 0 {
 		dweights, dbiases := d.split(p.Grad)
 		p.weightGradient(dweights)
 		p.biasGradient(dbiases)
@@ -168,6 +177,9 @@ func (d *Dense[T]) Stage(bias bool) Stage[T] {
 	}
 	if d.Activation.SlopeNeedsInput() {
 		s.Cache = d.Units
+	}
+	if d.Frozen != nil {
+		s.Params, s.Frozen = 0, s.Params
 	}
 	return s
 }

@@ -97,7 +97,7 @@ func NewStack[T kernel.Float](inputs int, stages []Stage[T], loss Loss[T]) *Stac
 func (s *Stack[T]) RowCost() float64 {
 	cost := 0.0
 	for _, stage := range s.stages {
-		cost += RowCost(stage.Params, stage.Outputs)
+		cost += RowCost(stage.Params+stage.Frozen, stage.Outputs)
 	}
 	return cost
 }
