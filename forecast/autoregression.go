@@ -10,6 +10,7 @@ import (
 const (
 	mostLags           = 12  // of one column, beside the seasonal ones
 	longestSeasonalLag = 400 // a longer season is left to its pattern
+	mostRegressionRows = 5000
 	leastRidge         = 1e-9
 	leastVariance      = 1e-16 // of a standardised column; the rest is rounding
 )

@@ -109,13 +109,13 @@ func fitSpread(trials []trial, weights []float64) spread {
 	s := spread{Span: trials[len(trials)-1].origin - trials[0].origin + 1}
 	errs := errorsByStep(trials, weights)
 	deviation := math.Sqrt(leastVariance)
+	if len(errs[0]) == 0 { // a gap follows every origin
+		deviation = max(deviation, math.Sqrt(meanSquare(slices.Concat(errs...))))
+	}
 	for h := range errs {
 		// Neighbouring steps steady the estimate, and stand in where gaps leave none.
-		reach := min(h/3, len(errs)-1-h)
-		if h == 0 && len(errs[0]) == 0 {
-			deviation = math.Sqrt(meanSquare(slices.Concat(errs...)))
-		}
-		deviation = max(deviation, math.Sqrt(meanSquare(slices.Concat(errs[h-reach:h+reach+1]...))))
+		around := min(h/3, len(errs)-1-h)
+		deviation = max(deviation, math.Sqrt(meanSquare(slices.Concat(errs[h-around:h+around+1]...))))
 		s.Deviations = append(s.Deviations, deviation)
 	}
 	last := len(errs)

@@ -17,9 +17,8 @@ const (
 	secondsPerWeek = 7 * secondsPerDay
 	daysPerYear    = 365.25
 
-	maxJitter = 0.3  // how far from its step a time may lie, in steps
-	maxTick   = 1e9  // so that a tick fits an int everywhere
-	longMonth = 31.0 // days
+	maxJitter = 0.3 // how far from its step a time may lie, in steps
+	maxTick   = 1e9 // so that a tick fits an int everywhere
 )
 
 // A unit is what a clock measures in.
@@ -151,7 +150,7 @@ func monthlyClock(stamps []stamp) clock {
 	for i, s := range stamps {
 		days[i] = s.time.Day()
 		if s.time.AddDate(0, 0, 1).Day() == 1 {
-			days[i] = longMonth
+			days[i] = 31 // the last day of any month
 		}
 	}
 	slices.Sort(days)
@@ -217,11 +216,18 @@ func (c clock) openSteps(stamps []stamp) []int {
 	allTimes := len(openTimes) > perDay*9/10
 	var open []int
 	for step := range 7 * perDay {
-		if (days < 10 || openDays[weekday(step)]) && (allTimes || openTimes[step%perDay]) {
+		day := weekday(step)
+		daysToTell := 21.0
+		if day == time.Saturday || day == time.Sunday {
+			daysToTell = 7
+		}
+		if (days < daysToTell || openDays[day]) && (allTimes || openTimes[step%perDay]) {
 			open = append(open, step)
 		}
 	}
-	if len(open) == 7*perDay {
+	// In a short series with many gaps, a day may be unseen by chance.
+	sparse := float64(len(stamps)) < 0.8*float64(len(open))*days/7
+	if len(open) == 7*perDay || sparse && days < 70 {
 		return nil
 	}
 	return open

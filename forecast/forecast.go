@@ -75,7 +75,10 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 	if ctx == nil {
 		return nil, errors.New("backprop: the context is nil; pass context.Background()")
 	}
-	l := layout{Time: options.Time, Target: target, Ahead: slices.Clone(options.Ahead), Lagged: slices.Clone(options.Lagged)}
+	l := layout{
+		Time: options.Time, Target: target,
+		Ahead: slices.Clone(options.Ahead), Lagged: slices.Clone(options.Lagged),
+	}
 	if err := cmp.Or(options.check(), l.checkNames(past), ctx.Err()); err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 		return nil, err
 	}
 	f := &fitted{Layout: l, NonNegative: slices.Min(known(s.columns[0])) >= 0}
-	periods, err := f.chooseForm(s, options.Seasons)
+	periods, err := f.chooseForm(ctx, s, options.Seasons)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +173,7 @@ func (l *layout) survey(t *backprop.Table) (series, error) {
 }
 
 // chooseForm sets the transforms, and returns the lengths of the seasons from the shortest.
-func (f *fitted) chooseForm(s series, given []float64) (periods []float64, err error) {
+func (f *fitted) chooseForm(ctx context.Context, s series, given []float64) (periods []float64, err error) {
 	for _, column := range s.columns {
 		f.Transforms = append(f.Transforms, fitTransform(column, 1))
 	}
@@ -182,13 +185,13 @@ func (f *fitted) chooseForm(s series, given []float64) (periods []float64, err e
 	}
 	periods = slices.Compact(slices.Sorted(slices.Values(given)))
 	if given == nil {
-		periods = findPeriods(s.transformed(f.Transforms), f.Layout.Clock.calendarPeriods())
+		periods = findPeriods(ctx, s.transformed(f.Transforms), f.Layout.Clock.calendarPeriods())
 	}
 	f.Transforms[0] = fitTransform(s.columns[0], choosePower(s, f.Transforms, periods))
 	if given == nil && f.Transforms[0].Power != 1 {
-		periods = findPeriods(s.transformed(f.Transforms), f.Layout.Clock.calendarPeriods())
+		periods = findPeriods(ctx, s.transformed(f.Transforms), f.Layout.Clock.calendarPeriods())
 	}
-	return periods, nil
+	return periods, ctx.Err()
 }
 
 // Predict returns the steps that follow past, as a table of the time and the target. Each is

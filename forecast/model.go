@@ -41,16 +41,18 @@ func (f frame) firstLag(column int) int {
 	return 1
 }
 
-// knownRows returns the rows to learn from, starting at the given one. The row after
-// a gap is none, since the value that fills the gap gives its target away.
+// knownRows returns the latest rows to learn from, none before the given one. It leaves out
+// the row after a gap, since the value that fills the gap gives its target away.
 func (f frame) knownRows(from int) (rows []int) {
 	for row := from; row < f.len(); row++ {
 		if f.known[row] && (row == 0 || f.known[row-1]) {
 			rows = append(rows, row)
 		}
 	}
-	return rows
+	return latest(rows, mostRegressionRows)
 }
+
+func latest[T any](items []T, most int) []T { return items[max(0, len(items)-most):] }
 
 // alone returns a view in which the given column is the target, with no inputs.
 func (f frame) alone(column int) frame {

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	mostNetworkRows  = 2000 // the latest
+	mostNetworkRows  = 2000
+	mostWeights      = 200 // roughly
 	leastNetworkRows = 20
 )
 
@@ -26,7 +27,7 @@ type narx struct {
 func fitNARX(ctx context.Context, f frame, linear autoregression, seed uint64) (narx, error) {
 	n := narx{Linear: linear, Terms: networkTerms(f, linear)}
 	rows := f.knownRows(reach(n.terms(), linear.Differenced))
-	rows = rows[max(0, len(rows)-mostNetworkRows):]
+	rows = latest(rows, mostNetworkRows)
 	var inputs, errs []float64
 	for _, row := range rows {
 		var predicted float64
@@ -41,7 +42,7 @@ func fitNARX(ctx context.Context, f frame, linear autoregression, seed uint64) (
 	if err != nil {
 		return n, err
 	}
-	units := min(10, max(2, int(math.Sqrt(float64(len(rows)))/3)))
+	units := max(2, min(10, int(math.Sqrt(float64(len(rows)))/3), mostWeights/len(n.Terms)))
 	net, err := backprop.New(len(n.Terms)+1, backprop.Rescale(scaling),
 		backprop.Dense{Units: units, Activation: backprop.Tanh{}}, backprop.Dense{Units: 1})
 	if err != nil {
@@ -67,7 +68,8 @@ func networkTerms(f frame, linear autoregression) []term {
 		var best term
 		largest := 0.0
 		for k, t := range linear.Terms {
-			if size := math.Abs(linear.Coefficients[k+1]); t.Column == c && !slices.Contains(terms, t) && size > largest {
+			size := math.Abs(linear.Coefficients[k+1])
+			if t.Column == c && !slices.Contains(terms, t) && size > largest {
 				best, largest = t, size
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/backprop/backprop"
@@ -111,7 +110,7 @@ func (c clock) valid() bool {
 func (m *model) valid(ahead, lagged int) bool {
 	columns := 1 + ahead + lagged
 	validPeriod := func(p float64) bool { return 2 <= p && p <= mostFitSteps }
-	validSeason := func(s season) bool { return validPeriod(s.Period) && float64(len(s.Pattern)) == math.Floor(s.Period) }
+	validSeason := func(s season) bool { return validPeriod(s.Period) && len(s.Pattern) == int(s.Period) }
 	return len(m.Seasons) == columns && all(slices.Concat(m.Seasons...), validSeason) &&
 		len(m.Drivers) == lagged && all(m.Drivers, func(a autoregression) bool { return a.valid(1) }) &&
 		all(m.NARX[:], func(n narx) bool { return n.valid(columns) }) &&

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"context"
 	"math"
 	"math/bits"
 	"math/cmplx"
@@ -80,7 +81,7 @@ func fitSeasons(values []float64, first int, periods []float64) (ss seasons, par
 func (s season) fit(changes []float64, first int) (parameters float64) {
 	places := len(s.Pattern)
 	var means, errs []float64
-	periods := float64(len(changes)) / s.Period              // that each mean is in effect taken over
+	periods := float64(len(changes)) / s.Period        // that each mean is in effect taken over
 	for _, memory := range []float64{0.9, 0.75, 0.5} { // a shorter one suits a pattern that drifts
 		m, e := phaseMeans(changes, first, s.Period, memory)
 		if means == nil || meanSquare(e) < meanSquare(errs) {
@@ -147,8 +148,8 @@ func squaredSize(c complex128) float64 { return real(c)*real(c) + imag(c)*imag(c
 
 // findPeriods keeps those of the calendar's periods that help to predict the next step. If
 // none does it searches for another, and asks for more evidence, as a cycle whose length
-// wanders is better left to the lags.
-func findPeriods(s series, calendar []float64) (periods []float64) {
+// wanders is better left to the lags. It stops early if ctx ends.
+func findPeriods(ctx context.Context, s series, calendar []float64) (periods []float64) {
 	n := float64(len(known(s.columns[0])))
 	criterion := func(periods []float64, lags int, penalty float64) float64 {
 		_, parameters := fitSeasons(s.columns[0], s.first, periods)
@@ -156,7 +157,7 @@ func findPeriods(s series, calendar []float64) (periods []float64) {
 	}
 	for _, period := range calendar {
 		more := append(slices.Clone(periods), period)
-		if float64(s.len()) < 1.5*period+2 {
+		if float64(s.len()) < 1.5*period+2 || ctx.Err() != nil {
 			break
 		}
 		if repeats(s, periods, period) || criterion(more, 1, 2) < criterion(periods, 1, 2) {
@@ -166,7 +167,7 @@ func findPeriods(s series, calendar []float64) (periods []float64) {
 	if periods != nil {
 		return periods
 	}
-	period := likeliestPeriod(differences(seasons{}.remove(s.columns[0], s.first)))
+	period := likeliestPeriod(latest(differences(seasons{}.remove(s.columns[0], s.first)), mostRegressionRows))
 	penalty := 1 + math.Log(n)
 	if period > 0 && criterion([]float64{period}, 3, penalty)+2*penalty < criterion(nil, 3, penalty) {
 		return []float64{period}
