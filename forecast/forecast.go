@@ -87,7 +87,14 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 		return nil, err
 	}
 	f := &fitted{Layout: l, NonNegative: slices.Min(known(s.columns[0])) >= 0}
-	periods, err := f.chooseForm(ctx, s, options.Seasons)
+	periods, err := f.chooseForm(ctx, s, options.Seasons) // the seasons tell a peak from a spike
+	if err != nil {
+		return nil, err
+	}
+	spikes := s.dropSpikes(append(l.Clock.calendarPeriods(), periods...))
+	if spikes > 0 {
+		periods, err = f.chooseForm(ctx, s, options.Seasons)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +113,7 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 	f.Weights = weigh(trials)
 	f.Spread = fitSpread(trials, f.Weights)
 	f.Record = f.score(s, trials, periods)
+	f.Record.Spikes = spikes
 	if f.Model, err = fitModel(ctx, z, periods, options.Seed); err != nil {
 		return nil, err
 	}
@@ -174,8 +182,9 @@ func (l *layout) survey(t *backprop.Table) (series, error) {
 
 // chooseForm sets the transforms, and returns the lengths of the seasons from the shortest.
 func (f *fitted) chooseForm(ctx context.Context, s series, given []float64) (periods []float64, err error) {
-	for _, column := range s.columns {
-		f.Transforms = append(f.Transforms, fitTransform(column, 1))
+	f.Transforms = make([]transform, len(s.columns))
+	for c, column := range s.columns {
+		f.Transforms[c] = fitTransform(column, 1)
 	}
 	for _, period := range given {
 		if !(2 <= period && period <= float64(s.len()-2)) {
@@ -278,6 +287,7 @@ func (f *fitted) prepare(past *backprop.Table, steps int) (series, error) {
 	if err != nil {
 		return series{}, err
 	}
+	s.dropSpikes(append(l.Clock.calendarPeriods(), f.Model.periods()...))
 	if need := reach(f.Model.terms(f.Weights), true); s.end() < need {
 		return series{}, fmt.Errorf("backprop: the forecaster looks back %d steps, and the past has only %d; "+
 			"give more of it", need, s.end())
@@ -296,7 +306,8 @@ func (f *fitted) prepare(past *backprop.Table, steps int) (series, error) {
 	for c, name := range l.Ahead {
 		if i := slices.IndexFunc(s.columns[c+1][s.end():], math.IsNaN); i >= 0 {
 			return series{}, fmt.Errorf("backprop: column %q is known ahead, but has no value for %v; add a row "+
-				"for each step to predict, with %q left empty", name, l.Clock.stamp(s.first+s.end()+i, s.zone), l.Target)
+				"for each step to predict, with %q left empty",
+				name, l.Clock.stamp(s.first+s.end()+i, s.zone), l.Target)
 		}
 	}
 	return s, nil

@@ -131,6 +131,26 @@ func TestGapsAndUnsortedRows(t *testing.T) {
 	}
 }
 
+func TestALoneSpikeIsLeftOut(t *testing.T) {
+	for _, factor := range []float64{10, 0} {
+		y := noisySales(72)
+		y[69] *= factor
+		past := dated(y, month)
+		f := fit(t, past, byTime)
+		wantError(t, predict(t, f, past, 12), sequence(84, sales)[72:], 0.03*sales(72))
+		wantSummary(t, f, "71 values, with 1 lone spike left out")
+	}
+}
+
+func TestAYearlyPeakIsKept(t *testing.T) {
+	y := noise(130, 1)
+	y[30], y[82] = 50, 50
+	past := dated(y, func(i int) time.Time { return month(0).AddDate(0, 0, 7*i) })
+	if next := predict(t, fit(t, past, byTime), past, 52); next[134-130] < 30 {
+		t.Errorf("the peak is %v", next[134-130])
+	}
+}
+
 func TestExactSeriesAreContinued(t *testing.T) {
 	for name, at := range map[string]func(int) float64{
 		"zero":     func(int) float64 { return 0 },

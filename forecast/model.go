@@ -84,6 +84,8 @@ var memberNames = [...]string{
 	"network", "network of changes",
 }
 
+func (m *model) periods() []float64 { return m.Smoothing[0].Periods }
+
 func (m *model) members() [len(memberNames)]member {
 	return [...]member{m.Smoothing[0], m.Smoothing[1], m.NARX[0].Linear, m.NARX[1].Linear, m.NARX[0], m.NARX[1]}
 }

@@ -56,7 +56,7 @@ func Load(r io.Reader) (*Forecaster, error) {
 		return nil, fmt.Errorf("backprop: this is not a whole saved forecaster: %w", err)
 	}
 	if saved.Kind != fileKind {
-		return nil, errors.New("backprop: this is not a saved forecaster; other models open with backprop.Load")
+		return nil, errors.New("backprop: this is not a saved forecaster; give what a forecaster saved")
 	}
 	if saved.Version != fileVersion {
 		return nil, fmt.Errorf("backprop: the forecaster has format %d, and this release reads %d; upgrade backprop",

@@ -10,32 +10,47 @@ import (
 // A record says what a forecaster was fitted to, and how it did in the backtest.
 type record struct {
 	Values, Missing int
+	Spikes          int // among the missing
 	Origins         int
 	Error           float64 // mean absolute, in the target's units
-	NaiveError      float64 // of repeating the last Repeated steps
-	Repeated        int
+	NaiveError      float64 // of repeating the last value or season, whichever did best
+	Repeated        int     // the steps that it repeats
 }
 
 // score takes the series before it was transformed.
 func (f *fitted) score(s series, trials []trial, periods []float64) record {
 	target := s.columns[0]
-	r := record{Values: len(known(target)), Origins: len(trials), Repeated: 1}
+	r := record{Values: len(known(target)), Origins: len(trials)}
 	r.Missing = len(target) - r.Values
-	if len(periods) > 0 {
-		r.Repeated = min(int(math.Round(periods[0])), trials[0].origin)
-	}
+	r.Error = meanError(target, trials, func(t trial) []float64 {
+		path := blend(t.paths, f.Weights)
+		for h, z := range path {
+			path[h] = f.Transforms[0].invert(z)
+		}
+		return path
+	})
 	filled := seasons{}.remove(target, s.first)
-	var errs, naiveErrs []float64
-	for _, t := range trials {
-		for h, z := range blend(t.paths, f.Weights) {
-			if actual := target[t.origin+h]; isKnown(actual) {
-				errs = append(errs, min(maxMagnitude, math.Abs(actual-f.Transforms[0].invert(z))))
-				naiveErrs = append(naiveErrs, math.Abs(actual-filled[t.origin-r.Repeated+h%r.Repeated]))
-			}
+	for _, period := range append([]float64{1}, periods...) {
+		length := min(int(math.Round(period)), trials[0].origin)
+		naive := meanError(target, trials, func(t trial) []float64 {
+			return slices.Repeat(filled[t.origin-length:t.origin], len(t.actual)/length+1)
+		})
+		if r.Repeated == 0 || naive < r.NaiveError {
+			r.NaiveError, r.Repeated = naive, length
 		}
 	}
-	r.Error, r.NaiveError = mean(errs), mean(naiveErrs)
 	return r
+}
+
+// meanError returns the mean absolute error of a way to forecast, over the trials.
+func meanError(target []float64, trials []trial, predict func(trial) []float64) float64 {
+	var errs []float64
+	for _, t := range trials {
+		for h, predicted := range predict(t)[:len(t.actual)] {
+			errs = append(errs, min(maxMagnitude, math.Abs(target[t.origin+h]-predicted)))
+		}
+	}
+	return mean(known(errs))
 }
 
 // String sums the forecaster up: the step, the seasons and the lags that it found,
@@ -51,18 +66,21 @@ func (f *fitted) summary() string {
 	l, r := f.Layout, f.Record
 	var b strings.Builder
 	fmt.Fprintf(&b, "Forecaster of %q, from %d values", l.Target, r.Values)
-	if r.Missing > 0 {
-		fmt.Fprintf(&b, " and %d missing", r.Missing)
+	if r.Missing > r.Spikes {
+		fmt.Fprintf(&b, " and %d missing", r.Missing-r.Spikes)
+	}
+	if r.Spikes > 0 {
+		fmt.Fprintf(&b, ", with %s left out", count(float64(r.Spikes), "lone spike"))
 	}
 	line := func(label, text string) { fmt.Fprintf(&b, "\n  %-9s%s", label+":", text) }
 	line("Step", fmt.Sprintf("%v, in %q", l.Clock, l.Time))
 	var periods, members []string
-	for _, s := range f.Model.Seasons[0] {
-		periods = append(periods, count(s.Period, "step"))
+	for _, period := range f.Model.periods() {
+		periods = append(periods, count(period, "step"))
 	}
 	line("Seasons", listOrNone(periods))
 	if t := f.Transforms[0]; t.Power != 1 {
-		line("Scale", t.name()+", as the swings grow with the level")
+		line("Scale", t.name())
 	}
 	line("Lags", listOrNone(f.lags()))
 	for m, w := range f.Weights {
