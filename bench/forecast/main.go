@@ -54,7 +54,8 @@ func run(folder, smoothingFile string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("| Series | Values | MASE | Smoothing | Naive | 90% covers | Slowest fit |\n|---|---|---|---|---|---|---|")
+	fmt.Println("| Series | Values | MASE | Smoothing | Naive | 90% covers | Slowest fit |")
+	fmt.Println("|---|---|---|---|---|---|---|")
 	var ours, theirs, naive []float64
 	var covered [len(levels)][]float64
 	for _, name := range slices.Sorted(maps.Keys(smoothing)) {
@@ -66,7 +67,9 @@ func run(folder, smoothingFile string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		ours, theirs, naive = append(ours, mean(s.ours)), append(theirs, mean(s.smoothing)), append(naive, mean(s.naive))
+		ours = append(ours, mean(s.ours))
+		theirs = append(theirs, mean(s.smoothing))
+		naive = append(naive, mean(s.naive))
 		for k := range levels {
 			covered[k] = append(covered[k], s.covered[k]...)
 		}

@@ -3,7 +3,7 @@
 //	backprop fit houses.xlsx --regress price --save houses.bp --report houses.html
 //	backprop predict houses.bp new.xlsx > answers.csv
 //
-// It also has the commands score, describe and export. Each explains itself with --help.
+// It also has the commands forecast, score, describe and export. Each explains itself with --help.
 package main
 
 import (
@@ -51,6 +51,7 @@ func main() {
 type commandLine struct {
 	Fit      fitCommand      `cmd:"" help:"Fit a model to a table."`
 	Predict  predictCommand  `cmd:"" help:"Add a model's answers to a table."`
+	Forecast forecastCommand `cmd:"" help:"Predict the next steps of a time series."`
 	Score    scoreCommand    `cmd:"" help:"Compare a model's answers with those in a table."`
 	Describe describeCommand `cmd:"" help:"Sum up a table or a model."`
 	Export   exportCommand   `cmd:"" help:"Write a model as ONNX or as source code."`

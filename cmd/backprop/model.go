@@ -85,6 +85,13 @@ type levelFlag struct {
 
 const defaultLevel = 0.9
 
+func checkLevel(level float64) error {
+	if !(0 <= level && level < 1) {
+		return usagef("--level is %v; give a share below 1, such as 0.95", level)
+	}
+	return nil
+}
+
 // levelFor returns the level to use with m on rows like those of t, or 0 for none.
 // Only a level that was asked for is worth an error.
 func (s *session) levelFor(f levelFlag, m tableModel, t *backprop.Table) (float64, error) {
@@ -92,10 +99,8 @@ func (s *session) levelFor(f levelFlag, m tableModel, t *backprop.Table) (float6
 	switch {
 	case f.Level != nil && !regresses:
 		return 0, usagef("--level is for intervals, and a classifier gives probabilities instead; leave it out")
-	case f.Level != nil && !(0 <= *f.Level && *f.Level < 1):
-		return 0, usagef("--level is %v; give a share below 1, such as 0.95", *f.Level)
 	case f.Level != nil:
-		return *f.Level, nil
+		return *f.Level, checkLevel(*f.Level)
 	case !regresses || t.Len() == 0:
 		return 0, nil
 	}

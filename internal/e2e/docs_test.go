@@ -20,7 +20,7 @@ var snippetImports = strings.Fields(`bufio bytes context embed encoding/json err
 	math/rand/v2 net/http os slices strings testing time
 	gonum.org/v1/gonum/floats gonum.org/v1/gonum/mat golang.org/x/text/encoding/charmap
 	github.com/backprop/backprop github.com/backprop/backprop/chart
-	github.com/backprop/backprop/tablefile`)
+	github.com/backprop/backprop/forecast github.com/backprop/backprop/tablefile`)
 
 // snippetVariables may be used in the manual without being declared.
 const snippetVariables = `var (
