@@ -252,7 +252,7 @@ func TestANonlinearPlantInClosedLoop(t *testing.T) {
 	}
 	table := counted(measured, backprop.FloatColumn("u", u))
 	f := fit(t, table, forecast.Options{Time: "t", Ahead: []string{"u"}})
-	wantError(t, predict(t, f, table, steps), y[known:], 0.03) // y has a deviation of 1.2
+	wantError(t, predict(t, f, table, steps), y[known:], 0.03)
 	wantSummary(t, f, "100% network")
 }
 
