@@ -62,9 +62,9 @@ func TestExportRefusals(t *testing.T) {
 	)
 	NoError(t, err)
 	times := []float64{1.7e9, 1.7e9 + 60, 1.7e9 + 120, 1.7e9 + 180}
-	clock, err := NewTable(FloatColumn("time", times), FloatColumn("y", []float64{1, 2, 3, 4}))
+	clock, err := NewTable(FloatColumn("meter", times), FloatColumn("y", []float64{1, 2, 3, 4}))
 	NoError(t, err)
-	fromTime, toTime := briefRegressor(t, clock, "y"), briefRegressor(t, clock, "time")
+	fromTime, toTime := briefRegressor(t, clock, "y"), briefRegressor(t, clock, "meter")
 	WantErrors(t, map[string]error{
 		"values of 1.70000009e+09 ±":              fromTime.WriteONNXFloat32(&written),
 		"float32 has too few digits":              toTime.WriteONNXFloat32(&written),

@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -138,6 +139,9 @@ func startsClock(s string, from, to int) bool {
 }
 
 func parseDate(s string, order Order) (Time, bool) {
+	if start, ok := parsePeriod(s); ok {
+		return Time{Wall: start, Certainty: Likely}, true
+	}
 	var t Time
 	for _, layout := range findLayout(dateLayouts(), s) {
 		if layout.order != 0 {
@@ -151,6 +155,40 @@ func parseDate(s string, order Order) (Time, bool) {
 		return t, err == nil && layout.allows(wall.Year())
 	}
 	return t, false
+}
+
+// parsePeriod returns the first day of a quarter or an ISO week: 2024Q1, Q1 2024 or 2024-W05.
+func parsePeriod(s string) (start time.Time, ok bool) {
+	const separators = " -/"
+	var digits, period string
+	switch {
+	case leadingDigits(s) == 4:
+		digits, period = s[:4], strings.TrimLeft(s[4:], separators)
+	case len(s) >= len("Q12024") && s[0] == 'Q':
+		digits, period = strings.TrimLeft(s[2:], separators), s[:2]
+	}
+	if period == "" || period[0] != 'Q' && period[0] != 'W' {
+		return start, false
+	}
+	year, number := shortNumber(digits), shortNumber(period[1:])
+	if period[0] == 'Q' {
+		start = time.Date(year, time.Month(3*number-2), 1, 0, 0, 0, 0, time.UTC)
+		return start, isNearToday(year) && start.Year() == year
+	}
+	inFirstWeek := time.Date(year, time.January, 4, 0, 0, 0, 0, time.UTC)
+	sinceMonday := (int(inFirstWeek.Weekday()) + 6) % 7
+	start = inFirstWeek.AddDate(0, 0, 7*(number-1)-sinceMonday)
+	weekYear, _ := start.ISOWeek()
+	return start, isNearToday(year) && weekYear == year
+}
+
+// shortNumber returns the value of one to four digits, and 0 for anything else.
+func shortNumber(s string) int {
+	if s == "" || len(s) > 4 || leadingDigits(s) < len(s) {
+		return 0
+	}
+	number, _ := strconv.Atoi(s)
+	return number
 }
 
 // A halfOfDay says how to read an hour.

@@ -55,11 +55,13 @@ type dateLayout struct {
 	certainty Certainty
 }
 
-// allows reports whether a date in this layout may have the given year. Four
-// digits that are far from today are more likely part of a code.
+// allows reports whether a date in this layout may have the given year.
 func (l dateLayout) allows(year int) bool {
-	return l.order == HMS || l.certainty == Sure && year > 0 || 1800 <= year && year < 2200
+	return l.order == HMS || l.certainty == Sure && year > 0 || isNearToday(year)
 }
+
+// isNearToday reports whether four digits are more likely a year than part of a code.
+func isNearToday(year int) bool { return 1800 <= year && year < 2200 }
 
 // dateLayouts holds the layouts of dates under their shapes.
 var dateLayouts = sync.OnceValue(func() map[string][]dateLayout {

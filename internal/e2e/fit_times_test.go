@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -131,4 +132,31 @@ func TestUselessDatesAddOnlyATrend(t *testing.T) {
 		}
 	}
 	wantBetween(t, "tables of 20 with more than a trend", float64(withMore), 0, 2)
+}
+
+func TestUnixTimesAreTimesUnderSuchAName(t *testing.T) {
+	readings := func(name string, ticks int) *Table {
+		return madeUp(name+",y", 240, 1, func(i int, r *rand.Rand) []any {
+			return []any{(1_800_000_000 + 3600*i) * ticks, math.Cos(2*math.Pi*float64(i)/24) + 0.05*r.NormFloat64()}
+		})
+	}
+	const later = 1_800_000_000 + 3600*(240+12)
+	for name, ticks := range map[string]int{"timestamp": 1, "created_at": 1000} {
+		saved := SavedBytes(t, fitY(t, readings(name, ticks), linearFit()))
+		reg := Must(LoadRegressor(bytes.NewReader(saved)))
+		one := Must(Must(NewScorer[map[string]any](reg)).Value(map[string]any{name: later * ticks}))
+		asNumber := predictY(reg, csvOf(fmt.Sprintf("%s\n%d\n", name, later*ticks)))
+		asTime := predictY(reg, Must(NewTable(TimeColumn(name, []time.Time{time.Unix(later, 0).UTC()}))))
+		WantNear(t, name, []float64{one, asNumber[0], asTime[0]}, []float64{-1, -1, -1}, 0.1)
+	}
+	wantSummary(t, fitY(t, readings("revenue", 1), linearFit()), "revenue: 1.8e+09 to")
+}
+
+func TestQuartersGiveTrendAndSeason(t *testing.T) {
+	sales := madeUp("quarter,y", 48, 1, func(i int, r *rand.Rand) []any {
+		season := []float64{10, -5, 0, 20}[i%4]
+		return []any{fmt.Sprintf("%dQ%d", 2005+i/4, i%4+1), 2*float64(i) + season + 0.5*r.NormFloat64()}
+	})
+	got := predictY(fitY(t, sales, FitOptions{}), csvOf("quarter\n2017Q1\n2017Q2\nQ4 2017\n"))
+	WantNear(t, "the next year", got, []float64{106, 93, 122}, 2)
 }

@@ -274,7 +274,7 @@ func (t *Time) describe(d *description) {
 func (t *Time) saved() SavedInput { return SavedInput{Time: &t.savedTime} }
 
 func (s *savedTime) open() (input Input, ok bool) {
-	ok = s.Min <= s.Max && s.Trend.valid()
+	ok = s.Min <= s.Max && s.Trend.valid() && s.Layout.Ticks >= 0
 	for _, period := range s.Periods {
 		ok = ok && period >= 1 && period <= secondsPerYear
 	}

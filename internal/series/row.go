@@ -186,6 +186,12 @@ func (r *BoundRow[T]) Seconds(j int, layout TimeLayout) (seconds float64, err er
 		return math.NaN(), nil
 	case v.kind == timeValue:
 		seconds, err = layout.seconds(cell.TimeOf(v.time))
+	case layout.Ticks > 0 && (v.kind == floatValue || v.kind == integerValue || v.kind == numeralValue):
+		number, err := r.Number(j)
+		if err != nil {
+			return 0, err
+		}
+		return layout.seconds(cell.TimeOf(unixTime(number / layout.Ticks)))
 	case v.kind == textValue || v.kind == numeralValue:
 		seconds, err = layout.secondsOfText(r.cleaner.Clean(v.text))
 	case v.kind == floatValue || v.kind == integerValue: // such as 20240131

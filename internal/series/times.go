@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ type TimeLayout struct {
 	Order string // such as "d/m/y" or "m.d.y"; "" if the column did not show one
 	Date  bool   // the values have dates
 	Clock bool   // they have times of day, other than the midnight of a date
+
+	Ticks float64 // if not 0, a number is a Unix time, with so many ticks in a second
 }
 
 // OfTimes returns a column of times. The zero Time marks a missing value.
@@ -52,8 +55,10 @@ func layoutFor(values []time.Time) string {
 }
 
 // HoldsTimes reports whether the column holds dates or times of day, perhaps
-// with a few stray words. Numbers do if they all spell dates, as 20240131 does.
-func (c *Column) HoldsTimes() bool {
+// with a few stray words. Numbers do if they all spell dates, as 20240131 does, or are Unix times.
+func (c *Column) HoldsTimes() bool { return c.spellsTimes() || c.unixTicks() > 0 }
+
+func (c *Column) spellsTimes() bool {
 	switch {
 	case c.times != nil:
 		return true
@@ -68,6 +73,46 @@ func (c *Column) HoldsTimes() bool {
 	}
 	text := c.asText()
 	return len(text.Words) > 2 && text.HoldsTimes() // one or two may be dates by chance
+}
+
+var timeName = regexp.MustCompile(`(?i)time|date|epoch|unix|created|updated|(^|[ _.-])(ts|dt|at)$|时间|日期`)
+
+// unixTicks returns 1 for a column of Unix seconds, 1000 for milliseconds and so on, and
+// otherwise 0. Any large numbers could be such times, so the name must say that they are.
+func (c *Column) unixTicks() float64 {
+	const earliest, latest = 6e8, 2.5e9 // 1989 and 2049
+	if c.times != nil || c.IsText() || !timeName.MatchString(c.Name) {
+		return 0
+	}
+	first := slices.IndexFunc(c.Numbers, func(v float64) bool { return !math.IsNaN(v) })
+	for ticks := 1.0; first >= 0 && ticks <= 1e9; ticks *= 1000 {
+		outside := func(v float64) bool { return v < earliest*ticks || v > latest*ticks }
+		if !slices.ContainsFunc(c.Numbers[first:], outside) && !c.spellsTimes() {
+			return ticks
+		}
+	}
+	return 0
+}
+
+// fromUnix returns c as a column of times, if it has numbers and ticks is not 0.
+func (c *Column) fromUnix(ticks float64) *Column {
+	if ticks == 0 || c.times != nil || c.IsText() {
+		return c
+	}
+	times := make([]time.Time, len(c.Numbers))
+	for i, v := range c.Numbers {
+		times[i] = unixTime(v / ticks)
+	}
+	converted := OfTimes(c.Name, times)
+	return &converted
+}
+
+// unixTime returns the zero Time for NaN, and keeps other seconds within the years 2 to 9999.
+func unixTime(seconds float64) time.Time {
+	if math.IsNaN(seconds) {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(math.Round(min(max(seconds, -6.2e10), 2.5e11) * 1e6))).UTC()
 }
 
 // ShownOrder returns the only order in which the column's dates can be read, or 0.
@@ -90,6 +135,7 @@ func (c *Column) asText() *Column {
 // Times returns the column as times in the zones that they were written with,
 // or else in UTC, and the zero Time where they are missing.
 func (c *Column) Times() ([]time.Time, error) {
+	c = c.fromUnix(c.unixTicks())
 	if c.times != nil {
 		return slices.Clone(c.times), nil
 	}
@@ -105,8 +151,8 @@ func (c *Column) Times() ([]time.Time, error) {
 // their zones, in seconds since 1970 and with NaN where they are missing. A time
 // of day without a date counts from midnight.
 func (c *Column) Seconds() ([]float64, TimeLayout, error) {
-	c = c.asText()
-	var layout TimeLayout
+	layout := TimeLayout{Ticks: c.unixTicks()}
+	c = c.fromUnix(layout.Ticks).asText()
 	orders := cell.AnyOrder
 	if c.times == nil {
 		survey := c.surveyTimes()
@@ -126,7 +172,7 @@ func (c *Column) Seconds() ([]float64, TimeLayout, error) {
 // another way. The layout settles the order of day and month, unless the column
 // rules that order out. A layout without a date takes only the time of day.
 func (l TimeLayout) Seconds(c *Column) ([]float64, error) {
-	c = c.asText()
+	c = c.fromUnix(l.Ticks).asText()
 	if c.times != nil {
 		return l.read(c, cell.AnyOrder)
 	}

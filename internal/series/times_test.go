@@ -80,7 +80,7 @@ func TestDayAgainstMonthIsSettledForTheColumn(t *testing.T) {
 		sequence("02/01/2006 15:04", 50, 0, time.Hour): "2020-01-03 01:00 {d/m/y true true}",
 	} {
 		seconds, layout, err := fromFile(t, values).Seconds()
-		wantResult(t, values, fmt.Sprint(last(seconds), " ", layout), err, want)
+		wantResult(t, values, fmt.Sprint(last(seconds), " ", shown(layout)), err, want)
 	}
 	picked := texts("13/1/2020|1/2/2020").Rows([]int{1})
 	seconds, _, err := picked.Seconds()
@@ -121,7 +121,7 @@ func TestLayoutReadsLaterValues(t *testing.T) {
 func TestSecondsAreThoseOfTheWallClock(t *testing.T) {
 	c := OfTimes("c", []time.Time{{}, time.Date(1970, 1, 2, 1, 0, 0, 5e8, time.FixedZone("", -7200))})
 	seconds, layout, err := c.Seconds()
-	wantResult(t, "times", fmt.Sprint(seconds, layout), err, "[NaN 90000.5] { true true}")
+	wantResult(t, "times", fmt.Sprint(seconds, " ", shown(layout)), err, "[NaN 90000.5] { true true}")
 }
 
 func TestTimesAreFoundAmongLevels(t *testing.T) {
@@ -149,3 +149,5 @@ func BenchmarkSeconds(b *testing.B) {
 		})
 	}
 }
+
+func shown(l TimeLayout) string { return fmt.Sprintf("{%s %v %v}", l.Order, l.Date, l.Clock) }
