@@ -87,11 +87,12 @@ def default_lightgbm(classify: bool, _: pd.DataFrame) -> Any:
 
 
 def process(classify: bool, x: pd.DataFrame) -> Any:
-    """A length for each input (one in all if they are many) and noise, from three starts."""
+    """A length for each input (one in all if many, or text) and noise, from three starts."""
     if classify:
         return None
     inputs = x.shape[1]
-    lengths = np.full(inputs if inputs <= MOST_LENGTH_SCALES else 1, np.sqrt(inputs))
+    separate = inputs <= MOST_LENGTH_SCALES and x.select_dtypes("category").empty
+    lengths = np.full(inputs if separate else 1, np.sqrt(inputs))
     smooth = kernels.ConstantKernel() * kernels.RBF(lengths, (1e-2, 1e4))
     kernel = smooth + kernels.WhiteKernel(1e-2, (1e-10, 1))
     return on_numbers(
