@@ -162,6 +162,7 @@ func (f *fitting) encodeInputs(ctx context.Context) (err error) {
 		return err
 	}
 	f.task.x, f.task.smooth, f.task.trend = f.encoded.X, f.encoded.Smooth, f.encoded.Later
+	f.task.inputZeros = f.encoded.Zeros
 	f.model.encoding, f.model.constants = f.encoded.Encoding, f.draft.Constants()
 	for _, input := range f.model.encoding.Inputs {
 		f.noteCase(input.About().Name, input.About().Levels)

@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/backprop/backprop/internal/check"
 	"github.com/backprop/backprop/internal/features"
@@ -176,6 +175,7 @@ func (f *fitting) findGroups() error {
 		f.groupColumn, f.task.structure.Groups = f.inputs[source], groups
 		f.inputs = slices.Delete(f.inputs, source, source+1)
 		f.draft.Remove(source)
+		f.draft.LeaveOutAliases(groups)
 		f.note("Held out together: the rows of each %.60q, which are nearly equal. "+
 			"It is not an input; if new rows will have these same values, name it in Categories", f.groupColumn)
 		return nil
@@ -191,18 +191,24 @@ func (f *fitting) findGroups() error {
 			"leave FitOptions.Groups empty", f.groupColumn)
 	}
 	f.task.structure.Groups = groups
+	f.draft.LeaveOutAliases(groups)
 	f.note("Held out together: the rows of each %.60q", f.groupColumn)
 	return nil
 }
 
 // mergeCopies lets one row, of more weight, stand for its exact copies, which
-// are no further evidence. Other rows with equal inputs are held out together.
+// are no further evidence. Other rows with equal or nearly equal inputs are held out together.
 func (f *fitting) mergeCopies() error {
 	structure := &f.task.structure
 	repeats := f.draft.Repeats(*structure)
-	if repeats != nil && structure.Groups == nil && structure.Times == nil {
-		structure.Groups = repeats.Groups
-		f.note("Held out together: rows with equal inputs")
+	if structure.Groups == nil && structure.Times == nil {
+		structure.Groups = f.draft.NearCopies()
+		if structure.Groups != nil {
+			f.note("Held out together: rows with nearly equal inputs")
+		} else if repeats != nil {
+			structure.Groups = repeats.Groups
+			f.note("Held out together: rows with equal inputs")
+		}
 	}
 	f.unmergedRows, f.unmerged = f.rows, *structure
 	if repeats == nil {
@@ -376,6 +382,10 @@ func (f *fitting) learnTargetScale(j int) error {
 	if !stats.EqualButForRounding(lo, hi) {
 		center, scale = stats.MeanAndDeviation(numbers, lo, hi)
 	}
+	const manyDecades = 1e5
+	if lo > 0 && hi > manyDecades*lo && center < scale { // centring would round the small values away
+		center = 0
+	}
 	m.Center, m.Scale = append(m.Center, center), append(m.Scale, scale)
 
 	b, bounded := f.bounds[name]
@@ -406,6 +416,8 @@ func (m *tableModel) targetMatrix(targets features.Columns) *rowset.Matrix {
 			switch v := targets[j].At(i); {
 			case m.classifies():
 				row[int(v)] = 1
+			case m.Scale[j] != 0 && m.Center[j] == 0:
+				row[j] = rowset.Narrow(v / m.Scale[j])
 			case m.Scale[j] != 0 || math.IsNaN(v):
 				row[j] = rowset.Narrow(features.Round((v - m.Center[j]) / m.Scale[j]))
 			}
@@ -424,20 +436,6 @@ func (m *tableModel) checkKnownClasses(t *Table, targets features.Columns) error
 		}
 	}
 	return nil
-}
-
-// staysAboveZero reports whether a target that was never negative cannot be: like a price or
-// a count, it leans against 0. One that follows a straight line closely, with even errors, may go on below it.
-func staysAboveZero(y []float64, zero, lineError float64, record heldOutRecord) bool {
-	const skewed, verySkewed, closely = 0.3, 1, 0.45
-	if math.IsNaN(zero) {
-		return false
-	}
-	zeros := floats.Count(func(v float64) bool { return v-zero < 1e-6 }, y)
-	skew := stat.Skew(y, nil)
-	leans := skew > verySkewed || skew > skewed && floats.Min(y)-zero < 1
-	straight := lineError < min(closely, 1.1*record.RMSE+1e-3) && len(record.Intervals.Spread) == 0
-	return zeros > max(1, len(y)/100) || leans && !straight
 }
 
 // forTarget returns the task of learning one of the targets, from the rows that have it.

@@ -15,6 +15,7 @@ import (
 	"github.com/backprop/backprop/internal/features"
 	"github.com/backprop/backprop/internal/interval"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
@@ -177,21 +178,46 @@ func (f *fitting) recordHeldOut(task recipeTask, result recipeResult) (err error
 	}
 	for k, widening := range widenings {
 		record := judge.regressionRecord(k)
-		record.Intervals = interval.Fit(own.target(k))
+		heldOut := own.target(k)
+		actual := mat.Col(nil, k, own.y)
+		growth := link.Candidate(actual, task.zero[k]).Judged(actual, heldOut.Predictions)
+		record.Intervals = interval.Fit(heldOut, growth)
 		if apart {
 			record.Intervals.Calibrate(judge.target(k))
 		}
 		record.Intervals.Distance, record.Intervals.Drifts = widening.Distance, widening.Drifts
 		m.HeldOut = append(m.HeldOut, record)
 
-		j := first + k
-		lineError := cmp.Or(f.encoded.LineErrors[j], math.Inf(1))
-		sample := mat.Col(nil, k, task.y.Pick(rowset.Sample(task.rows(), rowset.MostHeldOut)))
-		if staysAboveZero(sample, task.zero[k], lineError, record) {
-			m.Low[j] = max(m.Low[j], min(0, m.High[j]))
-		}
+		f.findLimits(first+k, task, k, heldOut)
 	}
 	return nil
+}
+
+// findLimits bounds target j, which is a task's k-th, if it is a price, a count or a rate.
+func (f *fitting) findLimits(j int, task recipeTask, k int, heldOut interval.HeldOut) {
+	const exact = 0.02
+	m, zero := f.model, task.zero[k]
+	lineError := cmp.Or(f.encoded.LineErrors[j], math.Inf(1))
+	if math.IsNaN(zero) || lineError < exact {
+		return
+	}
+	record := m.HeldOut[j]
+	if lineError > 1.1*record.RMSE+1e-3 || len(record.Intervals.Spread) > 0 { // a line is not the whole story
+		lineError = math.Inf(1)
+	}
+	y := mat.Col(nil, k, task.y)
+	if interval.LeansOnZero(y, zero, lineError) || heldOut.StopsAt(zero, -1) {
+		m.Low[j] = max(m.Low[j], min(0, m.High[j]))
+	}
+	if _, bounded := f.bounds[f.targets[j]]; bounded {
+		return
+	}
+	for _, whole := range []float64{1, 100} {
+		limit := (whole - m.Center[j]) / m.Scale[j]
+		if floats.Max(y) <= limit+1e-6 && heldOut.StopsAt(limit, 1) {
+			m.High[j] = min(m.High[j], whole)
+		}
+	}
 }
 
 // fitWidenings returns the Distance and the Drifts of each of a task's targets.

@@ -38,6 +38,8 @@ type recipeTask struct {
 	trend  []bool    // for each number: it is a date, of which new rows will have later values
 	copies float64   // the share of the table's rows that were merged into others as exact copies
 
+	inputZeros map[int]float64 // by number, for those that are always above 0: where 0 lies on x's scale
+
 	layers    []Layer   // the caller's hidden layers, or nil
 	training  *Training // the caller's settings, or nil
 	size      int       // networks in the ensemble; 0: the recipe's choice
@@ -308,7 +310,7 @@ func (r *recipeRun) blend() *mat.Dense {
 	if r.size > 0 {
 		shares[r.targets.Best(predictions)] = 1
 	} else {
-		shares = r.targets.Shares(predictions, slices.IndexFunc(r.families, func(f *family) bool { return f.straight }))
+		shares = r.targets.Shares(predictions, r.simplest(predictions))
 		if i := slices.IndexFunc(r.families, func(f *family) bool { return f.fitsCopies }); i >= 0 {
 			floats.Scale(1-2*r.copies, shares) // a row and its copy each have a twin
 			shares[i] += 2 * r.copies
@@ -321,6 +323,17 @@ func (r *recipeRun) blend() *mat.Dense {
 	}
 	r.families = slices.DeleteFunc(r.families, func(f *family) bool { return f.share == 0 })
 	return blend.Mix(predictions, shares)
+}
+
+// simplest returns the family that takes the whole blend unless a mix is clearly better, or -1.
+// Much noise in several inputs hides even large gains. There it must also be the best alone,
+// or have a trend to follow.
+func (r *recipeRun) simplest(predictions []*mat.Dense) int {
+	i := slices.IndexFunc(r.families, func(f *family) bool { return f.straight })
+	if r.hasLittleNoise() || r.isNarrow() || r.meetsLaterRows() || i == r.targets.Best(predictions) {
+		return i
+	}
+	return -1
 }
 
 // dropSlow takes away the share of a family that is already built and would take most
@@ -366,6 +379,11 @@ func (r *recipeRun) crossesZero(f *family) bool {
 
 // assemble gathers the families' networks, and says in words what they are.
 func assemble(families []*family) (e Ensemble, description string) {
+	// Each network was calibrated alone, and a mean of several is less sure than it may be.
+	sharpening := 1.1
+	if len(families) == 1 && len(families[0].ensemble.Networks) == 1 {
+		sharpening = 1
+	}
 	slices.SortStableFunc(families, func(a, b *family) int { return cmp.Compare(b.share, a.share) })
 	var parts []string
 	for _, f := range families {
@@ -376,7 +394,7 @@ func assemble(families []*family) (e Ensemble, description string) {
 		for i, net := range f.ensemble.Networks {
 			if f.inverseTemperature != 0 {
 				last := net.stages[len(net.stages)-1]
-				floats.Scale(f.inverseTemperature, net.params[last.params:])
+				floats.Scale(sharpening*f.inverseTemperature, net.params[last.params:])
 			}
 			e.Networks = append(e.Networks, net)
 			e.Weights = append(e.Weights, f.share*weights[i])

@@ -126,7 +126,7 @@ func (r *recipeRun) descentFamilies() ([]*descentFamily, error) {
 		f, err := r.callersFamily(own)
 		return []*descentFamily{f}, err
 	}
-	if r.needsNoEmbeddings() {
+	if r.suitsSolving(mostSettledRows) {
 		return r.bayesianFamilies()
 	}
 	knots := r.knots(32)

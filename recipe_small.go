@@ -17,11 +17,15 @@ import (
 // radial basis networks, which are solved in closed form, and small networks trained by
 // Levenberg-Marquardt. They excel on few rows, and on little noise.
 
-// On at most so many rows, other families must clearly beat the solved one to get a share.
-const mostSettledRows = 250
+// On at most so many rows that suit it, other families must clearly beat the solved one to get a share.
+const mostSettledRows, mostSettledNarrowRows = 200, 500
 
-// littleNoise is a share of the targets' variance.
-const littleNoise = 0.07
+// hasLittleNoise reports whether some family so far explains nearly all of the targets.
+// Then the best is easy to tell. With more noise it is not, and a mix of all is safer.
+func (r *recipeRun) hasLittleNoise() bool {
+	const littleNoise = 0.05 // a share of the targets' variance
+	return len(r.families) > 0 && !(r.leastLossShare() > littleNoise)
+}
 
 // trySolved adds the families that are solved in closed form, and reports whether they are enough.
 func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
@@ -53,17 +57,33 @@ func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 		lines, curves = append(lines, result.Lines), append(curves, result.Curves)
 	}
 
-	// The curves were chosen over the lines by their evidence, which few rows tell better
-	// than their held-out errors do. But it knows nothing of later rows.
-	settled := curved && !r.classify && !r.meetsLaterRows() && r.rows() <= mostSettledRows
+	settled := false
 	if curved {
-		err = r.addSolved(&family{name: "radial", straight: settled}, parts, curves)
+		f := &family{name: "radial"}
+		if err := r.addSolved(f, parts, curves); err != nil {
+			return false, err
+		}
+		// The curves were chosen over the lines by their evidence, which few rows tell better
+		// than their held-out errors do. But it knows nothing of later rows.
+		settled = r.suitsSolving(mostSettledRows) || r.isNarrow() && r.suitsSolving(mostSettledNarrowRows)
+		f.straight = settled
 	}
-	if err == nil && !r.classify && !settled {
+	if !r.classify && !settled {
 		err = r.addSolved(&family{name: "linear", straight: true}, parts, lines)
 	}
 	return r.needsNoDescent(curved), err
 }
+
+// suitsSolving reports whether this is a regression on at most so many rows that the solved families
+// can tell the truth of: precise measurements, or a curve or surface of one or two inputs.
+func (r *recipeRun) suitsSolving(mostRows int) bool {
+	if r.classify || r.meetsLaterRows() || r.rows() > mostRows || len(r.families) == 0 {
+		return false
+	}
+	return r.isNarrow() || r.hasLittleNoise()
+}
+
+func (t *recipeTask) isNarrow() bool { return t.x.Layout().ExpandedWidth() <= 2 }
 
 // affordsLines reports whether the table is narrow enough to be solved.
 func (t *recipeTask) affordsLines() bool {
@@ -80,26 +100,18 @@ func (t *recipeTask) affordsLines() bool {
 func (t *recipeTask) affordsCurves() bool {
 	columns := t.x.Layout().ExpandedWidth()
 	if t.classify {
-		return t.rows() <= 500 && columns <= 12 && t.outputs() <= 10 // on wider tables dropout does better
+		return t.rows() <= 500 && columns <= 4 && t.outputs() <= 10 // on wider tables they are too sure
 	}
 	return t.rows() <= 500 && columns*t.outputs() <= 1000 || t.rows() <= 25_000 && columns <= 40
 }
 
-// needsNoDescent reports whether descent could earn a share only by luck: the
-// rows are very few, or they are few and the search found nothing but a line.
-func (t *recipeTask) needsNoDescent(curved bool) bool {
-	if t.classify || t.meetsLaterRows() {
+// needsNoDescent reports whether descent could earn a share only by luck: the rows are
+// too few to show anything, or they suit solving, and are very few or on a line.
+func (r *recipeRun) needsNoDescent(curved bool) bool {
+	if r.classify || r.meetsLaterRows() {
 		return false
 	}
-	return t.rows() < 50 || t.rows() < 300 && t.affordsCurves() && !curved
-}
-
-// needsNoEmbeddings reports whether the rows are too few for those families to add to a solved one.
-func (r *recipeRun) needsNoEmbeddings() bool {
-	if len(r.families) == 0 || r.classify || r.meetsLaterRows() || r.rows() > mostSettledRows {
-		return false
-	}
-	return !hasLink(r.links) || r.leastLossShare() < littleNoise // their link also suits counts with zeros
+	return r.rows() < 12 || r.suitsSolving(mostSettledRows) && (r.rows() < 50 || r.affordsCurves() && !curved)
 }
 
 func (t *recipeTask) meetsLaterRows() bool {
@@ -121,7 +133,9 @@ func (t *recipeTask) radialTable(targets []int) *radial.Table {
 		}
 	}
 	for j := range layout.Numbers() {
-		table.Columns = append(table.Columns, radial.Column{Input: j, Trend: j < len(t.trend) && t.trend[j]})
+		column := radial.Column{Input: j, Trend: j < len(t.trend) && t.trend[j]}
+		column.Zero, column.Positive = t.inputZeros[j]
+		table.Columns = append(table.Columns, column)
 	}
 	for j, levels := range layout.Levels {
 		table.Columns = append(table.Columns, slices.Repeat([]radial.Column{{Input: layout.Numbers() + j}}, levels)...)
@@ -278,10 +292,10 @@ func (r *recipeRun) repaysSmallNetworks() bool {
 	if r.classify {
 		return r.rows()*r.outputs() <= 2000
 	}
-	if r.rows() <= 400 || len(r.families) == 0 {
+	if len(r.families) == 0 || r.hasLittleNoise() {
 		return true
 	}
-	return r.leastLossShare() < littleNoise
+	return r.rows() <= 400 && !hasLink(r.links) // they have none, and would spoil the small values
 }
 
 // curvatureCost estimates the work of an epoch of Levenberg-Marquardt on so many weights.

@@ -17,6 +17,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/backprop/backprop/internal/blend"
 	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/rowset"
 	. "github.com/backprop/backprop/internal/testutil"
@@ -444,6 +445,26 @@ func TestASlowFamilyNeedsALargeShare(t *testing.T) {
 	WantNear(t, "the shares", shares, []float64{0, 0.7, 0.1}, 0)
 }
 
+// One freak error that all families share must not hide that the line is far behind.
+func TestALineTakesANoisyTableOnlyIfItIsBest(t *testing.T) {
+	y := normalMatrix(200, 1, 1)
+	for lineIsBest, errors := range map[bool][2]float64{true: {0.5, 0.52}, false: {0.7, 0.5}} {
+		r := recipeRun{recipeTask: new(denseTask(normalMatrix(200, 3, 3), y, false)), targets: blend.NewTargets(y, nil, false)}
+		r.links = make([]link.Link, 1)
+		for i, size := range errors {
+			heldOut := normalMatrix(200, 1, 2)
+			heldOut.Scale(size, heldOut)
+			heldOut.Add(heldOut, y)
+			heldOut.Set(0, 0, 15)
+			r.families = append(r.families, &family{heldOut: heldOut, straight: i == 0})
+		}
+		r.blend()
+		if alone := len(r.families) == 1 && r.families[0].straight; alone != lineIsBest {
+			t.Errorf("with errors of %v, the line is alone: %v", errors, alone)
+		}
+	}
+}
+
 // In a Latin square every level has the same mean, so trees have nothing to ask on the whole table.
 func TestRecipeFitsALatinSquare(t *testing.T) {
 	const rows = 360
@@ -461,18 +482,18 @@ func TestRecipeFitsALatinSquare(t *testing.T) {
 	}
 }
 
-func TestTargetsOverSixDecadesKeepTheirSmallValues(t *testing.T) {
+func TestTargetsOverTwelveDecadesKeepTheirSmallValues(t *testing.T) {
 	x, y := make([]float64, 600), normalMatrix(1, 600, 1).RawRowView(0)
 	for i := range x {
 		x[i] = float64(i*77%600) / 100
-		y[i] = math.Pow(10, x[i]) * (1 + 0.02*y[i])
+		y[i] = math.Pow(100, x[i]) * (1 + 0.02*y[i])
 	}
 	table := Must(NewTable(FloatColumn("x", x), FloatColumn("y", y)))
 	reg := Must(FitRegressor(t.Context(), table, []string{"y"}, FitOptions{}))
 	query := []float64{0.5, 1.5, 3.5, 5.5}
 	predicted := NumbersOf(Must(reg.Predict(Must(NewTable(FloatColumn("x", query))))))
 	for i, p := range predicted {
-		if ratio := p / math.Pow(10, query[i]); math.Abs(ratio-1) > 0.15 {
+		if ratio := p / math.Pow(100, query[i]); math.Abs(ratio-1) > 0.15 {
 			t.Errorf("at %v: %v times the truth, by %v", query[i], ratio, reg)
 		}
 	}

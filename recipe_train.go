@@ -202,7 +202,9 @@ func (r *recipeRun) finish(ctx context.Context, f *descentFamily) error {
 		f.members = nil
 	}
 	members := slices.Concat(f.members, later)
-	if r.size == 0 { // each costs time in every prediction, which a small share does not repay
+	// Each costs time in every prediction. A small share repays that only where few rows make them differ much.
+	const manyRows = 2000
+	if r.size == 0 && r.rows() > manyRows {
 		members = members[:min(len(members), max(2, int(math.Round(8*f.share))))]
 	}
 	for _, m := range members {

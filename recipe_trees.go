@@ -62,8 +62,8 @@ func (t *recipeTask) recurs() bool {
 
 // tryTrees adds the family to a table that is large enough, and notes what it has found out.
 func (r *recipeRun) tryTrees(ctx context.Context) error {
-	const fewestRows, mostOutputs = mostSettledRows + 1, 32
-	if r.rows() < fewestRows || r.outputs() > mostOutputs || r.isPast(r.deadline) {
+	const fewestRows, mostOutputs = 130, 32
+	if r.rows() < fewestRows || r.suitsSolving(mostSettledRows) || r.outputs() > mostOutputs || r.isPast(r.deadline) {
 		return nil
 	}
 	t := r.newTreeTrial()

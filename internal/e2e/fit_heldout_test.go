@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,9 +51,9 @@ func TestRepeatedRowsAreHeldOutTogether(t *testing.T) {
 	long(t)
 	once, test := madeUp("a,b,c,d,y", 100, 1, noisyWave), madeUp("a,b,c,d,y", 2000, 2, noisyWave)
 	thrice := once.Rows(slices.Repeat(rowset.All(100), 3))
-	remeasured := Must(thrice.Floats("y"))
+	again := Must(thrice.Floats("y"))
 	for i, noise := range NumbersOf(NormalMatrix(300, 1, 1)) {
-		remeasured[i] += 0.02 * noise
+		again[i] += 0.02 * noise
 	}
 	numbers := make([]float64, 300)
 	for i := range numbers {
@@ -62,7 +63,7 @@ func TestRepeatedRowsAreHeldOutTogether(t *testing.T) {
 	for name, table := range map[string]*Table{
 		"three times":     thrice,
 		"half twice":      thrice.Rows(rowset.All(150)),
-		"measured again":  Must(thrice.With(FloatColumn("y", remeasured))),
+		"measured again":  Must(thrice.With(FloatColumn("y", again))),
 		"with a counter":  Must(thrice.With(FloatColumn("id", numbers))),
 		"with copied ids": Must(once.With(FloatColumn("id", numbers[:100]))).Rows(slices.Repeat(rowset.All(100), 2)),
 	} {
@@ -116,6 +117,60 @@ func TestGroupsAreHeldOutTogether(t *testing.T) {
 		if useOf(clf.Columns(), c.name).Role != RoleGroups {
 			t.Errorf("the columns are %v", clf.Columns())
 		}
+	}
+}
+
+func TestNearCopiesAreHeldOutTogether(t *testing.T) {
+	const note = "Held out together: rows with nearly equal inputs"
+	for _, count := range []int{20, 120, 3000} {
+		table := customers("none", func(int) any { return 1 }, count, 1)
+		shuffled := table.Rows(rand.New(rand.NewPCG(1, 1)).Perm(table.Len()))
+		if count > 1000 { // so many crowd each other, unless they are measured more closely
+			shuffled = remeasured(count, 0.002, 1)
+		}
+		wantSummary(t, Must(FitClassifier(t.Context(), shuffled, "y", linearFit())), note)
+	}
+	for name, row := range map[string]func(i int, r *rand.Rand) []any{
+		"scattered":  func(_ int, r *rand.Rand) []any { return []any{r.Float64(), r.Float64(), r.Float64(), r.Float64()} },
+		"on a line":  func(_ int, r *rand.Rand) []any { x := r.Float64(); return []any{x, 2 * x, x * x, x} },
+		"on a grid":  func(i int, r *rand.Rand) []any { return []any{i % 20, i / 20, 1 + i%20, r.Float64()} },
+		"with kinds": func(i int, r *rand.Rand) []any { return []any{r.Float64(), r.Float64(), fmt.Sprint("k", i%80), i % 3} },
+		"long tails": func(i int, r *rand.Rand) []any { return []any{1 / r.Float64(), 1 / r.Float64(), i % 40, i % 3} },
+	} {
+		if reg := fitY(t, madeUp("a,b,c,y", 400, 1, row), linearFit()); strings.Contains(reg.String(), note) {
+			t.Errorf("%s: %v", name, reg)
+		}
+	}
+	long(t)
+	clf := Must(FitClassifier(t.Context(), remeasured(100, 0.01, 1), "y", FitOptions{}))
+	wantBetween(t, "claimed accuracy", claimed(clf, "accuracy")/100, 0.62, 0.84)
+}
+
+// remeasured has three close readings of each specimen, and a label that the inputs tell in 3 cases of 4.
+func remeasured(count int, noise float64, seed uint64) *Table {
+	traits := NormalMatrix(count, 5, seed)
+	return madeUp("a,b,c,d,y", 3*count, seed, func(i int, r *rand.Rand) (cells []any) {
+		own := traits.RawRowView(i % count)
+		for _, trait := range own[:4] {
+			cells = append(cells, trait+noise*r.NormFloat64())
+		}
+		return append(cells, own[0]+own[4] > 0)
+	})
+}
+
+// Each subject has a level of its own, with a deviation of 2, that nothing but its identifiers tells.
+func TestVisitsOfOneIDAreHeldOutWithoutItsName(t *testing.T) {
+	traits := NormalMatrix(100, 2, 1)
+	table := madeUp("id,surname,age,dose,y", 600, 1, func(i int, r *rand.Rand) []any {
+		own, dose := traits.RawRowView(i/6), r.NormFloat64()
+		return []any{fmt.Sprint("P", i/6), fmt.Sprint("n", i/6), own[0], dose, own[0] + dose + 2*own[1]}
+	})
+	for _, groups := range []string{"", "id"} {
+		options := linearFit()
+		options.Groups = groups
+		reg := fitY(t, table, options)
+		wantBetween(t, "claimed error", claimed(reg, "RMSE"), 1.6, 2.4)
+		wantSummary(t, reg, `Left out: "surname" (identifiers)`)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	. "github.com/backprop/backprop"
 	"github.com/backprop/backprop/internal/rowset"
+	"github.com/backprop/backprop/internal/stats"
 	. "github.com/backprop/backprop/internal/testutil"
 )
 
@@ -108,6 +109,44 @@ func TestPricesAndCountsAreNeverNegative(t *testing.T) {
 		wantBetween(t, name+": relative error", (ratios[2520]-ratios[480])/2, 0, c.relativeError)
 		wantBetween(t, name+": coverage", coverage(reg, test), 0.84, 0.97)
 	}
+}
+
+func TestRatesStayWithinTheirWhole(t *testing.T) {
+	long(t)
+	for _, whole := range []float64{1, 100} {
+		draw := func(_ int, r *rand.Rand) []any {
+			a := r.NormFloat64()
+			return []any{a, whole / (1 + math.Exp(-3*a-0.3*r.NormFloat64()))}
+		}
+		lo, hi := intervalsOn(fitY(t, madeUp("a,y", 150, 1, draw), FitOptions{}), madeUp("a,y", 500, 2, draw), 0.95)
+		WantNear(t, "the least and greatest bound", []float64{floats.Min(lo), floats.Max(hi)}, []float64{0, whole}, 0)
+	}
+	// These end near 0 and 100 by chance.
+	line := fitY(t, madeUp("a,y", 60, 1, func(i int, r *rand.Rand) []any {
+		return []any{i, 6 + 1.5*float64(i) + 2*r.NormFloat64()}
+	}), FitOptions{})
+	WantNear(t, "a line", predictY(line, csvOf("a\n-20\n100\n")), []float64{-24, 156}, 3)
+}
+
+// The price is in proportion to the area, and so is the noise.
+func TestAFewPricesFollowAPowerLaw(t *testing.T) {
+	long(t)
+	const trials = 8
+	var errors, widths []float64
+	for seed := range uint64(trials) {
+		reg := fitY(t, madeUp("area,rooms,y", 25, seed, func(_ int, r *rand.Rand) []any {
+			area := 100 * math.Exp(0.8*r.NormFloat64())
+			return []any{area, 1 + r.IntN(5), area * area * math.Exp(0.2*r.NormFloat64()-0.02)}
+		}), FitOptions{})
+		query := csvOf("area,rooms\n40,3\n250,3\n")
+		lo, hi := intervalsOn(reg, query, 0.9)
+		wantBetween(t, "the lower bound", lo[0], 0, 1600)
+		predicted := predictY(reg, query)
+		errors = append(errors, math.Abs(math.Log(predicted[0]/1600)), math.Abs(math.Log(predicted[1]/62500)))
+		widths = append(widths, (hi[1]-lo[1])/(hi[0]-lo[0]))
+	}
+	wantBetween(t, "mean relative error", stats.Mean(errors, nil), 0, 0.05)
+	wantBetween(t, "least ratio of the widths, which is truly 39", floats.Min(widths), 5, 60)
 }
 
 func TestBoundsAreKept(t *testing.T) {

@@ -38,9 +38,10 @@ type Options struct {
 // Fitted is an Encoding with its training rows.
 type Fitted struct {
 	Encoding *Encoding
-	X        *rowset.Matrix // its layout softly limits the numbers that the targets do not follow in a straight line
-	Smooth   []bool         // for each number: it is a trend or a wave, to be followed only in broad lines
-	Later    []bool         // for each number: it is a time, of which new rows will have later values
+	X        *rowset.Matrix  // its layout softly limits the numbers that the targets do not follow in a straight line
+	Smooth   []bool          // for each number: it is a trend or a wave, to be followed only in broad lines
+	Later    []bool          // for each number: it is a time, of which new rows will have later values
+	Zeros    map[int]float64 // by number, for those that are always above 0: where 0 lies on its scale
 
 	LineErrors map[int]float64 // by target, where known: the RMSE of a linear model
 }
@@ -72,12 +73,16 @@ func (d *Draft) Fit(ctx context.Context, o Options) (Fitted, error) {
 	layout := f.Encoding.Layout()
 	f.Smooth = make([]bool, layout.Numbers())
 	f.Later = make([]bool, layout.Numbers())
+	f.Zeros = map[int]float64{}
 	for j, s := range used {
 		first := f.Encoding.places[j].number
 		switch input := s.input.(type) {
 		case *Number:
 			layout.Soft[first] = !o.OwnScaler && !straight[s]
 			f.Later[first] = yearName.MatchString(input.Name) && holdsYears(&input.Facts)
+			if input.Min > 0 {
+				f.Zeros[first] = Round(-input.Scaling.Center / input.Scaling.Scale)
+			}
 		case *Time:
 			numbers, _ := input.size()
 			f.Later[first] = input.Layout.Date
@@ -195,5 +200,6 @@ func (f *Fitted) project(ctx context.Context, used []*surveyed, soft []bool, o O
 	e.Projection, err = fitProjection(ctx, x.View(0, 0, x.Rows, e.numbers), o.Components, o.Hurry)
 	f.Smooth = make([]bool, o.Components)
 	f.Later = make([]bool, o.Components)
+	f.Zeros = nil
 	return err
 }

@@ -29,6 +29,19 @@ func (d *Draft) FindGroups() (source int, ids []int32) {
 	return source, ids
 }
 
+// LeaveOutAliases leaves out the text that names the same groups in another way, as a name does beside a number.
+func (d *Draft) LeaveOutAliases(groups []int32) {
+	count := int(slices.Max(groups)) + 1
+	for _, s := range d.used() {
+		if s.Named || s.AsCategory || len(s.counts) != count || len(d.used()) == 1 {
+			continue
+		}
+		if ids, _ := NumberGroups(s.values); slices.Equal(ids, groups) {
+			s.leftOut = identifiers
+		}
+	}
+}
+
 // mostRowsEach is how many rows a group may have, unless it is named as a person.
 const mostRowsEach = 50
 

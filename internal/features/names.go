@@ -19,8 +19,9 @@ var (
 	yearName = regexp.MustCompile(`(?i)^(year|jahr|année|año|ano|год|年[份度]?)$`)
 
 	personName = regexp.MustCompile(`(?i)^(cust(omer)?|client|patient|subj(ect)?|user|person|participant|member|` +
-		`student|employee|account|respondent|kunden?|proband|paciente|cliente|客户|顾客|患者|病人|用户|受试者)` +
-		`[ _.-]*(id|no|nr|num|number|nummer|code|key|name|#|编?号)?$|^学号$`)
+		`student|employee|account|respondent|individual|household|specimen|` +
+		`kunden?|proband|paciente|cliente|客户|顾客|患者|病人|用户|受试者)` +
+		`[ _.-]*(id|no|nr|num|number|nummer|code|key|name|#|编?号)?$|^(id|(sample|animal)[ _.-]*id|学号)$`)
 	placeName = regexp.MustCompile(`(?i)zip|post[ _.-]*(code|al)|plz|shop|store|branch|city|town|district|region|` +
 		`neighbo|邮编|店|城市|地区`)
 )

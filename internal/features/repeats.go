@@ -119,17 +119,21 @@ type variety struct {
 }
 
 func (d *Draft) variety() variety {
-	const many = 20
 	v := variety{possible: 1}
 	for _, s := range d.used() {
 		values := len(s.counts)
 		if s.counts == nil {
-			values = len(slices.Compact(slices.Clone(s.sample)))
+			values = s.distinctValues()
 			_, number := s.input.(*Number)
 			v.ordered = v.ordered || values > 2
-			v.continuous = v.continuous || number && values >= many && !wholeNumbers(s.sample)
+			v.continuous = v.continuous || number && values >= manyValues && !wholeNumbers(s.sample)
 		}
 		v.possible *= float64(values)
 	}
 	return v
 }
+
+// A number with manyValues is measured, not set.
+const manyValues = 20
+
+func (s *surveyed) distinctValues() int { return len(slices.Compact(slices.Clone(s.sample))) }

@@ -15,8 +15,11 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
 )
@@ -63,10 +66,19 @@ func (h HeldOut) designEffect() float64 {
 }
 
 // Fit returns the Model of some held-out rows, without its Distance.
-func Fit(h HeldOut) Model {
-	var m Model
-	var spreads []float64
-	m.Spread, spreads = fitSpread(h)
+// The errors are expected to grow as the link says.
+func Fit(h HeldOut, l link.Link) Model {
+	expected := expectedSpread(h, l)
+	spreads := make([]float64, len(h.Errors))
+	for i, prediction := range h.Predictions {
+		spreads[i] = expected.at(nil, prediction)
+	}
+	relative := h
+	relative.Errors = floats.DivTo(make([]float64, len(spreads)), h.Errors, spreads)
+	shown, factors := fitSpread(relative)
+	floats.Mul(spreads, factors)
+
+	m := Model{Spread: slices.Concat(expected, shown)}
 	if term, ok := evenOut(h, spreads); ok {
 		m.Spread = append(m.Spread, term)
 	}

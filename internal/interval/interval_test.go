@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/rowset"
 	. "github.com/backprop/backprop/internal/testutil"
 )
@@ -52,7 +53,7 @@ func TestTheLevelHoldsAmongManyInputs(t *testing.T) {
 	} {
 		covered := 0.0
 		for seed := range uint64(trials) {
-			m := Fit(heldOutOf(99, 20, 1+seed, deviation))
+			m := Fit(heldOutOf(99, 20, 1+seed, deviation), link.Link{})
 			test := heldOutOf(200, 20, 1000+seed, deviation)
 			rows := test.X.Dense()
 			for i, e := range test.Errors {
@@ -66,7 +67,7 @@ func TestTheLevelHoldsAmongManyInputs(t *testing.T) {
 }
 
 func TestSpreadFindsTheDeviation(t *testing.T) {
-	m := Fit(heldOutOf(10_000, 5, 1, func(x []float64) float64 { return math.Exp(x[3] / 2) }))
+	m := Fit(heldOutOf(10_000, 5, 1, func(x []float64) float64 { return math.Exp(x[3] / 2) }), link.Link{})
 	for _, x := range []float64{-1.5, 0, 1.5} {
 		_, above := m.Reach(0.9, []float64{0, 0, 0, x, 0}, nil, 0)
 		WantNear(t, fmt.Sprint("at ", x), []float64{above / math.Exp(x/2)}, []float64{1.645}, 0.15)

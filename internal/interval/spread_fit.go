@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/backprop/backprop/internal/link"
 	"github.com/backprop/backprop/internal/rowset"
 	"github.com/backprop/backprop/internal/stats"
 )
@@ -23,6 +24,21 @@ const (
 	// largestRatio caps an error, as a multiple of the expected size, so that one freak makes no term.
 	largestRatio = 6
 )
+
+// expectedSpread returns the growth of errors that goes with a link, if the rows are too few to show it alone.
+func expectedSpread(h HeldOut, l link.Link) Spread {
+	const enoughRows, least, beyond = 300, 0.05, 4
+	if l.IsIdentity() || len(h.Errors) >= enoughRows {
+		return nil
+	}
+	term := Term{Column: ofPrediction}
+	most := beyond * max(1, l.Units(floats.Max(h.Predictions)))
+	for units := min(1, max(least, l.Units(floats.Min(h.Predictions)))); units < most && len(term.Knots) < 24; units *= 2 {
+		term.Knots = append(term.Knots, l.Zero+units*l.Unit)
+		term.Effects = append(term.Effects, l.Power/2*math.Log(units))
+	}
+	return Spread{term}
+}
 
 // fitSpread also returns each row's spread as the other rows alone would give it
 // (cross-fitting). By its own, its error would seem more usual than a new row's.

@@ -72,6 +72,7 @@ type column struct {
 	low, span float64 // of its values
 	distinct  int     // values
 	curvature float64 // that takes away a strong skew, or 0
+	logarithm float64 // the curvature that gives its logarithm, if that is about as even as it is; or 0
 }
 
 func inputCount(columns []column) int { return columns[len(columns)-1].Input + 1 }
@@ -95,6 +96,14 @@ func surveyColumn(about Column, values []float64, low, high float64) column {
 	const strongSkew = 1.0
 	bent := make([]float64, len(values))
 	skew := stat.Skew(values, nil)
+	if c.Positive && low > c.Zero {
+		const tolerance = 0.3
+		k := min(math.Log1p(c.span/(low-c.Zero)), mostCurvature)
+		c.bend(bent, nil, values, k, 0)
+		if math.Abs(stat.Skew(bent, nil)) < math.Abs(skew)+tolerance {
+			c.logarithm = k
+		}
+	}
 	step := math.Copysign(0.5, skew)
 	for math.Abs(skew) > strongSkew && skew*step > 0 && math.Abs(c.curvature) < mostCurvature-1 {
 		c.curvature += step

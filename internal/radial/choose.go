@@ -82,7 +82,7 @@ func (f *fitter) surveyColumns() {
 func (f *fitter) considerLogarithms() {
 	const (
 		leastRatio = 1.5 // of the largest target to the least; below it a logarithm is nearly straight
-		mostRatio  = 1e6 // above it the least is 0 but for rounding
+		mostRatio  = 1e6 // above it the least is 0 but for rounding, unless nothing was subtracted
 		mostGrowth = 100 // of a prediction beyond the largest target
 	)
 	low, high := math.Inf(1), math.Inf(-1)
@@ -90,9 +90,13 @@ func (f *fitter) considerLogarithms() {
 		low = min(low, f.Y.Row(i)[0]-*f.Zero)
 		high = max(high, f.Y.Row(i)[0]-*f.Zero)
 	}
-	if ratio := high / low; low > 0 && ratio > leastRatio && ratio < mostRatio {
+	if ratio := high / low; low > 0 && ratio > leastRatio && (ratio < mostRatio || *f.Zero == 0) {
 		f.links = append(f.links, true)
 		f.ceiling = math.Log(high * min(ratio, mostGrowth))
+		dated := slices.ContainsFunc(f.Columns, func(c Column) bool { return c.Trend })
+		if inputCount(f.columns) > mostBent && !dated { // a row that is high in many of them would explode
+			f.ceiling = math.Log(high)
+		}
 	}
 }
 

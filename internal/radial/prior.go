@@ -223,3 +223,15 @@ func (p *prior) addBends() bool {
 	}
 	return slices.ContainsFunc(p.columns, column.bends)
 }
+
+// takeLogarithms bends each positive input into its logarithm, and reports whether any is much changed by that.
+func (p *prior) takeLogarithms() bool {
+	const noticeable, doubt = 0.4, 0.1
+	p.curvature = slices.Repeat([]int{none}, len(p.columns))
+	for j, c := range p.columns {
+		if k := c.logarithm; k > 0 {
+			p.curvature[j] = p.add(belief{mean: k, deviation: doubt * k}, k)
+		}
+	}
+	return slices.ContainsFunc(p.columns, func(c column) bool { return c.logarithm > noticeable })
+}

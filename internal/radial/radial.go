@@ -32,6 +32,9 @@ type Table struct {
 type Column struct {
 	Input int  // its number, which rises from 0 without a gap; a category's columns have the same
 	Trend bool // new rows will lie beyond these, so it may enter as a straight line only
+
+	Positive bool    // its values are all above Zero, so it has a logarithm
+	Zero     float64 // where the user's 0 lies on its scale
 }
 
 // A Fold is rows to predict, and the rows that the settings may be fitted to. It splits no group.

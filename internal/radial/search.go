@@ -92,10 +92,18 @@ func (c *candidate) predictions(linked, residuals kernel.Matrix) kernel.Matrix {
 	return predicted
 }
 
-// tryLines fits ridge regression, and then lets each input have a penalty of its own.
+// tryLines fits straight lines. On logarithms it also tries those of the inputs, which gives a power law.
 func (s *search) tryLines(columns []column, separately bool) {
-	ridge := s.fit(newPrior(columns, s.evidence.grouped()), searchSteps)
-	if inputs := inputCount(columns); separately && inputs > 1 && inputs <= mostSeparate {
+	s.tryRidge(newPrior(columns, s.evidence.grouped()), separately)
+	if p := newPrior(columns, s.evidence.grouped()); s.link.log && inputCount(columns) <= mostBent && p.takeLogarithms() {
+		s.tryRidge(p, separately)
+	}
+}
+
+// tryRidge fits ridge regression, and then lets each input have a penalty of its own.
+func (s *search) tryRidge(p *prior, separately bool) {
+	ridge := s.fit(p, searchSteps)
+	if inputs := inputCount(p.columns); separately && inputs > 1 && inputs <= mostSeparate {
 		p := ridge.prior.clone()
 		p.separate()
 		s.fit(p, searchSteps)
