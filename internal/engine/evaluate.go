@@ -188,6 +188,8 @@ func (e *evaluator[T]) keepsRowsTogether(o options) bool { return e.CouplesRows 
 // shardRows is the fewest rows that repay a shard, which writes a whole gradient.
 const shardRows = 16
 
+const mostShards = 16
+
 // shardsFor ignores the precision, as the blocks within a shard do, so that dropout draws the same in both.
 func (e *evaluator[T]) shardsFor(rows int, o options) int {
 	const plenty, mostNumbers = 64, 1 << 24
@@ -195,7 +197,7 @@ func (e *evaluator[T]) shardsFor(rows int, o options) int {
 		return 1
 	}
 	cost := 3 * float64(rows) * e.rowCost
-	return parallel.Parts(cost, max(2, min(16, rows/plenty, mostNumbers/(len(e.Home)+1))))
+	return parallel.Parts(cost, max(2, min(mostShards, rows/plenty, mostNumbers/(len(e.Home)+1))))
 }
 
 func (e *evaluator[T]) evaluateShard(worker, i int) {
@@ -212,10 +214,13 @@ func (e *evaluator[T]) evaluateShard(worker, i int) {
 	if e.parts > 1 {
 		first, last = parallel.Part(i, e.parts, last)
 	}
-	size := last - first
-	if size > e.blockRows && !e.keepsRowsTogether(o) {
-		blocks := (size + e.blockRows - 1) / e.blockRows
-		size = min(kernel.WholeLines[float32]((size+blocks-1)/blocks), e.blockRows)
+	size, most := last-first, e.blockRows
+	if o == 0 && e.parts == mostShards { // the loss of a whole table would set the peak of many workers' memory
+		most = min(most, 96)
+	}
+	if size > most && !e.keepsRowsTogether(o) {
+		blocks := (size + most - 1) / most
+		size = min(kernel.WholeLines[float32]((size+blocks-1)/blocks), most)
 	}
 	loss, from := 0.0, first
 	for ; from < last; from += size {
