@@ -56,4 +56,5 @@ func Example() {
 	//     h2 = f(-10.281·antenna +7.809·wing -1.746)
 	// output = f(0.760·h1 +10.413·h2 -4.386)
 	// figure: midges-boundary
+	// figure: midges-network
 }

@@ -217,7 +217,7 @@ func byHand(ctx context.Context, _ study.Figures) error {
 }
 
 // formula prints the trained weights, each in its place.
-func formula(ctx context.Context, _ study.Figures) error {
+func formula(ctx context.Context, figures study.Figures) error {
 	fit, err := experiment().Fit(ctx)
 	if err != nil {
 		return err
@@ -233,5 +233,6 @@ func formula(ctx context.Context, _ study.Figures) error {
 			fmt.Printf("%6s = f(%.3f·%s %+.3f·%s %+.3f)\n", unit, w.At(0, j), from[0], w.At(1, j), from[1], b[j])
 		}
 	}
+	figures["midges-network"] = chart.Network(fit.Networks[0], names[0], names[2])
 	return nil
 }
