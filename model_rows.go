@@ -201,14 +201,9 @@ func (f *fitting) findGroups() error {
 func (f *fitting) mergeCopies() error {
 	structure := &f.task.structure
 	repeats := f.draft.Repeats(*structure)
+	f.task.designed = f.draft.IsDesigned()
 	if structure.Groups == nil && structure.Times == nil {
-		structure.Groups = f.draft.NearCopies()
-		if structure.Groups != nil {
-			f.note("Held out together: rows with nearly equal inputs")
-		} else if repeats != nil {
-			structure.Groups = repeats.Groups
-			f.note("Held out together: rows with equal inputs")
-		}
+		structure.Groups = f.groupRepeats(repeats)
 	}
 	f.unmergedRows, f.unmerged = f.rows, *structure
 	if repeats == nil {
@@ -240,6 +235,21 @@ func (f *fitting) mergeCopies() error {
 	f.task.copies = 1 - float64(len(originals))/float64(rows)
 	f.note("Merged: %s that only repeated others", report.Count(rows-len(originals), "row"))
 	return f.surveyInputs() // an identifier that was copied too now shows as one
+}
+
+// groupRepeats returns groups of the rows with equal or nearly equal inputs, or nil.
+func (f *fitting) groupRepeats(repeats *features.Repeats) []int32 {
+	if groups := f.draft.NearCopies(); groups != nil {
+		f.note("Held out together: rows with nearly equal inputs")
+		return groups
+	}
+	// A design's few replicates are runs of their own. They show how small the
+	// noise is, and without its center no curve could be told.
+	if repeats == nil || f.task.designed && 2*int(slices.Max(repeats.Groups)+1) > len(repeats.Groups) {
+		return nil
+	}
+	f.note("Held out together: rows with equal inputs")
+	return repeats.Groups
 }
 
 const maxClasses = 1000

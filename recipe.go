@@ -32,6 +32,7 @@ type recipeTask struct {
 	structure                rowset.Structure
 	validationX, validationY *rowset.Matrix // the caller's, or nil
 	classify                 bool
+	designed                 bool // the rows are an experiment at a few chosen levels
 
 	zero   []float64 // for each target: where 0 lies on y's scale; NaN if the target may be negative
 	smooth []bool    // for each number: it is a trend or a wave, to be followed only in broad lines
@@ -379,11 +380,7 @@ func (r *recipeRun) crossesZero(f *family) bool {
 
 // assemble gathers the families' networks, and says in words what they are.
 func assemble(families []*family) (e Ensemble, description string) {
-	// Each network was calibrated alone, and a mean of several is less sure than it may be.
-	sharpening := 1.1
-	if len(families) == 1 && len(families[0].ensemble.Networks) == 1 {
-		sharpening = 1
-	}
+	averaged := len(families) > 1 || len(families[0].ensemble.Networks) > 1
 	slices.SortStableFunc(families, func(a, b *family) int { return cmp.Compare(b.share, a.share) })
 	var parts []string
 	for _, f := range families {
@@ -391,11 +388,8 @@ func assemble(families []*family) (e Ensemble, description string) {
 		if weights == nil {
 			weights = equalShares(len(f.ensemble.Networks))
 		}
+		f.applyCalibration(averaged)
 		for i, net := range f.ensemble.Networks {
-			if f.inverseTemperature != 0 {
-				last := net.stages[len(net.stages)-1]
-				floats.Scale(sharpening*f.inverseTemperature, net.params[last.params:])
-			}
 			e.Networks = append(e.Networks, net)
 			e.Weights = append(e.Weights, f.share*weights[i])
 		}
@@ -405,6 +399,24 @@ func assemble(families []*family) (e Ensemble, description string) {
 		parts[0] = families[0].name
 	}
 	return e, report.Count(len(e.Networks), "network") + ": " + strings.Join(parts, ", ")
+}
+
+// applyCalibration puts a classifier's temperature into its networks' last layers.
+// It was found for single networks, and a mean of several may be a little surer.
+func (f *family) applyCalibration(averaged bool) {
+	if f.inverseTemperature == 0 {
+		return
+	}
+	sharpening := 1.0
+	if averaged {
+		sharpening = 1.12
+	}
+	shifts := blend.ShiftsKeepingMeans(f.heldOut, sharpening)
+	for _, net := range f.ensemble.Networks {
+		last := net.params[net.stages[len(net.stages)-1].params:]
+		floats.Scale(sharpening*f.inverseTemperature, last)
+		floats.Add(last[len(last)-len(shifts):], shifts)
+	}
 }
 
 // advance reports that a further share of the work is done.

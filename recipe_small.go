@@ -75,12 +75,12 @@ func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 }
 
 // suitsSolving reports whether this is a regression on at most so many rows that the solved families
-// can tell the truth of: precise measurements, or a curve or surface of one or two inputs.
+// can tell the truth of: precise measurements, a designed experiment, or a curve or surface of one or two inputs.
 func (r *recipeRun) suitsSolving(mostRows int) bool {
 	if r.classify || r.meetsLaterRows() || r.rows() > mostRows || len(r.families) == 0 {
 		return false
 	}
-	return r.isNarrow() || r.hasLittleNoise()
+	return r.isNarrow() || r.hasLittleNoise() || r.designed
 }
 
 func (t *recipeTask) isNarrow() bool { return t.x.Layout().ExpandedWidth() <= 2 }
@@ -106,12 +106,15 @@ func (t *recipeTask) affordsCurves() bool {
 }
 
 // needsNoDescent reports whether descent could earn a share only by luck: the rows are
-// too few to show anything, or they suit solving, and are very few or on a line.
+// too few to show anything, or they suit solving, and are very few, designed or on a line.
 func (r *recipeRun) needsNoDescent(curved bool) bool {
 	if r.classify || r.meetsLaterRows() {
 		return false
 	}
-	return r.rows() < 12 || r.suitsSolving(mostSettledRows) && (r.rows() < 50 || r.affordsCurves() && !curved)
+	if r.rows() < 12 {
+		return true
+	}
+	return r.suitsSolving(mostSettledRows) && (r.rows() < 50 || r.designed || r.affordsCurves() && !curved)
 }
 
 func (t *recipeTask) meetsLaterRows() bool {
@@ -125,6 +128,8 @@ func (t *recipeTask) radialTable(targets []int) *radial.Table {
 		Y:       kernel.Of(mat.NewDense(t.rows(), len(targets), nil)),
 		Weights: t.weights,
 		Groups:  t.structure.Groups,
+
+		Designed: t.designed,
 	}
 	for row := range t.rows() {
 		all, _ := t.y.Stored(row)

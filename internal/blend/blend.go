@@ -168,6 +168,34 @@ func (t *Targets) Calibrate(p *mat.Dense) (inverseTemperature float64) {
 	return inverseTemperature
 }
 
+// ShiftsKeepingMeans returns what to add to the logits of the probabilities p, after multiplying them
+// by a factor, so that each class keeps its mean probability. A rare one would otherwise lose much of it.
+func ShiftsKeepingMeans(p *mat.Dense, factor float64) []float64 {
+	const rounds = 20
+	rows, classes := p.Dims()
+	shifts, wanted, got := make([]float64, classes), make([]float64, classes), make([]float64, classes)
+	logits := kernel.Of(mat.DenseCopyOf(p))
+	for i := range rows {
+		floats.Add(wanted, logits.Row(i))
+		for class, v := range logits.Row(i) {
+			logits.Row(i)[class] = factor * logOf(v)
+		}
+	}
+	row := kernel.Shaped(make([]float64, classes), 1, classes)
+	for range rounds {
+		clear(got)
+		for i := range rows {
+			floats.AddTo(row.Data, logits.Row(i), shifts)
+			kernel.Softmax(row, row)
+			floats.Add(got, row.Data)
+		}
+		for class := range shifts {
+			shifts[class] += math.Log((wanted[class] + 1) / (got[class] + 1))
+		}
+	}
+	return shifts
+}
+
 // Mix returns the sum of the predictions, each times its share.
 func Mix(predictions []*mat.Dense, shares []float64) *mat.Dense {
 	rows, cols := predictions[0].Dims()

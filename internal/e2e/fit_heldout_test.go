@@ -284,3 +284,21 @@ func TestASmallValidationTableKeepsTheLevel(t *testing.T) {
 	}
 	wantBetween(t, "coverage", covered, 0.875, 0.95)
 }
+
+func TestARareClassKeepsItsShareOfProbability(t *testing.T) {
+	long(t)
+	table := madeUp("a,b,c,y", 3000, 1, func(_ int, r *rand.Rand) []any {
+		a, b := r.NormFloat64(), r.NormFloat64()
+		return []any{a, b, r.NormFloat64(), r.Float64() < 0.03*math.Exp(0.7*a+0.5*math.Abs(b))}
+	})
+	clf := Must(FitClassifier(t.Context(), table, "y", FitOptions{}))
+	probabilities, rare := Must(clf.Probabilities(table)), slices.Index(clf.Classes(), "true")
+	var expected, actual float64
+	for i, label := range Must(table.Strings("y")) {
+		expected += probabilities.At(i, rare)
+		if label == "true" {
+			actual++
+		}
+	}
+	wantBetween(t, "expected ÷ actual cases", expected/actual, 0.92, 1.08)
+}

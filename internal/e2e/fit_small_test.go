@@ -311,3 +311,48 @@ func TestMaxWeightsRefusals(t *testing.T) {
 		"leave out Layers": fit(FitOptions{MaxWeights: 50, Networks: 2}),
 	})
 }
+
+// Least squares on the true terms would be off by about 0.6 of the noise, which is 1 here.
+func TestResponseSurfaceDesignsShowTheirDome(t *testing.T) {
+	t.Parallel()
+	var boxBehnken, composite [][3]float64
+	for _, a := range []float64{-1, 1} {
+		for _, b := range []float64{-1, 1} {
+			boxBehnken = append(boxBehnken, [3]float64{a, b, 0}, [3]float64{a, 0, b}, [3]float64{0, a, b})
+			composite = append(composite, [3]float64{a, b, -1}, [3]float64{a, b, 1})
+		}
+		composite = append(composite, [3]float64{1.68 * a}, [3]float64{1: 1.68 * a}, [3]float64{2: 1.68 * a})
+	}
+	runAt := func(x [3]float64, noise float64) []any {
+		a, b, c := x[0]-0.4, x[1]+0.3, x[2]-0.2
+		return []any{x[0], x[1], x[2], 85 - 8*a*a - 6*b*b - 4*c*c + 3*a*b + noise}
+	}
+	truth := madeUp("a,b,c,y", 300, 1, func(_ int, r *rand.Rand) []any {
+		return runAt([3]float64{2*r.Float64() - 1, 2*r.Float64() - 1, 2*r.Float64() - 1}, 0)
+	})
+	for _, runs := range [][][3]float64{
+		append(boxBehnken, make([][3]float64, 3)...), append(composite, make([][3]float64, 6)...),
+	} {
+		const trials = 4
+		var meanError, meanClaim float64
+		for seed := range uint64(trials) {
+			reg := fitY(t, madeUp("a,b,c,y", len(runs), seed, func(i int, r *rand.Rand) []any {
+				return runAt(runs[i], r.NormFloat64())
+			}), FitOptions{})
+			meanError += rmseOn(reg, truth) / trials
+			meanClaim += claimed(reg, "RMSE") / trials
+		}
+		wantBetween(t, fmt.Sprint("error from ", len(runs), " runs"), meanError, 0, 1.2)
+		wantBetween(t, fmt.Sprint("claimed error from ", len(runs), " runs"), meanClaim, 0.9, 4)
+	}
+}
+
+func TestIntervalsDoNotBalloonBetweenTheLevelsOfAGrid(t *testing.T) {
+	t.Parallel()
+	reg := fitY(t, madeUp("a,b,kind,y", 27, 1, func(i int, r *rand.Rand) []any {
+		a, b := float64(i%3-1), float64(i/3%3-1)
+		return []any{a, b, fmt.Sprint("k", i/9), float64(5*(i/9)) - 12*a*a - 8*b*b + r.NormFloat64()}
+	}), FitOptions{})
+	lo, hi := intervalsOn(reg, csvOf("a,b,kind\n0,0,k1\n0.5,0.5,k1\n"), 0.9)
+	wantBetween(t, "width between ÷ width at a run", (hi[1]-lo[1])/(hi[0]-lo[0]), 0.7, 1.5)
+}

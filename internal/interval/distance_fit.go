@@ -134,18 +134,19 @@ func (d *Distance) cover(rows *mat.Dense) {
 	}
 }
 
-// meanSpacing returns the mean distance from a point to its nearest neighbour.
+// meanSpacing returns the mean distance from a point to the nearest one that differs.
+// Points coincide on a grid, or where only their categories differ.
 func meanSpacing(points [][]float64) (mean float64) {
 	const enough = 64
 	asked := rowset.Sample(len(points), enough)
 	for _, i := range asked {
 		nearest := math.Inf(1)
-		for k, other := range points {
-			if k != i {
-				nearest = min(nearest, squaredDistance(points[i], other))
+		for _, other := range points {
+			if squared := squaredDistance(points[i], other); squared > 0 {
+				nearest = min(nearest, squared)
 			}
 		}
-		if len(points) > 1 {
+		if !math.IsInf(nearest, 1) {
 			mean += math.Sqrt(nearest) / float64(len(asked))
 		}
 	}

@@ -81,10 +81,13 @@ func (f *fitter) surveyColumns() {
 
 func (f *fitter) considerLogarithms() {
 	const (
-		leastRatio = 1.5 // of the largest target to the least; below it a logarithm is nearly straight
-		mostRatio  = 1e6 // above it the least is 0 but for rounding, unless nothing was subtracted
+		mostRatio  = 1e6 // above it the least is 0 but for rounding, unless Zero is 0
 		mostGrowth = 100 // of a prediction beyond the largest target
 	)
+	leastRatio := 1.5 // of the largest target to the least; below it a logarithm is nearly straight
+	if f.Designed {
+		leastRatio = 3 // so few runs would choose it by luck
+	}
 	low, high := math.Inf(1), math.Inf(-1)
 	for i := range f.Y.Rows {
 		low = min(low, f.Y.Row(i)[0]-*f.Zero)
@@ -108,10 +111,12 @@ func (f *fitter) choose(ctx context.Context, rows []int) choice {
 	const (
 		leastSearched = 64
 		steps         = 8
-
-		// Curves must lower the cost by so much, since only a line can be followed beyond the rows.
-		margin = 2.5
 	)
+	// Curves must lower the cost by so much, since only a line can be followed beyond the rows.
+	margin := 2.5
+	if f.Designed && hasMiddleLevels(f.columns) {
+		margin = 0
+	}
 	work := searchWork
 	if f.large() {
 		work = repeatWork

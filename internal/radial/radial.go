@@ -26,6 +26,10 @@ type Table struct {
 	Y       kernel.Matrix                // a row of targets for each row; they share all settings
 	Weights []float64                    // nil, or one for each row, about 1 on average
 	Groups  []int32                      // nil, or for each row a number; equal ones are held out together
+
+	// Designed says that the rows are an experiment at a few chosen levels. Then curves
+	// are expected: levels between the ends are there to show them.
+	Designed bool
 }
 
 // A Column is a number, or one level of a category as 0 or 1.

@@ -12,12 +12,14 @@ type sample struct {
 	weights []float64
 	spread  []float64 // of each row's noise, relative to the others: 1/√weight
 	groups  [][]int   // the rows that are held out together
+
+	designed bool
 }
 
 // sample reads the listed rows.
 func (t *Table) sample(rows []int) sample {
 	const leastWeight = 1e-12
-	s := sample{x: t.inputs(rows), y: packed(t.Y.Cols, len(rows))}
+	s := sample{x: t.inputs(rows), y: packed(t.Y.Cols, len(rows)), designed: t.Designed}
 	places := map[int]int{}
 	for i, row := range rows {
 		for target, v := range t.Y.Row(row) {

@@ -154,6 +154,9 @@ func (s *search) tryCurve(columns []column, from start) {
 // tryPolynomials fits a quadratic, which is all that most designed experiments can show,
 // and then higher degrees while those help. Gaussians could imitate them only with vast weights.
 func (s *search) tryPolynomials(columns []column) {
+	if s.evidence.designed && hasMiddleLevels(columns) {
+		s.tryResponseSurface(columns)
+	}
 	const mostTerms, patience = 130, 2
 	highest := MostDegree
 	for _, c := range columns {
@@ -171,6 +174,22 @@ func (s *search) tryPolynomials(columns []column) {
 			least, failures = c.cost, 0
 		}
 	}
+}
+
+// tryResponseSurface fits what a design with middle levels is made for: a quadratic whose terms all
+// count. It is believed in more than the other shapes, and to be about as large as the linear terms.
+func (s *search) tryResponseSurface(columns []column) {
+	const favour = 3
+	if len(columns) > mostQuadratic {
+		return
+	}
+	p := newPrior(columns, s.evidence.grouped())
+	p.terms = append(p.terms, term{shape: power, degree: 2, common: p.addCommon(belief{mean: -1.5, deviation: 1.5}, -1)})
+	s.fit(p, searchSteps).cost -= favour
+}
+
+func hasMiddleLevels(columns []column) bool {
+	return slices.ContainsFunc(columns, func(c column) bool { return c.distinct > 2 })
 }
 
 // trySecondTerm adds narrower units to a candidate, for finer detail or for other inputs.
