@@ -12,6 +12,7 @@ import (
 
 	"github.com/backprop/backprop/internal/metric"
 	"github.com/backprop/backprop/internal/parallel"
+	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/rowset"
 )
 
@@ -281,9 +282,10 @@ func describeStarts(measure string, errors []float64, diverged int) string {
 	}
 	sorted, n := slices.Sorted(slices.Values(errors)), len(errors)
 	median := sorted[(n-1)/2]/2 + sorted[n/2]/2
-	s := fmt.Sprintf("%d starts: %s from %.4g to %.4g, median %.4g", n, measure, sorted[0], sorted[n-1], median)
+	s := fmt.Sprintf("%d starts: %s from %s to %s, median %s",
+		n, measure, report.Number(sorted[0]), report.Number(sorted[n-1]), report.Number(median))
 	if n == 1 {
-		s = fmt.Sprintf("1 start: %s %.4g", measure, errors[0])
+		s = fmt.Sprintf("1 start: %s %s", measure, report.Number(errors[0]))
 	}
 	if diverged > 0 {
 		s += fmt.Sprintf("; %d trainings diverged", diverged)

@@ -54,8 +54,9 @@ type CrossValidation struct {
 
 // String gives the errors in a line or two, and then the scores.
 func (cv CrossValidation) String() string {
-	s := fmt.Sprintf("%s %.4g ± %.2g over %d folds (training rows %.4g, guessing the mean %.4g)\n",
-		cv.Measure, cv.Error, cv.StdErr, len(cv.FoldErrors), cv.TrainError, cv.Baseline)
+	s := fmt.Sprintf("%s %s ± %s over %d folds (training rows %s, guessing the mean %s)\n",
+		cv.Measure, report.Number(cv.Error), report.Digits(cv.StdErr, 2), len(cv.FoldErrors),
+		report.Number(cv.TrainError), report.Number(cv.Baseline))
 	if len(cv.StartErrors) > 1 {
 		s += describeStarts(cv.Measure, cv.StartErrors, cv.Diverged) + "\n"
 	}

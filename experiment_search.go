@@ -44,7 +44,7 @@ type Candidate struct {
 
 // String gives the name and the error.
 func (c Candidate) String() string {
-	return fmt.Sprintf("%s: %s %.4g ± %.2g", c.Name, c.Measure, c.Error, c.StdErr)
+	return fmt.Sprintf("%s: %s %s ± %s", c.Name, c.Measure, report.Number(c.Error), report.Digits(c.StdErr, 2))
 }
 
 // String lists the candidates as a table, and names the choice.
@@ -54,7 +54,7 @@ func (s Search) String() string {
 		line := []string{c.Name, "-", "diverged", "-", "-"}
 		if c.Predicted != nil {
 			line = []string{c.Name, strconv.Itoa(c.Weights),
-				report.Number(c.TrainError), report.Number(c.Error), fmt.Sprintf("%.2g", c.StdErr)}
+				report.Number(c.TrainError), report.Number(c.Error), report.Digits(c.StdErr, 2)}
 		}
 		lines = append(lines, line)
 	}

@@ -96,6 +96,33 @@ func (m *tableModel) referenceRows(given []*Table) (*mat.Dense, error) {
 	return rowsOfValues(values), nil
 }
 
+// A Reason is one input's contribution to one answer.
+type Reason struct {
+	Input        string
+	Contribution float64
+}
+
+// Reasons returns the contributions to one row and output, both counted from 0.
+// The largest come first, whatever their sign.
+func (e Explanation) Reasons(row, output int) ([]Reason, error) {
+	if output < 0 || output >= len(e.Contributions) {
+		return nil, fmt.Errorf("backprop: the explanation has no output %d; it has %d, counted from 0",
+			output, len(e.Contributions))
+	}
+	all := e.Contributions[output]
+	if check.IsNilMatrix(all) || row < 0 || row >= all.RawMatrix().Rows || all.RawMatrix().Cols != len(e.Inputs) {
+		return nil, fmt.Errorf("backprop: the explanation has no contributions for row %d; rows count from 0", row)
+	}
+	reasons := make([]Reason, len(e.Inputs))
+	for j, input := range e.Inputs {
+		reasons[j] = Reason{Input: input, Contribution: all.At(row, j)}
+	}
+	slices.SortStableFunc(reasons, func(a, b Reason) int {
+		return cmp.Compare(math.Abs(b.Contribution), math.Abs(a.Contribution))
+	})
+	return reasons, nil
+}
+
 // String lists the first row's contributions, the largest first.
 func (e Explanation) String() string {
 	lines := [][]string{{"first row"}, {"base"}}
@@ -112,7 +139,7 @@ func (e Explanation) String() string {
 		lines[1] = append(lines[1], report.Number(e.Base[k]))
 		total = append(total, report.Number(e.Base[k]+stats.Sum(row)))
 		for j, v := range row {
-			byInput[j] = append(byInput[j], fmt.Sprintf("%+.4g", v))
+			byInput[j] = append(byInput[j], signed(v))
 			sizes[j] += math.Abs(v)
 		}
 	}
@@ -122,6 +149,13 @@ func (e Explanation) String() string {
 		lines = append(lines, append([]string{e.Inputs[j]}, byInput[j]...))
 	}
 	return report.Table(append(lines, total))
+}
+
+func signed(v float64) string {
+	if math.Signbit(v) {
+		return report.Number(v)
+	}
+	return "+" + report.Number(v)
 }
 
 // MarshalJSON writes each matrix as a list of rows, and leaves out the Rows.
@@ -187,7 +221,7 @@ func (r Response) String() string {
 	lines := [][]string{append([]string{r.Input}, r.Outputs...)}
 	labels := slices.Clone(r.Levels)
 	for _, v := range r.Values[min(len(labels), len(r.Values)):] {
-		labels = append(labels, fmt.Sprintf("%.6g", v))
+		labels = append(labels, report.Digits(v, 6))
 	}
 	var rows, cols int
 	if r.Mean != nil {

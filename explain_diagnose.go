@@ -55,14 +55,14 @@ func (d Diagnosis) String() string {
 		s = fmt.Sprintf("%s; %s, %s\n",
 			report.Count(d.Rows, "training row"), report.Count(d.Inputs, "input"), report.Count(d.Networks, "network"))
 	}
-	s += fmt.Sprintf("%s: training %.4g", d.Measure, d.Train)
+	s += fmt.Sprintf("%s: training %s", d.Measure, report.Number(d.Train))
 	if !math.IsNaN(d.Validation) {
-		s += fmt.Sprintf(", validation %.4g", d.Validation)
+		s += fmt.Sprintf(", validation %s", report.Number(d.Validation))
 	}
 	if !math.IsNaN(d.Test) {
-		s += fmt.Sprintf(", test %.4g", d.Test)
+		s += fmt.Sprintf(", test %s", report.Number(d.Test))
 	}
-	s += fmt.Sprintf(", guessing the mean %.4g\n", d.Baseline)
+	s += fmt.Sprintf(", guessing the mean %s\n", report.Number(d.Baseline))
 	if len(d.LeftOut) > 0 {
 		s += "Left out: " + report.Names(d.LeftOut) + "\n"
 	}

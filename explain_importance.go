@@ -33,8 +33,9 @@ type InputImportance struct {
 	Name  string
 	Error float64 // with this input shuffled or dropped
 
-	// Ratio is Error over that with all inputs: near or below 1, the input is not
-	// needed. It is +Inf if the answers were exact, and are no longer.
+	// Ratio is Error over that with all inputs. On rows that were not trained on, near
+	// or below 1 means that the input is not needed. On those that were, even noise may
+	// have a large one. It is +Inf if the answers were exact, and are no longer.
 	Ratio float64
 }
 
@@ -47,7 +48,7 @@ func (imp Importance) String() string {
 	for _, in := range imp.Inputs {
 		lines = append(lines, []string{in.Name, report.Number(in.Error), fmt.Sprintf("%.2f", in.Ratio)})
 	}
-	return report.Table(lines) + fmt.Sprintf("\nwith all inputs: %s %.4g", imp.Measure, imp.Error)
+	return report.Table(lines) + fmt.Sprintf("\nwith all inputs: %s %s", imp.Measure, report.Number(imp.Error))
 }
 
 func rankInputs(measure string, with float64, names []string, without []float64) Importance {
@@ -288,7 +289,8 @@ func (n *Network) through(stages []stage) explain.Model {
 func (imp Importance) MarshalJSON() ([]byte, error) { return report.JSON(imp) }
 
 // Importance is [Network.Importance] for the rows of t that have their targets.
-// A category or a date counts as one input.
+// A category or a date counts as one input. Give it rows that were not trained on;
+// if there are none to spare, as in a designed experiment, use [Experiment.DropInputs].
 func (r *Regressor) Importance(t *Table, seed uint64) (Importance, error) {
 	return tableImportance(r.fitted, t, seed)
 }

@@ -46,7 +46,9 @@ type Optimum struct {
 // Optimize searches for the inputs that give a target its greatest or least value,
 // or one that is wanted. Inputs that are not fixed keep within their training
 // ranges, and categories take each of their levels. Of the many inputs that may
-// hit a value, it prefers those near the middle of the training rows.
+// hit a value, it prefers those near the middle of the training rows. For the
+// greatest or least, even an input of slight effect goes to its best value, often an
+// end of its range.
 //
 // The search is global and alike in every call. Its answer is the model's, so
 // look at the interval: it is wide where the model has seen few rows.
@@ -203,14 +205,14 @@ func (o Optimum) String() string {
 	if !o.Reached {
 		text.WriteString("out of reach; the nearest is ")
 	}
-	fmt.Fprintf(&text, "%s %.4g", o.Output, o.Value)
+	fmt.Fprintf(&text, "%s %s", o.Output, report.Number(o.Value))
 	if check.IsFinite(o.Upper - o.Lower) {
-		fmt.Fprintf(&text, " (%.4g to %.4g)", o.Lower, o.Upper)
+		fmt.Fprintf(&text, " (%s to %s)", report.Number(o.Lower), report.Number(o.Upper))
 	}
 	inputs := o.inputs()
 	for _, name := range o.Inputs.Names() {
 		if v, ok := inputs[name].(float64); ok {
-			inputs[name] = fmt.Sprintf("%.6g", v)
+			inputs[name] = report.Digits(v, 6)
 		}
 		fmt.Fprintf(&text, "\n  %s: %s", name, inputs[name])
 	}

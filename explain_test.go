@@ -150,6 +150,16 @@ func TestExplainASum(t *testing.T) {
 	if text := e.String(); !strings.Contains(text, "\nsite ") || !strings.Contains(text, "\nprediction ") {
 		t.Errorf("got\n%s", text)
 	}
+	mixed := Explanation{Inputs: []string{"a", "b", "c"},
+		Contributions: []*mat.Dense{nil, mat.NewDense(2, 3, []float64{0, 0, 0, 1, -3, 2})}}
+	if got := fmt.Sprint(Must(mixed.Reasons(1, 1))); got != "[{b -3} {c 2} {a 1}]" {
+		t.Errorf("the reasons are %s", got)
+	}
+	WantErrors(t, map[string]error{
+		"no output 2": ErrorOf(mixed.Reasons(0, 2)),
+		"for row 0":   ErrorOf(mixed.Reasons(0, 0)),
+		"for row 2":   ErrorOf(mixed.Reasons(2, 1)),
+	})
 	reg.model.Reference[3] = 3 // a fourth site
 	WantError(t, reg.Save(io.Discard), "summary of the training rows")
 }
@@ -256,6 +266,21 @@ func TestOptimize(t *testing.T) {
 	})
 }
 
+func TestOptimizeStaysInTheMiddleOfTwoLevels(t *testing.T) {
+	design := mat.NewDense(8, 4, nil) // y = 3a + b, and c plays no part
+	for i := range 8 {
+		a, b, c := float64(i&1*2-1), float64(i&2-1), float64(i&4/2-1)
+		design.SetRow(i, []float64{a, b, c, 3*a + b})
+	}
+	options := linearFit()
+	options.Ignore = nil
+	table := Must(TableFromMatrix(design, []string{"a", "b", "c", "y"}))
+	best := Must(Must(FitRegressor(t.Context(), table, []string{"y"}, options)).Optimize(t.Context(), Aim{Value: 1}))
+	for name, want := range map[string]float64{"a": 0.3, "b": 0.1, "c": 0} { // the nearest point of the plane
+		WantNear(t, name, Must(best.Inputs.Floats(name)), []float64{want}, 0.05)
+	}
+}
+
 func TestWithCostsFlagsARareClass(t *testing.T) {
 	x, noise := NormalMatrix(8000, 1, 1), rand.New(rand.NewPCG(1, 2))
 	loans := slices.Repeat([]string{"good"}, 8000)
@@ -277,7 +302,7 @@ func TestWithCostsFlagsARareClass(t *testing.T) {
 	if !slices.Equal(got, []string{"good", "bad", "good", "good", "bad"}) || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
-	WantNear(t, "the thresholds", []float64{clf.Threshold("bad"), plain.Threshold("bad")}, []float64{0.05, 0.5}, 1e-12)
+	WantNear(t, "the thresholds", []float64{Must(clf.Threshold("bad")), Must(plain.Threshold("bad"))}, []float64{0.05, 0.5}, 1e-12)
 	if !slices.Equal(Must(clf.formula()).ClassWeights, clf.model.ClassWeights) {
 		t.Error("the exports lack the threshold")
 	}
@@ -286,8 +311,9 @@ func TestWithCostsFlagsARareClass(t *testing.T) {
 		t.Errorf("got\n%v\n%v", plain, clf)
 	}
 	WantErrors(t, map[string]error{
-		`a cost for "ugly"`: ErrorOf(plain.WithCosts(map[string]float64{"ugly": 2})),
-		"above 0":           ErrorOf(plain.WithCosts(map[string]float64{"bad": 0})),
+		`a cost for "ugly"`:      ErrorOf(plain.WithCosts(map[string]float64{"ugly": 2})),
+		"above 0":                ErrorOf(plain.WithCosts(map[string]float64{"bad": 0})),
+		`no threshold for "Bad"`: ErrorOf(plain.Threshold("Bad")),
 	})
 }
 

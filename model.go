@@ -29,6 +29,8 @@ type Regressor struct{ model *tableModel }
 // It scales numbers, encodes categories and times, fills in missing inputs, and
 // chooses and trains the networks. It skips rows that lack a target (see PerTarget), and leaves
 // out columns that are constant or that identify rows; [Regressor.Columns] says which.
+// A value such as -999 or 9999 that lies far from all others in its column counts as
+// missing, in later rows too; [Regressor.Outside] reports one that training never met.
 // If ctx ends first, it returns that error and no model.
 func FitRegressor(ctx context.Context, t *Table, targets []string, options FitOptions) (*Regressor, error) {
 	if len(targets) == 0 {
@@ -51,6 +53,8 @@ func (r *Regressor) fitted() (*tableModel, error) {
 // Predict returns a row for each row of t, and a column for each target. The
 // inputs are found by name, and other columns are ignored. Missing values and
 // new categories are allowed; [Regressor.Outside] finds those that training never met.
+// It is an error to give "26%" where training had numbers such as 26, or true where
+// it had others than 0 and 1.
 func (r *Regressor) Predict(t *Table) (*mat.Dense, error) {
 	m, err := r.fitted()
 	if err != nil {
@@ -124,9 +128,9 @@ func (c *Classifier) Predict(t *Table) ([]string, error) {
 // of costs is that of getting a row of one class wrong; a class that is not listed
 // costs 1. So {"bad": 20} says that a missed bad loan costs as much as 20 false alarms.
 //
-// With two classes this is a threshold, which is checked on the rows that were
-// held out while fitting. The probabilities stay as they are. The choice is saved
-// and exported with the model.
+// With two classes this is a threshold, here 1/(1 + 20). Another is taken only if it
+// costs clearly less on the rows that were held out while fitting. The probabilities
+// stay as they are. The choice is saved and exported with the model.
 func (c *Classifier) WithCosts(costs map[string]float64) (*Classifier, error) {
 	original, err := c.fitted()
 	if err != nil {
@@ -158,13 +162,18 @@ func (c *Classifier) WithCosts(costs map[string]float64) (*Classifier, error) {
 }
 
 // Threshold returns the probability above which Predict gives a class: 0.5, or what
-// [Classifier.WithCosts] chose. It is NaN unless that is one of exactly two classes.
-func (c *Classifier) Threshold(class string) float64 {
+// [Classifier.WithCosts] chose. There must be exactly two classes.
+func (c *Classifier) Threshold(class string) (float64, error) {
 	m, err := c.fitted()
-	if err != nil || len(m.Classes) != 2 || !slices.Contains(m.Classes, class) {
-		return math.NaN()
+	if err != nil {
+		return 0, err
 	}
-	return m.threshold(slices.Index(m.Classes, class))
+	k := int(series.NewLevelIndex(m.Classes).Text(class))
+	if k < 0 || len(m.Classes) != 2 {
+		return 0, fmt.Errorf("backprop: there is no threshold for %.60q; it must be one of two classes, "+
+			"and the classes are %s", class, report.Names(m.Classes))
+	}
+	return m.threshold(k), nil
 }
 
 func (m *modelDescription) threshold(class int) float64 {
@@ -392,7 +401,8 @@ func summarizeModel(m *tableModel, err error) string {
 	lines = append(lines, m.Notes...)
 	for j, low := range m.Low {
 		if check.IsFinite(low) || check.IsFinite(m.High[j]) {
-			add("Predictions of %.60q keep from %v to %v", m.Targets[j], low, m.High[j])
+			add("Predictions of %.60q keep from %s to %s",
+				m.Targets[j], report.Digits(low, -1), report.Digits(m.High[j], -1))
 		}
 	}
 	add("Networks:")
@@ -424,7 +434,7 @@ func (m *tableModel) heldOutSummary(j int) string {
 	case m.classifies():
 		return fmt.Sprintf("%s, log-loss %.3g on %s", m.classSummary(), r.LogLoss, rows)
 	}
-	return fmt.Sprintf("%.60s: RMSE %.4g, R² %.4f on %s", m.Targets[j], r.RMSE*m.Scale[j], r.R2, rows)
+	return fmt.Sprintf("%.60s: RMSE %s, R² %.4f on %s", m.Targets[j], report.Number(r.RMSE*m.Scale[j]), r.R2, rows)
 }
 
 // classSummary leads with the rarest class where accuracy would hide it.

@@ -45,7 +45,7 @@ func fitTableModel(ctx context.Context, t *Table, targets []string, classify boo
 		return nil, err
 	}
 	if err := f.prepare(ctx); err != nil {
-		return nil, err
+		return nil, t.withOtherStrays(err, slices.Concat(f.targets, f.inputs))
 	}
 	return f.model, f.train(ctx)
 }

@@ -99,7 +99,11 @@ func (m *tableModel) readInputs(t *Table) (features.Columns, error) {
 	if err := checkHasRows(t); err != nil {
 		return nil, err
 	}
-	return m.encoding.Read(t.column)
+	values, err := m.encoding.Read(t.column)
+	if err != nil {
+		return nil, t.withOtherStrays(err, m.encoding.Names())
+	}
+	return values, nil
 }
 
 // predict returns the targets, or the classes' probabilities, for each row of t.

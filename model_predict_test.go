@@ -182,3 +182,76 @@ func TestAModelIsTheBlendOfItsNetworks(t *testing.T) {
 	got, _ := blendOf(Must(clf.Networks()), Must(clf.Encode(table)), clf.Classes())
 	WantNear(t, "probabilities", got, NumbersOf(Must(clf.Probabilities(table))), 1e-12)
 }
+
+func TestNotationsThatWouldBeMisreadAreRefused(t *testing.T) {
+	const text = "rate,used,ratio,share,flag,y\n2,0,0.1,0.5%,0,1\n4,40,0.3,20%,1,2\n6,60,0.5,40%,0,4\n9,100,0.9,80%,1,3\n"
+	fitted := regressorOf(tableOfText(text), quickFit(), "y")
+	reg := Must(LoadRegressor(bytes.NewReader(SavedBytes(t, fitted))))
+	scorer := Must(NewScorer[map[string]any](reg))
+	for _, c := range []struct {
+		input   string
+		value   any
+		refusal string
+	}{
+		{input: "rate", value: "6.5%", refusal: "read as 0.065, but training had numbers from 2 to 9"},
+		{input: "used", value: "45%", refusal: "percent sign"}, // though 0.45 is within the range
+		{input: "rate", value: true, refusal: "a truth value"},
+		{input: "ratio", value: "FALSE", refusal: "a truth value"},
+		{input: "ratio", value: "45%"},
+		{input: "ratio", value: "5%"},
+		{input: "share", value: "0.3%"}, // below its range, in which 0.3 lies
+		{input: "flag", value: true},
+	} {
+		row := map[string]any{"rate": 3, "used": 50, "ratio": 0.4, "share": 0.3, "flag": 0, c.input: c.value}
+		file := fmt.Sprintf("rate,used,ratio,share,flag\n%v,%v,%v,%v,%v\n",
+			row["rate"], row["used"], row["ratio"], row["share"], row["flag"])
+		for _, err := range []error{
+			ErrorOf(scorer.Value(row)),
+			ErrorOf(reg.Predict(Must(TableFromMaps([]map[string]any{row})))),
+			ErrorOf(reg.Predict(tableOfText(file))),
+		} {
+			if c.refusal == "" {
+				NoError(t, err)
+			} else {
+				WantError(t, err, c.input, c.refusal)
+			}
+		}
+	}
+	WantError(t, ErrorOf(scorer.Value(map[string]any{})), `no column "rate", nor any other`)
+}
+
+func TestScorerFallsBackOnJSONTags(t *testing.T) {
+	reg := regressorOf(tableOfRows(deliveries(60, 1, 1)...), deliveryFit(), "Minutes")
+	type order struct {
+		Decoy   float64 `backprop:"decoy" json:"Distance"`
+		Km      float64 `json:"distance,omitempty"`
+		Parcels int     `json:"zone"`
+		Count   int     `json:"parcels"`
+		Area    string  `json:"ZONE"`
+	}
+	got := Must(Must(NewScorer[order](reg)).Value(order{Decoy: 9, Km: 3, Parcels: 2, Count: 4, Area: "city"}))
+	WantNear(t, "value", []float64{got}, predictionsOf(reg, tableOfText("Distance,Parcels,Zone\n3,2,city\n")), 1e-9)
+}
+
+func TestOutsideSaysWhatCountsAsMissing(t *testing.T) {
+	table := tableOfText("heat,y\n130,1\n150,2\n,3\n170,4\n") // so a missing value is not new
+	reg := regressorOf(table, quickFit(), "y")
+	const outside = "row 0, column heat: %d is outside the training range, 130 to 170%s"
+	for heat, remark := range map[int]string{998: "", 999: ", and counts as missing"} {
+		row, want := struct{ Heat int }{heat}, fmt.Sprintf(outside, heat, remark)
+		wantNovelties(t, Must(reg.Outside(tableOfRows(row))), want)
+		wantNovelties(t, Must(Must(NewScorer[struct{ Heat int }](reg)).Outside(row)), want)
+	}
+}
+
+func TestStrayWordsAreNamedTogether(t *testing.T) {
+	const clean = "beds,area,note,price\n1,50,1,100\n2,60,2,130\n3,80,3,170\n4,90,4,210\n"
+	dirty := tableOfText(clean + "3+,big,x,POA\nstudio,70,5,120\n")
+	_, err := FitRegressor(t.Context(), dirty, []string{"price"}, quickFit("beds", "area"))
+	WantError(t, err, `"POA" is not`, `column "beds" has "3+", "studio"; column "area" has "big"`)
+	if strings.Contains(err.Error(), "note") {
+		t.Errorf("an unused column is named: %v", err)
+	}
+	reg := regressorOf(tableOfText(clean), quickFit("beds", "area"), "price")
+	WantError(t, ErrorOf(reg.Predict(dirty)), `"3+" is not a finite number (nor "studio")`, `"area" has "big"`)
+}

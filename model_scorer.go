@@ -11,7 +11,7 @@ import (
 	"github.com/backprop/backprop/internal/series"
 )
 
-// A Scorer predicts for one struct at a time, as a service does. It is safe
+// A Scorer predicts for one struct or map at a time, as a service does. It is safe
 // for concurrent use, and allocates nothing.
 type Scorer[T any] struct {
 	model   *tableModel
@@ -29,7 +29,11 @@ type scorerScratch[T any] struct {
 }
 
 // NewScorer binds the model's inputs to the fields of T, a struct or a pointer
-// to one, by the rules of [TableFromStructs]. Other fields are ignored.
+// to one, by the rules of [TableFromStructs]. An input that no field is named
+// after is looked for in the json tags. Other fields are ignored.
+//
+// T may also be map[string]any. Each map must then have a key for every input,
+// with nil if the value is missing.
 func NewScorer[T any, M *Regressor | *Classifier](model M) (*Scorer[T], error) {
 	m, err := any(model).(interface{ fitted() (*tableModel, error) }).fitted()
 	if err != nil {
@@ -152,15 +156,19 @@ func (s *Scorer[T]) Outside(row T) (found []Novelty, err error) {
 		return nil, err
 	}
 	defer s.scratch.Put(scratch)
+	_ = scratch.row.Set(row) // it was read just now
+	defer scratch.row.Clear()
 	for j, input := range s.model.encoding.Inputs {
-		n, ok := s.model.novelty(input, scratch.values[j])
+		v := scratch.values[j]
+		if _, number := input.(*features.Number); number {
+			v, _, _ = scratch.row.Number(j) // as written, if it is a sentinel
+		}
+		n, ok := s.model.novelty(input, v)
 		if !ok {
 			continue
 		}
-		if isNewCategory(input, scratch.values[j]) {
-			_ = scratch.row.Set(row) // it was set just now
+		if isNewCategory(input, v) {
 			n.Category = scratch.row.Spelling(j)
-			scratch.row.Clear()
 		}
 		found = append(found, n)
 	}

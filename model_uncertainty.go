@@ -297,6 +297,9 @@ type Novelty struct {
 	Category string  // the new category or the time, as written; or ""
 	Value    float64 // the number; NaN for a category, a time or a missing value
 	Min, Max float64 // the numbers' range in training, or the edges of the gap
+
+	// AsMissing says that the number is taken for "no reading", as 999 is if far from all others.
+	AsMissing bool
 }
 
 // String says in a line what is new.
@@ -308,6 +311,9 @@ func (n Novelty) String() string {
 		what = "the value is missing, which it never was in training"
 	} else if n.Min < n.Value && n.Value < n.Max {
 		what = fmt.Sprintf("%v lies in a gap in the training data, from %v to %v", n.Value, n.Min, n.Max)
+	}
+	if n.AsMissing {
+		what += ", and counts as missing"
 	}
 	return fmt.Sprintf("row %d, column %s: %s", n.Row, n.Column, what)
 }
@@ -346,14 +352,15 @@ func (m *tableModel) outside(t *Table) (found []Novelty, err error) {
 		if err != nil {
 			return nil, err
 		}
+		if _, number := input.(*features.Number); number {
+			written, _ := source.Floats() // with their sentinels
+			values = features.ValuesOf(written)
+		}
 		for i := range values.Len() {
 			if n, ok := m.novelty(input, values.At(i)); ok {
 				n.Row = i
 				if isNewCategory(input, values.At(i)) {
 					n.Category = source.Spelling(i)
-				}
-				if _, number := input.(*features.Number); number && source.Numbers != nil {
-					n.Value = source.Numbers[i] // a sentinel was read as missing
 				}
 				found = append(found, n)
 			}
@@ -366,7 +373,7 @@ func (m *tableModel) outside(t *Table) (found []Novelty, err error) {
 // novelty passes over the later values of the Order column, which are what the model is for.
 func (m *tableModel) novelty(input features.Input, v float64) (Novelty, bool) {
 	n, ok := input.Novelty(v)
-	later := n.Column == m.Order && n.Value > n.Max
+	later := n.Column == m.Order && n.Value > n.Max && !n.AsMissing
 	return Novelty(n), ok && !later
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/backprop/backprop/internal/cell"
 	"github.com/backprop/backprop/internal/check"
+	"github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/internal/series"
 )
 
@@ -262,6 +263,30 @@ func (t *Table) column(name string) (*series.Column, error) {
 	return &t.columns[i], nil
 }
 
+// withOtherStrays adds to an error about words among numbers those of the other
+// named columns, so that all can be put right at once.
+func (t *Table) withOtherStrays(err error, names []string) error {
+	const mostColumns = 10
+	stray, ok := errors.AsType[series.StrayError](err)
+	if !ok {
+		return err
+	}
+	var others []string
+	for _, name := range names {
+		c, absent := t.column(name)
+		if absent != nil || c.Name == stray.Column || len(others) == mostColumns {
+			continue
+		}
+		if words := c.Strays(); words != nil {
+			others = append(others, fmt.Sprintf("column %.60q has %s", c.Name, report.Names(words)))
+		}
+	}
+	if others == nil {
+		return err
+	}
+	return fmt.Errorf("%w. Likewise, %s", err, strings.Join(others, "; "))
+}
+
 // String describes the table: its size, each column's kind and missing values,
 // values that differ only in case, and the lines of its file that were passed
 // over.
@@ -313,14 +338,18 @@ func TableFromStructs[T any](rows []T) (*Table, error) {
 }
 
 // TableFromMaps returns a table with a row for each map, such as the objects of
-// a JSON list. Its columns are the given keys or, if there are none, all keys in
-// sorted order. Values may be of the types that [TableFromStructs] takes, and a
-// key that a row lacks is a missing value. A column of mixed types, such as
-// numbers and "NA", is read as [ReadCSV] would read it.
+// a JSON list. Its columns are the given keys, whatever their case in the maps,
+// or else all keys in sorted order. A key that a row lacks is a missing value,
+// even if all rows lack it. Values may be of the types that [TableFromStructs]
+// takes. A column of mixed types, such as numbers and "NA", is read as [ReadCSV]
+// would read it.
 func TableFromMaps(rows []map[string]any, keys ...string) (*Table, error) {
 	columns, err := series.OfMaps(rows, keys)
 	if err != nil {
 		return nil, err
+	}
+	if len(columns) == 0 {
+		return nil, errors.New("backprop: no map has a key, so there are no columns; name the keys that are columns")
 	}
 	return newTable(columns)
 }

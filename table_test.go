@@ -383,6 +383,17 @@ func TestTableFromMaps(t *testing.T) {
 		}
 		testutil.WantError(t, testutil.ErrorOf(TableFromMaps(rows)), `row 0 (counting from 0), column "tags"`,
 			"[]interface {}")
-		testutil.WantError(t, testutil.ErrorOf(TableFromMaps(rows, "y")), `no row has the key "y"`, `"gap", "ok"`)
 	}
+	rows := []map[string]any{{"Age": 1, "t": 2}, {"age": 3, "AGE": 4, "T": 5}, {}}
+	if got := dumpTable(testutil.Must(TableFromMaps(rows, "age", "T", "t", "y"))); got !=
+		"age[1 3 NaN] T[NaN 5 NaN] t[2 NaN NaN] y[NaN NaN NaN]" {
+		t.Errorf("got %s", got)
+	}
+	words := testutil.Must(TableFromMaps([]map[string]any{{"x": "high", "y": "high"}, {"y": 1}}))
+	testutil.WantErrors(t, map[string]error{
+		`several keys that could be "Age"`: testutil.ErrorOf(TableFromMaps(rows, "Age")),
+		"no map has a key":                 testutil.ErrorOf(TableFromMaps(rows[2:])),
+		"give a number, or a missing":      testutil.ErrorOf(words.Floats("x")),
+		"or make it a missing value":       testutil.ErrorOf(words.Floats("y")),
+	})
 }

@@ -39,6 +39,11 @@ func (c *describeCommand) Run(s *session) error {
 		return s.print(summarizeModel(m), c.JSON)
 	}
 	t, err := s.readTable(c.File, &c.Reading)
+	if doubtsLastRows(err) && isRegularFile(c.File) {
+		s.note("Counted as data here, but other commands will ask: %s", explain(err))
+		c.Reading.NoTotals = true
+		t, err = s.readTable(c.File, &c.Reading)
+	}
 	if err != nil {
 		return err
 	}
@@ -49,11 +54,21 @@ func (c *describeCommand) Run(s *session) error {
 	return s.print(summary, c.JSON)
 }
 
+func doubtsLastRows(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "CSVOptions.NoTotals")
+}
+
+// isRegularFile reports whether path can be read twice, which a pipe cannot.
+func isRegularFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
 // isModelFile goes by the first bytes, which docs/format.md fixes.
 func isModelFile(path string) bool {
 	const magic = "backprop"
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false // a pipe can be read only once
+	if !isRegularFile(path) {
+		return false
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -25,6 +25,8 @@ type fitCommand struct {
 	Test     string   `placeholder:"FILE" help:"Rows for the report to judge on, which saves it a second fit."`
 	JSON     bool     `help:"Print JSON."`
 
+	Costs map[string]float64 `mapsep:"," placeholder:"CLASS=COST" help:"What missing a class costs, if not 1."`
+
 	Fitting fitFlags  `embed:"" group:"Fitting"`
 	Reading readFlags `embed:"" group:"Reading the table"`
 }
@@ -60,6 +62,7 @@ Examples:
 
   backprop fit houses.xlsx --regress price --save houses.bp
   backprop fit visits.csv --classify outcome --groups patient --report visits.html
+  backprop fit loans.csv --classify status --costs bad=20 --save loans.bp
   backprop fit plant.mat --regress removal --bounds removal=0:100 --missing -999`
 }
 
@@ -69,6 +72,9 @@ func (c *fitCommand) Run(s *session) error {
 	}
 	if c.Test != "" && c.Report == "" {
 		return usagef("--test is for --report; to print scores, use backprop score")
+	}
+	if c.Costs != nil && c.Classify == "" {
+		return usagef("--costs is for --classify; leave it out")
 	}
 	options, err := c.Fitting.options()
 	if err != nil {
@@ -90,6 +96,11 @@ func (c *fitCommand) Run(s *session) error {
 	m, err := j.fit("Fitting", j.table, j.options)
 	if err != nil {
 		return err
+	}
+	if c.Costs != nil {
+		if m, err = m.(*backprop.Classifier).WithCosts(c.Costs); err != nil {
+			return err
+		}
 	}
 	if c.Save != "" {
 		if err := s.write(c.Save, m.Save); err != nil {

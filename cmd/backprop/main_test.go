@@ -215,7 +215,8 @@ func TestErrorsNameFlags(t *testing.T) {
 		"fit plots.csv --regress y --networks -1":         {code: exitFailure, stderr: "--networks"},
 		"fit plots.csv --classify size --per-target":      {code: exitFailure, stderr: "--per-target"},
 		"describe Order.csv":                              {code: exitFailure, stderr: `Order.csv: line 2, column "x"`},
-		"describe totals.csv":                             {code: exitFailure, stderr: "list it in --skip-lines"},
+		"fit plots.csv --regress y --costs a=2":           {code: exitUsage, stderr: "--costs is for --classify"},
+		"fit totals.csv --regress x":                      {code: exitFailure, stderr: "list it in --skip-lines"},
 		"describe latin.csv":                              {code: exitFailure, stderr: "such as windows-1252"},
 		"describe book.txt":                               {code: exitFailure, stderr: "give its format in --format"},
 		"describe plots.csv --sheet a":                    {code: exitFailure, stderr: "--sheet does not apply"},
@@ -228,7 +229,33 @@ func TestErrorsNameFlags(t *testing.T) {
 		}
 	}
 	wantParts(t, succeed(t, "describe totals.csv --skip-lines 1,5 --header -1 --missing -999").stdout, "3 rows")
+	totals := succeed(t, "describe totals.csv")
+	wantParts(t, totals.stdout, "4 rows")
+	wantParts(t, totals.stderr, "line 5", "--skip-lines")
 	wantParts(t, succeed(t, "predict --help").stdout, "backprop predict houses.bp new.csv > answers.csv")
+}
+
+func TestCostsAreSavedWithTheModel(t *testing.T) {
+	plots(t)
+	succeed(t, fitSize+" --costs large=6,small=2")
+	threshold := Must(Must(loadModel("size.bp")).(*backprop.Classifier).Threshold("large"))
+	WantNear(t, "the threshold", []float64{threshold}, []float64{0.25}, 1e-12)
+}
+
+func TestPricesArePrintedInFull(t *testing.T) {
+	t.Chdir(t.TempDir())
+	text := "lot,price\n"
+	for i := range 30 {
+		text += fmt.Sprintf("%d,%d\n", 2_000_000+i*i*100, 600_000+i%7*50_000)
+	}
+	writeFile(t, "lots.csv", text)
+	writeFile(t, "new.csv", "lot\n3000000\n-999\n")
+	printed := succeed(t, "fit lots.csv --regress price --layers 0 --bounds price=0:9e6 --save m.bp").stdout +
+		succeed(t, "predict m.bp new.csv").stdout
+	wantParts(t, printed, "2000000 to 2084100", "lot is above 2084100", "lot of -999 counts as missing")
+	if printed += succeed(t, "score m.bp lots.csv").stdout; strings.Contains(printed, "e+") {
+		t.Errorf("got\n%s", printed)
+	}
 }
 
 func TestEveryOptionHasItsFlag(t *testing.T) {

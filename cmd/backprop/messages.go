@@ -58,6 +58,7 @@ var goTerms = strings.NewReplacer(
 	" for package tablefile", "",
 	"query it, and pass the rows to TableFromSQL", "export the table as CSV",
 	"decode it, and pass the objects to TableFromMaps", "save it as JSON Lines",
+	"WithCosts trades", "--costs trades",
 	"leave it false", "leave it out",
 	"leave it nil", "leave it out",
 	"name it in Categories", "name it in --categories",

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop"
+	format "github.com/backprop/backprop/internal/report"
 	"github.com/backprop/backprop/tablefile"
 )
 
@@ -233,10 +234,12 @@ func describeNovelty(n backprop.Novelty) string {
 		return n.Column + " is new"
 	case math.IsNaN(n.Value):
 		return n.Column + " is missing"
+	case n.AsMissing:
+		return fmt.Sprintf("%s of %v counts as missing", n.Column, n.Value)
 	case n.Value < n.Min:
-		return fmt.Sprintf("%s is below %.6g", n.Column, n.Min)
+		return n.Column + " is below " + format.Digits(n.Min, 6)
 	case n.Value > n.Max:
-		return fmt.Sprintf("%s is above %.6g", n.Column, n.Max)
+		return n.Column + " is above " + format.Digits(n.Max, 6)
 	}
 	return n.Column + " is in a gap"
 }

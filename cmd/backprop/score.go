@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/backprop/backprop"
+	format "github.com/backprop/backprop/internal/report"
 )
 
 type scoreCommand struct {
@@ -112,8 +113,8 @@ func (s scores) String() string {
 	}
 	text := s.Regression.String()
 	for _, i := range s.Intervals {
-		text += fmt.Sprintf("\n%.4g%% intervals for %s cover %.1f%% of the rows, and are %.4g wide on average.",
-			100*i.Level, i.Target, 100*i.Coverage, i.MeanWidth)
+		text += fmt.Sprintf("\n%.4g%% intervals for %s cover %.1f%% of the rows, and are %s wide on average.",
+			100*i.Level, i.Target, 100*i.Coverage, format.Number(i.MeanWidth))
 	}
 	return text
 }

@@ -1,5 +1,7 @@
 package cell
 
+import "strings"
+
 // A Kind is what a cell looks like by itself.
 type Kind byte
 
@@ -29,4 +31,25 @@ func KindOf(s string) Kind {
 func IsTime(s string) bool {
 	orders, _ := TimeOrders(s)
 	return orders != 0
+}
+
+// A Notation is a way to write a number that may not mean what it is read as.
+type Notation byte
+
+// The notations.
+const (
+	Ordinary   Notation = iota
+	Percentage          // 12% is read as 0.12
+	Truth               // true and false are read as 1 and 0
+)
+
+// NotationOf returns that of s, which spells a number.
+func NotationOf(s string) Notation {
+	switch {
+	case strings.IndexByte(s, '%') >= 0:
+		return Percentage
+	case strings.EqualFold(s, "true") || strings.EqualFold(s, "false"):
+		return Truth
+	}
+	return Ordinary
 }

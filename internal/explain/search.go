@@ -20,7 +20,7 @@ type Variable struct {
 
 func (v Variable) isFree() bool { return v.Min < v.Max }
 
-// Typical returns the median of values, or for a category the commonest. With
+// Typical returns the middle of values, or for a category the commonest. With
 // none that are allowed, it returns the middle of the range.
 func (v Variable) Typical(values []float64) float64 {
 	values = slices.DeleteFunc(slices.Sorted(slices.Values(values)), func(x float64) bool { return !(x >= v.Min) })
@@ -32,7 +32,9 @@ func (v Variable) Typical(values []float64) float64 {
 		count := func(level float64) int { return floats.Count(func(x float64) bool { return x == level }, values) }
 		return slices.MaxFunc(values, func(a, b float64) int { return count(a) - count(b) })
 	}
-	return values[len(values)/2]
+	// The median of a design with two levels would be one of its extremes.
+	below := len(values) * 2 / 5
+	return values[below]/2 + values[len(values)-1-below]/2
 }
 
 // nearest returns the allowed value that is nearest to x.

@@ -63,6 +63,8 @@ type Novelty struct {
 	Category string
 	Value    float64
 	Min, Max float64
+
+	AsMissing bool
 }
 
 // Values are a column as an Input reads it, with one number for each row: a

@@ -97,7 +97,7 @@ func (s *surveyed) surveyNumber(rows []int) error {
 	if err != nil {
 		return err
 	}
-	n := &Number{savedNumber{Facts: Facts{Name: s.Column.Name}, Scaling: unscaled}}
+	n := &Number{savedNumber{Facts: Facts{Name: s.Column.Name}, Scaling: unscaled, Percent: s.Column.HasPercentages()}}
 	s.input = n
 	s.values = ValuesOf(numbers).Pick(rows)
 	n.Sentinels = findSentinels(s.values)

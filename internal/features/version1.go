@@ -72,7 +72,7 @@ func (c Version1Column) upgrade(first int) SavedInput {
 			Fill: c.Fill, Center: c.Center, Scale: c.Scale,
 			Low: math.Inf(-1), High: math.Inf(1), Soft: c.Soft,
 		}
-		return SavedInput{Number: &savedNumber{Facts: facts, Scaling: scaling}}
+		return SavedInput{Number: &savedNumber{Facts: facts, Scaling: scaling, Percent: true}}
 	}
 	category := &savedCategory{Facts: facts, Numeric: c.Numeric}
 	code := func(slot int) int {

@@ -12,8 +12,18 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-// Number formats a number of any size to four digits.
-func Number(v float64) string { return fmt.Sprintf("%.4g", v) }
+// Number formats a number of any size to four [Digits].
+func Number(v float64) string { return Digits(v, 4) }
+
+// Digits is %g with a precision, but it writes a price such as 615700 in full.
+func Digits(v float64, digits int) string {
+	const longest = 1e9
+	text := strconv.FormatFloat(v, 'g', digits, 64)
+	if strings.Contains(text, "e+") && math.Abs(v) < longest {
+		return strconv.FormatFloat(v, 'f', min(digits, 0), 64)
+	}
+	return text
+}
 
 // Score formats a score that is usually near 1, and may be missing.
 func Score(v float64) string {

@@ -32,6 +32,8 @@ type Column struct {
 	Words []string
 	Lines []int // where each word first stands in its file; nil or 0 if unknown
 
+	percentages []float64 // the Numbers that were written with a percent sign, ascending
+
 	// A column made from times has neither numbers nor codes.
 	times  []time.Time
 	format string // the layout in which they are text
@@ -114,6 +116,26 @@ func (c *Column) Spelling(i int) string {
 	return c.padding(i).Format(c.Numbers[i])
 }
 
+// MayHaveNotations reports whether [Column.Notation] may be other than ordinary for some row.
+func (c *Column) MayHaveNotations() bool { return c.Codes != nil || c.percentages != nil }
+
+// HasPercentages reports whether some of the column's numbers were written with a percent sign.
+func (c *Column) HasPercentages() bool {
+	isPercentage := func(word string) bool { return cell.NotationOf(word) == cell.Percentage }
+	return c.percentages != nil || slices.ContainsFunc(c.Words, isPercentage)
+}
+
+// Notation returns how the number in row i was written. One that stands in the
+// column both with a percent sign and without counts as a percentage.
+func (c *Column) Notation(i int) cell.Notation {
+	if c.percentages != nil {
+		if _, found := slices.BinarySearch(c.percentages, c.Numbers[i]); found {
+			return cell.Percentage
+		}
+	}
+	return cell.NotationOf(c.Word(i))
+}
+
 // Label is Spelling, but empty for a word such as "None" among numbers.
 func (c *Column) Label(i int) string {
 	if c.isMissing(i) {
@@ -192,12 +214,42 @@ func (c *Column) Floats() ([]float64, error) {
 			return nil, fmt.Errorf("backprop: %s: the value is %v; "+
 				"use a finite number, or NaN if it is missing", c.Place(i), v)
 		case math.IsNaN(v) && !c.isMissing(i):
-			return nil, fmt.Errorf("backprop: %s: %q is not a finite number, though the column holds numbers; "+
-				"correct it, add it to CSVOptions.Missing if it means no value, "+
-				"or name the column in CSVOptions.Text", c.Place(i), c.Word(i))
+			return nil, c.strayError(i)
 		}
 	}
 	return c.Numbers, nil
+}
+
+// A StrayError refuses the words in a column of numbers.
+type StrayError struct {
+	error
+	Column string
+}
+
+// strayError refuses the word in row i, and names the column's others too.
+func (c *Column) strayError(i int) error {
+	var others string
+	if words := c.Strays(); len(words) > 1 {
+		others = " (nor " + report.Names(words[1:]) + ")"
+	}
+	advice := "correct it, or make it a missing value"
+	if c.Lines != nil {
+		advice = "correct it, add it to CSVOptions.Missing if it means no value, or name the column in CSVOptions.Text"
+	}
+	return StrayError{Column: c.Name, error: fmt.Errorf(
+		"backprop: %s: %q is not a finite number%s, though the column holds numbers; %s",
+		c.Place(i), c.Word(i), others, advice)}
+}
+
+// Strays returns the distinct words that stand among a column's numbers.
+func (c *Column) Strays() []string {
+	var words cell.Dictionary
+	for i, v := range c.Numbers {
+		if math.IsNaN(v) && !c.isMissing(i) {
+			words.Add(c.Word(i))
+		}
+	}
+	return words.Words
 }
 
 func (c *Column) parseWords() ([]float64, error) {
@@ -221,8 +273,11 @@ func (c *Column) parseFormatted(i int) ([]float64, error) {
 	if numeric != nil {
 		return numeric.Floats()
 	}
-	return nil, fmt.Errorf("backprop: %s: %q is text where a number is needed; use the column as text, "+
-		"or add the word to CSVOptions.Missing if it means no value", c.Place(i), c.Word(i))
+	advice := "give a number, or a missing value"
+	if c.Lines != nil {
+		advice = "use the column as text, or add the word to CSVOptions.Missing if it means no value"
+	}
+	return nil, fmt.Errorf("backprop: %s: %q is text where a number is needed; %s", c.Place(i), c.Word(i), advice)
 }
 
 // Rows returns the column of the given rows, which must exist.
@@ -278,6 +333,9 @@ func FindName(name string, matches []int, allNames func() []string) (int, error)
 		return matches[0], nil
 	}
 	names := allNames()
+	if len(names) == 0 {
+		return 0, fmt.Errorf("backprop: there is no column %q, nor any other", name)
+	}
 	if len(matches) == 0 {
 		return 0, fmt.Errorf("backprop: there is no column %q; the columns are %s", name, report.Names(names))
 	}

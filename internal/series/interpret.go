@@ -227,10 +227,14 @@ func (d *Draft) makeNumeric(mark byte, kinds []cell.Kind, values []float64) erro
 			} else {
 				keep[i] = strings.Trim(s, "0123456789eE") == "" || cell.IsLongInteger(s)
 			}
+			if cell.NotationOf(s) == cell.Percentage {
+				d.percentages = append(d.percentages, values[i])
+			}
 		default:
 			keep[i] = true
 		}
 	}
+	slices.Sort(d.percentages)
 	for i, code := range d.Codes {
 		if code >= 0 {
 			d.Numbers[i] = values[code]

@@ -8,7 +8,6 @@ import (
 
 	"github.com/backprop/backprop/internal/cell"
 	"github.com/backprop/backprop/internal/check"
-	"github.com/backprop/backprop/internal/report"
 )
 
 // OfMaps returns a column for each of the keys, or else for all keys of the
@@ -31,17 +30,53 @@ func OfMaps(rows []map[string]any, keys []string) ([]Column, error) {
 	}
 	builders := make([]*Builder, len(keys))
 	for j, key := range keys {
-		if len(rows) > 0 && !present[key] {
-			return nil, fmt.Errorf("backprop: no row has the key %q; the keys are %s", key, report.Names(all))
-		}
 		builders[j] = NewBuilder(key, len(rows))
 	}
-	for _, row := range rows {
+	others := otherSpellings(all, keys)
+	for i, row := range rows {
+		respelled, err := respell(row, others)
+		if err != nil {
+			return nil, fmt.Errorf("backprop: row %d (counting from 0) %w", i, err)
+		}
 		for j, key := range keys {
-			builders[j].add(valueOf(row[key]))
+			builders[j].add(valueOf(respelled[key]))
 		}
 	}
 	return Build(builders)
+}
+
+// otherSpellings returns the name for each of the keys that differs from one in case or spaces.
+func otherSpellings(keys, names []string) map[string]string {
+	exact, folded := map[string]bool{}, map[string]string{}
+	for _, name := range names {
+		exact[name], folded[cell.Fold(name)] = true, name
+	}
+	others := map[string]string{}
+	for _, key := range keys {
+		if name, ok := folded[cell.Fold(key)]; ok && !exact[key] {
+			others[key] = name
+		}
+	}
+	return others
+}
+
+// respell returns row, or a copy that also has the names that it spells only in other ways.
+func respell(row map[string]any, others map[string]string) (map[string]any, error) {
+	if len(others) == 0 {
+		return row, nil
+	}
+	respelled := maps.Clone(row)
+	for key, value := range row {
+		name, other := others[key]
+		if _, exact := row[name]; exact || !other {
+			continue
+		}
+		if _, twice := respelled[name]; twice {
+			return nil, fmt.Errorf("has several keys that could be %q; spell it exactly", name)
+		}
+		respelled[name] = value
+	}
+	return respelled, nil
 }
 
 // findKey returns the key of row for a column, by the rules that a table follows.
@@ -66,12 +101,16 @@ func findKey(row map[string]any, name string) (key string, err error) {
 
 // findIn returns the index of a column's name in names.
 func findIn(names []string, name string) (int, error) {
-	var matches []int
+	return FindName(name, matchesIn(names, name), func() []string { return names })
+}
+
+// matchesIn returns the indices of the names that are equal to name but for case.
+func matchesIn(names []string, name string) (matches []int) {
 	key := cell.Fold(name)
 	for i := range names {
 		if cell.Fold(names[i]) == key {
 			matches = append(matches, i)
 		}
 	}
-	return FindName(name, matches, func() []string { return names })
+	return matches
 }

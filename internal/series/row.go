@@ -17,11 +17,13 @@ import (
 // without allocating. Inputs are counted from 0.
 type Row interface {
 	// Number returns input j as a finite number, or NaN if it is missing.
-	Number(j int) (float64, error)
+	Number(j int) (float64, cell.Notation, error)
 	// Level returns the code of input j in an index, or Missing or Unseen.
 	Level(j int, index LevelIndex) (int32, error)
 	// Seconds is [TimeLayout.Seconds] for input j.
 	Seconds(j int, layout TimeLayout) (float64, error)
+	// Refuse returns an error that says what input j is, and then goes on as given.
+	Refuse(j int, rest string) error
 }
 
 // A Binding finds named inputs in a T: a struct, a pointer to one, or a
@@ -48,10 +50,12 @@ func Bind[T any](names []string) (*Binding[T], error) {
 	for _, f := range fields {
 		fieldNames = append(fieldNames, f.name)
 	}
+	useJSONNames(fieldNames, fields, names)
 	for _, name := range names {
 		i, err := findIn(fieldNames, name)
 		if err != nil {
-			return nil, fmt.Errorf("%w (in %v, where a field's name or its `backprop` tag names the column)", err, t)
+			return nil, fmt.Errorf("%w (in %v, where a field's name or its `backprop` or `json` tag names the column)",
+				err, t)
 		}
 		if err := fields[i].check(); err != nil {
 			return nil, err
@@ -133,26 +137,28 @@ func (r *BoundRow[T]) Clear() {
 }
 
 // Number implements [Row].
-func (r *BoundRow[T]) Number(j int) (float64, error) {
+func (r *BoundRow[T]) Number(j int) (float64, cell.Notation, error) {
 	v := &r.values[j]
 	switch v.kind {
 	case 0:
-		return math.NaN(), nil
-	case floatValue, integerValue, boolValue:
+		return math.NaN(), cell.Ordinary, nil
+	case boolValue:
+		return v.number, cell.Truth, nil
+	case floatValue, integerValue:
 		if math.IsInf(v.number, 0) {
-			return 0, r.refuse(j, "; use a finite number, or NaN if it is missing")
+			return 0, cell.Ordinary, r.Refuse(j, "; use a finite number, or NaN if it is missing")
 		}
-		return v.number, nil
+		return v.number, cell.Ordinary, nil
 	case textValue, numeralValue:
 		s := r.cleaner.Clean(v.text)
 		if number, ok := cell.Number(s); ok {
-			return number, nil
+			return number, cell.NotationOf(s), nil
 		}
 		if number, ok := cell.ParseEither(s); ok && !cell.IsAmbiguous(s) {
-			return number, nil
+			return number, cell.NotationOf(s), nil
 		}
 	}
-	return 0, r.refuse(j, `, but the model needs a number there, or "" if it is missing`)
+	return 0, cell.Ordinary, r.Refuse(j, `, but the model needs a number there, or "" if it is missing`)
 }
 
 // Level implements [Row].
@@ -163,7 +169,7 @@ func (r *BoundRow[T]) Level(j int, index LevelIndex) (int32, error) {
 	case v.kind == 0:
 		return Missing, nil
 	case v.kind == unusableValue:
-		return 0, r.refuse(j, ", but the model needs a category there")
+		return 0, r.Refuse(j, ", but the model needs a category there")
 	case v.kind == timeValue:
 		return index.time(v.time), nil
 	case v.isLongInteger():
@@ -187,7 +193,7 @@ func (r *BoundRow[T]) Seconds(j int, layout TimeLayout) (seconds float64, err er
 	case v.kind == timeValue:
 		seconds, err = layout.seconds(cell.TimeOf(v.time))
 	case layout.Ticks > 0 && (v.kind == floatValue || v.kind == integerValue || v.kind == numeralValue):
-		number, err := r.Number(j)
+		number, _, err := r.Number(j)
 		if err != nil {
 			return 0, err
 		}
@@ -198,16 +204,16 @@ func (r *BoundRow[T]) Seconds(j int, layout TimeLayout) (seconds float64, err er
 		r.digits = strconv.AppendFloat(r.digits[:0], v.number, 'f', -1, 64)
 		seconds, err = layout.secondsOfText(unsafe.String(unsafe.SliceData(r.digits), len(r.digits)))
 	default:
-		return 0, r.refuse(j, ", but the model needs a time there")
+		return 0, r.Refuse(j, ", but the model needs a time there")
 	}
 	if err != nil {
-		return 0, r.refuse(j, ", which "+err.Error())
+		return 0, r.Refuse(j, ", which "+err.Error())
 	}
 	return seconds, nil
 }
 
-// refuse returns an error that says what input j is, and then goes on as given.
-func (r *BoundRow[T]) refuse(j int, rest string) error {
+// Refuse implements [Row].
+func (r *BoundRow[T]) Refuse(j int, rest string) error {
 	where := fmt.Sprintf("the value for %q", r.names[j])
 	if r.fields != nil {
 		where = "field " + r.fields[j].source.Name

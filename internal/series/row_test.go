@@ -19,7 +19,8 @@ var (
 func readInput(row Row, j int, name string) (float64, error) {
 	switch name[0] {
 	case 'n':
-		return row.Number(j)
+		v, _, err := row.Number(j)
+		return v, err
 	case 'l':
 		code, err := row.Level(j, levels)
 		return float64(code), err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/backprop/backprop/internal/cell"
 )
@@ -87,6 +88,19 @@ func fieldsOf(t reflect.Type) ([]*field, error) {
 		return nil, fmt.Errorf("backprop: %v has no exported fields; start their names with capitals", t)
 	}
 	return fields, nil
+}
+
+// useJSONNames renames the fields that are no input to the input in their json tag,
+// unless they have a backprop tag or another field has that name.
+func useJSONNames(names []string, fields []*field, inputs []string) {
+	own := slices.Clone(names)
+	for i, f := range fields {
+		name, _, _ := strings.Cut(f.source.Tag.Get("json"), ",")
+		free := f.source.Tag.Get("backprop") == "" && matchesIn(inputs, f.name) == nil
+		if free && name != "-" && matchesIn(inputs, name) != nil && matchesIn(own, name) == nil {
+			names[i] = cell.Clean(name)
+		}
+	}
 }
 
 func pointedToType(t reflect.Type) reflect.Type {
