@@ -128,7 +128,7 @@ func arrayColumns(a matfile.Array, transposed bool) []backprop.Column {
 		width = a.Rows
 	}
 	if a.Single {
-		a.Numbers = convert(a.Numbers, func(v float64) float64 { return widen(float32(v)) })
+		a.Numbers = appendWidened(a.Numbers[:0], convert(a.Numbers, func(v float64) float32 { return float32(v) }))
 	}
 	columns := make([]backprop.Column, width)
 	for j := range columns {

@@ -149,11 +149,7 @@ func doubles(dst []float64, page parquet.Page) []float64 {
 
 func singles(dst []float64, page parquet.Page) []float64 {
 	data := page.Data()
-	dst = slices.Grow(dst, len(data.Float()))
-	for _, v := range data.Float() {
-		dst = append(dst, widen(v))
-	}
-	return dst
+	return appendWidened(dst, data.Float())
 }
 
 func integers(dst []int64, page parquet.Page) []int64 {
