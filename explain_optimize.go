@@ -45,10 +45,12 @@ type Optimum struct {
 
 // Optimize searches for the inputs that give a target its greatest or least value,
 // or one that is wanted. Inputs that are not fixed keep within their training
-// ranges, and categories take each of their levels. Of the many inputs that may
-// hit a value, it prefers those near the middle of the training rows. For the
-// greatest or least, even an input of slight effect goes to its best value, often an
-// end of its range.
+// ranges, categories take each of their levels, and an input that was always 0 or 1
+// stays so unless it is given a range.
+//
+// Of the many inputs that may hit a value, it prefers those near the middle of the
+// training rows. For the greatest or least, even an input of slight effect goes to
+// its best value, often an end of its range.
 //
 // The search is global and alike in every call. Its answer is the model's, so
 // look at the interval: it is wide where the model has seen few rows.
@@ -122,6 +124,7 @@ func (m *tableModel) checkAim(aim Aim) (output int, err error) {
 // variables returns what a search may do with each input, and the values of those that are fixed.
 func (m *tableModel) variables(aim Aim) (variables []explain.Variable, fixed map[int]any, err error) {
 	typical, _ := m.referenceRows(nil) // there need be none
+	flags := map[int]bool{}
 	for j, input := range m.encoding.Inputs {
 		v := explain.Variable{Min: input.About().Min, Max: input.About().Max}
 		switch input := input.(type) {
@@ -133,6 +136,9 @@ func (m *tableModel) variables(aim Aim) (variables []explain.Variable, fixed map
 		var values []float64
 		if typical != nil {
 			values = mat.Col(nil, j, typical)
+		}
+		if isFlag(v, values) {
+			v.Step, flags[j] = 1, true
 		}
 		v.Start = v.Typical(values)
 		variables = append(variables, v)
@@ -161,6 +167,9 @@ func (m *tableModel) variables(aim Aim) (variables []explain.Variable, fixed map
 		v := &variables[j]
 		if span, ok := aim.Ranges[name]; ok {
 			v.Min, v.Max = span[0], span[1]
+			if flags[j] {
+				v.Step = 0
+			}
 		}
 		v.Step = cmp.Or(aim.Steps[name], v.Step)
 		_, isNumber := m.encoding.Inputs[j].(*features.Number)
@@ -174,6 +183,12 @@ func (m *tableModel) variables(aim Aim) (variables []explain.Variable, fixed map
 		}
 	}
 	return variables, fixed, nil
+}
+
+// isFlag reports whether an input is always 0 or 1, so that a value between would mean nothing.
+func isFlag(v explain.Variable, values []float64) bool {
+	isBetween := func(x float64) bool { return 0 < x && x < 1 }
+	return v.Min == 0 && v.Max == 1 && values != nil && !slices.ContainsFunc(values, isBetween)
 }
 
 // tableOfRow returns a table with the given value of each input, or with the caller's own if it is fixed.

@@ -279,6 +279,15 @@ func TestOptimizeStaysInTheMiddleOfTwoLevels(t *testing.T) {
 	for name, want := range map[string]float64{"a": 0.3, "b": 0.1, "c": 0} { // the nearest point of the plane
 		WantNear(t, name, Must(best.Inputs.Floats(name)), []float64{want}, 0.05)
 	}
+
+	flagged := Must(table.With(FloatColumn("b", []float64{0, 0, 1, 1, 0, 0, 1, 1})))
+	reg := Must(FitRegressor(t.Context(), flagged, []string{"y"}, options))
+	flag := func(ranges map[string][2]float64) float64 {
+		return Must(Must(reg.Optimize(t.Context(), Aim{Value: 1, Ranges: ranges})).Inputs.Floats("b"))[0]
+	}
+	if b, free := flag(nil), flag(map[string][2]float64{"b": {0, 1}}); b != 1 || free <= 0.5 || free >= 0.9 {
+		t.Errorf("a flag is set to %v, and with a range to %v", b, free)
+	}
 }
 
 func TestWithCostsFlagsARareClass(t *testing.T) {

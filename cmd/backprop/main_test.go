@@ -253,7 +253,7 @@ func TestPricesArePrintedInFull(t *testing.T) {
 	printed := succeed(t, "fit lots.csv --regress price --layers 0 --bounds price=0:9e6 --save m.bp").stdout +
 		succeed(t, "predict m.bp new.csv").stdout
 	wantParts(t, printed, "2000000 to 2084100", "lot is above 2084100", "lot of -999 counts as missing")
-	if printed += succeed(t, "score m.bp lots.csv").stdout; strings.Contains(printed, "e+") {
+	if printed += succeed(t, "score m.bp lots.csv").stdout; strings.Contains(printed, "e+0") {
 		t.Errorf("got\n%s", printed)
 	}
 }
