@@ -123,6 +123,8 @@ func (kind fileKind) open(r io.Reader, custom []any) (savedFile, error) {
 	file, err := modelfile.Read(r)
 	switch {
 	case err != nil:
+	case file.Kind == "Forecaster":
+		err = errors.New("the file holds a Forecaster; use forecast.Load")
 	case !slices.Contains(fileKinds, fileKind(file.Kind)):
 		err = fmt.Errorf("the file holds a %.100q, which this release does not know; "+
 			"upgrade to a newer release", file.Kind)

@@ -39,6 +39,7 @@ func TestBadArguments(t *testing.T) {
 		`"word"`:                     with(forecast.Options{Ahead: []string{"word"}}),
 		`"empty" has no values`:      with(forecast.Options{Lagged: []string{"empty"}}),
 		"at most 20 inputs":          with(forecast.Options{Lagged: make([]string, 21)}),
+		`Absent is "0"`:              with(forecast.Options{Absent: "0"}),
 		"Horizon is -1":              with(forecast.Options{Horizon: -1}),
 		"Seasons has NaN":            with(forecast.Options{Seasons: []float64{math.NaN()}}),
 		"Seasons has 119":            with(forecast.Options{Seasons: []float64{119}}),
@@ -87,9 +88,8 @@ func TestRandomSeries(t *testing.T) {
 		y = hidden(append(y, make([]float64, steps)...), n)
 		table := Must(dated(y, month).With(backprop.FloatColumn("u", u), backprop.FloatColumn("v", v)))
 		options := forecast.Options{Time: "t", Horizon: rapid.IntRange(0, 20).Draw(r, "horizon")}
-		first := n + steps
 		if rapid.Bool().Draw(r, "inputs") {
-			options.Ahead, options.Lagged, first = []string{"u"}, []string{"v"}, n
+			options.Ahead, options.Lagged = []string{"u"}, []string{"v"}
 		}
 		if rapid.Bool().Draw(r, "seasons") {
 			options.Seasons = []float64{rapid.Float64Range(2, 6).Draw(r, "period")}
@@ -102,7 +102,7 @@ func TestRandomSeries(t *testing.T) {
 				r.Fatalf("step %d is %v, from %v to %v", i+1, middle[i], low[i], high[i])
 			}
 		}
-		if got := Must(next.Times("t")); !slices.Equal(got, sequence(first+steps, month)[first:]) {
+		if got := Must(next.Times("t")); !slices.Equal(got, sequence(n+steps, month)[n:]) {
 			r.Fatalf("the times are %v", got)
 		}
 		loaded := Must(forecast.Load(bytes.NewReader(SavedBytes(t, f))))

@@ -127,19 +127,22 @@ func fitSpread(trials []trial, weights []float64) spread {
 	return s
 }
 
-// halfWidths returns those of the intervals at each step ahead. Errors further ahead
-// overlap more, so that fewer are independent, and Student's t allows for that.
-func (s spread) halfWidths(steps int, level float64) []float64 {
-	widths := make([]float64, steps)
+// deviation returns that of the errors so many steps ahead, from 1.
+func (s spread) deviation(ahead int) float64 {
 	last := len(s.Deviations)
-	for i := range widths {
-		ahead := float64(i + 1)
-		if i >= last {
-			widths[i] = widths[last-1] * math.Pow(ahead/float64(last), s.Growth)
-			continue
-		}
-		independent := max(3, float64(s.Span)/math.Pow(ahead, 0.7))
-		widths[i] = s.Deviations[i] * distuv.StudentsT{Sigma: 1, Nu: independent}.Quantile((1+level)/2)
+	if ahead <= last {
+		return s.Deviations[ahead-1]
 	}
-	return widths
+	return s.Deviations[last-1] * math.Pow(float64(ahead)/float64(last), s.Growth)
+}
+
+// quantiles returns the half widths of the intervals at each measured step, in deviations. Errors
+// further ahead overlap more, so that fewer are independent, and Student's t allows for that.
+func (s spread) quantiles(level float64) []float64 {
+	quantiles := make([]float64, len(s.Deviations))
+	for i := range quantiles {
+		independent := max(3, float64(s.Span)/math.Pow(float64(i+1), 0.7))
+		quantiles[i] = distuv.StudentsT{Sigma: 1, Nu: independent}.Quantile((1 + level) / 2)
+	}
+	return quantiles
 }

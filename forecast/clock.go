@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/backprop/backprop"
 )
 
@@ -111,8 +113,9 @@ func wall(t time.Time) time.Time {
 	return t.UTC().Add(time.Duration(offset) * time.Second)
 }
 
-// findClock works out the step between two or more sorted stamps.
-func findClock(stamps []stamp) clock {
+// findClock works out the step between two or more sorted stamps. With skipClosed,
+// the times of the week that never have a row get no tick.
+func findClock(stamps []stamp, skipClosed bool) clock {
 	first := stamps[0]
 	if first.time.IsZero() {
 		c := clock{Unit: numbers, Origin: first.number}
@@ -128,7 +131,13 @@ func findClock(stamps []stamp) clock {
 	if c.Step > secondsPerHour {
 		byWall.Step = roundSeconds(byWall.usualStep(stamps))
 	}
-	byWall.Open = byWall.openSteps(stamps)
+	daily := clock{Unit: wallSeconds, Start: byWall.Start, Step: secondsPerDay}
+	if byWall.Step < 6*secondsPerDay && byWall.uneven(stamps) && daily.keepsExactly(stamps) {
+		byWall = daily // on some days of the week, or with many gaps
+	}
+	if skipClosed {
+		byWall.Open = byWall.openSteps(stamps)
+	}
 	if c.Step > secondsPerHour || byWall.Open != nil {
 		return byWall
 	}
@@ -140,6 +149,67 @@ func (c clock) keepsExactly(stamps []stamp) bool {
 	return !slices.ContainsFunc(stamps, func(s stamp) bool {
 		return math.Mod(c.elapsed(s), c.Step) != 0
 	})
+}
+
+// uneven reports whether many stamps are not a whole number of steps after the one before.
+func (c clock) uneven(stamps []stamp) bool {
+	odd := 0
+	for i, s := range stamps[1:] {
+		if math.Mod(c.elapsed(s)-c.elapsed(stamps[i]), c.Step) != 0 {
+			odd++
+		}
+	}
+	return odd > len(stamps)/8
+}
+
+// splitsMonths reports whether the stamps come two or three times a month. They are nearly
+// even, but no step would continue them.
+func (c clock) splitsMonths(stamps []stamp) bool {
+	perMonth := daysPerYear / 12 * secondsPerDay / c.Step
+	near := func(n float64) bool { return math.Abs(perMonth/n-1) < 0.06 }
+	return c.Unit == wallSeconds && (near(2) || near(3)) && c.uneven(stamps)
+}
+
+// stray finds a stamp that is much further from its step than the others are, such as
+// that of an incomplete month among month ends.
+func (c clock) stray(stamps []stamp) (s stamp, found bool) {
+	if len(stamps) < leastValues {
+		return s, false
+	}
+	slack := c.Step / 10
+	if c.Unit == months {
+		slack = 0.02 // under a day
+	}
+	offsets := make([]float64, len(stamps))
+	for i, s := range stamps {
+		offsets[i] = c.offset(s)
+	}
+	usual := slices.Sorted(slices.Values(offsets))[len(offsets)/2] // not 0 if the first is the stray
+	for i, offset := range offsets {
+		offsets[i] = math.Abs(math.Remainder(offset-usual, c.Step))
+		if c.Unit == months {
+			offsets[i] = math.Abs(offset - usual) // no day belongs to another month
+		}
+	}
+	worst := floats.MaxIdx(offsets)
+	furthest := offsets[worst]
+	offsets[worst] = 0
+	others := slices.Max(offsets[1 : len(offsets)-1]) // both ends may be incomplete
+	return stamps[worst], furthest > slack+2*others
+}
+
+// offset returns the units from the nearest step to s.
+func (c clock) offset(s stamp) float64 {
+	offset := math.Remainder(c.elapsed(s), c.Step)
+	if c.Unit == months {
+		offset += float64(s.time.Day()-c.dayIn(s.time)) / 31
+	}
+	return offset
+}
+
+// dayIn returns the day on which a monthly clock ticks in the month of t.
+func (c clock) dayIn(t time.Time) int {
+	return min(c.Day, time.Date(t.Year(), t.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day())
 }
 
 // monthlyClock takes any day for its month, as the last working day varies.
@@ -288,7 +358,7 @@ func (c clock) stamp(tick int, zone *time.Location) stamp {
 		t = c.after(elapsed)
 	case months:
 		first := c.Start.AddDate(0, int(elapsed), 1-c.Start.Day())
-		t = first.AddDate(0, 0, min(c.Day, first.AddDate(0, 1, -1).Day())-1)
+		t = first.AddDate(0, 0, c.dayIn(first)-1)
 	}
 	return stamp{time: time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)}
 }

@@ -42,6 +42,10 @@ type Options struct {
 	// the weather. The forecaster continues them by itself.
 	Lagged []string
 
+	// Absent says what the target was at a step that has no row: "zero", as in a list of
+	// sales, or "unknown". Empty: unknown, but small counts with many such steps are an error.
+	Absent string
+
 	// Seasons are the lengths of the seasons, in steps, such as 7 and 365.25.
 	// Nil: they are found. Empty but not nil: there are none.
 	Seasons []float64
@@ -76,7 +80,7 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 		return nil, errors.New("backprop: the context is nil; pass context.Background()")
 	}
 	l := layout{
-		Time: options.Time, Target: target,
+		Time: options.Time, Target: target, Absent: options.Absent,
 		Ahead: slices.Clone(options.Ahead), Lagged: slices.Clone(options.Lagged),
 	}
 	if err := cmp.Or(options.check(), l.checkNames(past), ctx.Err()); err != nil {
@@ -86,6 +90,13 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 	if err != nil {
 		return nil, err
 	}
+	missing := s.len() - len(known(s.columns[0]))
+	l.Closed = findClosure(s, append(l.Clock.calendarPeriods(), options.Seasons...))
+	closed, err := l.hideClosed(s)
+	if err != nil {
+		return nil, err
+	}
+	s = s.rows(0, s.end())
 	f := &fitted{Layout: l, NonNegative: slices.Min(known(s.columns[0])) >= 0}
 	periods, err := f.chooseForm(ctx, s, options.Seasons) // the seasons tell a peak from a spike
 	if err != nil {
@@ -113,7 +124,7 @@ func Fit(ctx context.Context, past *backprop.Table, target string, options Optio
 	f.Weights = weigh(trials)
 	f.Spread = fitSpread(trials, f.Weights)
 	f.Record = f.score(s, trials, periods)
-	f.Record.Spikes = spikes
+	f.Record.Spikes, f.Record.Closed, f.Record.Missing = spikes, closed, missing
 	if f.Model, err = fitModel(ctx, z, periods, options.Seed); err != nil {
 		return nil, err
 	}
@@ -124,6 +135,8 @@ func (o Options) check() error {
 	switch inputs := len(o.Ahead) + len(o.Lagged); {
 	case o.Time == "":
 		return errors.New("backprop: name the column of times in Options.Time")
+	case o.Absent != "" && o.Absent != absentZero && o.Absent != absentUnknown:
+		return fmt.Errorf("backprop: Options.Absent is %q; give %q or %q", o.Absent, absentZero, absentUnknown)
 	case o.Horizon < 0:
 		return fmt.Errorf("backprop: Options.Horizon is %d; give a number of steps, or 0 for the default", o.Horizon)
 	case inputs > mostInputs:
@@ -166,14 +179,18 @@ func (l *layout) survey(t *backprop.Table) (series, error) {
 	}
 	values := len(stamps)
 	if values >= leastValues {
-		l.Clock = findClock(stamps)
+		l.Clock = findClock(stamps, l.Absent != absentZero)
+		if l.Clock.splitsMonths(stamps) {
+			return series{}, fmt.Errorf("backprop: column %q has two or three times a month, which are not evenly "+
+				"spaced; sum the rows by month, or number them and use that column as the time", l.Time)
+		}
 		s, err := l.read(t, stamps)
 		if err != nil {
 			return series{}, err
 		}
-		s = s.rows(max(0, s.end()-mostFitSteps), s.end())
-		if values = len(known(s.columns[0])); values >= leastValues {
-			return s, nil
+		recent := s.rows(max(0, s.end()-mostFitSteps), s.end())
+		if values = len(known(recent.columns[0])); values >= leastValues {
+			return recent, l.checkAbsent(s)
 		}
 	}
 	return series{}, fmt.Errorf("backprop: a forecast needs at least %d values of %q with their times, and has %d",
@@ -203,12 +220,11 @@ func (f *fitted) chooseForm(ctx context.Context, s series, given []float64) (per
 	return periods, ctx.Err()
 }
 
-// Predict returns the steps that follow past, as a table of the time and the target. Each is
-// a median: the truth is as likely above as below. If the target has never been negative,
-// no forecast is.
+// Predict returns the steps that follow the last known target in past, as a table of the time
+// and the target. Each is a mean, so they add up to the expected total. If the target has never
+// been negative, no forecast is.
 //
-// With [Options.Ahead], the steps follow the last known target instead, and past must go on
-// with a row for each of them that holds those inputs.
+// With [Options.Ahead], past must go on with a row for each step that holds those inputs.
 func (f *Forecaster) Predict(past *backprop.Table, steps int) (*backprop.Table, error) {
 	return f.forecast(past, steps, 0)
 }
@@ -242,36 +258,41 @@ func (f *Forecaster) forecast(past *backprop.Table, steps int, level float64) (*
 }
 
 func (f *fitted) forecast(past *backprop.Table, steps int, level float64) (*backprop.Table, error) {
+	l, t := f.Layout, f.Transforms[0]
 	s, err := f.prepare(past, steps)
 	if err != nil {
 		return nil, err
 	}
-	origin := s.end()
-	path := blend(f.Model.forecasts(s.transformed(f.Transforms), origin), f.Weights)
-	skipped := len(path) - steps // rows at the end of the past that have no target
-	halfWidths := make([]float64, len(path))
-	suffixes := []string{""}
-	if level > 0 {
-		halfWidths = f.Spread.halfWidths(len(path), level)
-		suffixes = append(suffixes, "_low", "_high")
+	path := blend(f.Model.forecasts(s.transformed(f.Transforms), s.end()), f.Weights)
+	skipped := len(path) - steps // closed steps at the end of the past
+	first := s.first + s.len() - steps
+	floor := math.Inf(-1)
+	if f.NonNegative && slices.Min(known(s.columns[0])) >= 0 {
+		floor = 0
 	}
-	nonNegative := f.NonNegative && slices.Min(known(s.columns[0])) >= 0
-	columns := []backprop.Column{f.Layout.Clock.column(f.Layout.Time, s.first+origin+skipped, steps, s.zone)}
-	for k, suffix := range suffixes {
-		side := [...]float64{0, -1, 1}[k]
-		values := make([]float64, steps)
-		for i := range values {
-			v := f.Transforms[0].invert(path[skipped+i] + side*halfWidths[skipped+i])
-			if math.IsNaN(v) || math.IsInf(v, 0) {
-				return nil, fmt.Errorf("backprop: the forecast of %q overflows at step %d; ask for fewer steps",
-					f.Layout.Target, i+1)
-			}
-			if nonNegative {
-				v = max(0, v)
-			}
-			values[i] = v
+	quantiles := f.Spread.quantiles(level)
+	meanTiming := f.Model.Seasons[0].meanTimingVariance()
+	means, lows, highs := make([]float64, steps), make([]float64, steps), make([]float64, steps)
+	for i, z := range path[skipped:] {
+		if l.Closed.has(first + i) {
+			continue
 		}
-		columns = append(columns, backprop.FloatColumn(f.Layout.Target+suffix, values))
+		// The errors of timing are moved from all the steps to the peaks that cause them.
+		variance := math.Pow(f.Spread.deviation(skipped+i+1), 2)
+		deviation := math.Sqrt(max(variance/2, variance-meanTiming) + f.Model.Seasons[0].timingVariance(first+i))
+		halfWidth := deviation * quantiles[min(skipped+i, len(quantiles)-1)]
+		means[i] = max(floor, t.expected(z, deviation))
+		lows[i] = max(floor, t.invert(z-halfWidth))
+		highs[i] = max(means[i], t.invert(z+halfWidth)) // a skewed mean may lie above a narrow interval
+		if width := highs[i] - lows[i]; math.IsNaN(width) || math.IsInf(width, 0) {
+			return nil, fmt.Errorf("backprop: the forecast of %q overflows at step %d; ask for fewer steps",
+				l.Target, i+1)
+		}
+	}
+	columns := []backprop.Column{l.Clock.column(l.Time, first, steps, s.zone), backprop.FloatColumn(l.Target, means)}
+	if level > 0 {
+		columns = append(columns,
+			backprop.FloatColumn(l.Target+"_low", lows), backprop.FloatColumn(l.Target+"_high", highs))
 	}
 	return backprop.NewTable(columns...)
 }
@@ -287,6 +308,10 @@ func (f *fitted) prepare(past *backprop.Table, steps int) (series, error) {
 	if err != nil {
 		return series{}, err
 	}
+	end := s.end()
+	if _, err := l.hideClosed(s); err != nil {
+		return series{}, err
+	}
 	s.dropSpikes(append(l.Clock.calendarPeriods(), f.Model.periods()...))
 	if need := reach(f.Model.terms(f.Weights), true); s.end() < need {
 		return series{}, fmt.Errorf("backprop: the forecaster looks back %d steps, and the past has only %d; "+
@@ -296,18 +321,14 @@ func (f *fitted) prepare(past *backprop.Table, steps int) (series, error) {
 		return series{}, fmt.Errorf("backprop: column %q has %v, and the forecaster takes its %s; fit it again "+
 			"with these rows", l.Target, least, f.Transforms[0].name())
 	}
-	length := s.len() + steps
-	if s.ahead > 0 {
-		length = s.end() + steps
-	}
 	for c, column := range s.columns {
-		s.columns[c] = append(column, slices.Repeat([]float64{math.NaN()}, steps)...)[:length]
+		s.columns[c] = append(column, slices.Repeat([]float64{math.NaN()}, steps)...)[:end+steps]
 	}
 	for c, name := range l.Ahead {
-		if i := slices.IndexFunc(s.columns[c+1][s.end():], math.IsNaN); i >= 0 {
+		if i := slices.IndexFunc(s.columns[c+1][end:], math.IsNaN); i >= 0 {
 			return series{}, fmt.Errorf("backprop: column %q is known ahead, but has no value for %v; add a row "+
 				"for each step to predict, with %q left empty",
-				name, l.Clock.stamp(s.first+s.end()+i, s.zone), l.Target)
+				name, l.Clock.stamp(s.first+end+i, s.zone), l.Target)
 		}
 	}
 	return s, nil

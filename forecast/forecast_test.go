@@ -125,8 +125,8 @@ func TestGapsAndUnsortedRows(t *testing.T) {
 	rows := slices.DeleteFunc(random.Perm(120), func(i int) bool { return 50 <= i && i < 65 || i%17 == 5 })
 	past := dated(y, month).Rows(rows)
 	next := Must(fit(t, past, byTime).Predict(past, 12))
-	wantError(t, Must(next.Floats("y")), sequence(132, sales)[120:], 0.025*sales(120))
-	if first := Must(next.Times("t"))[0]; !first.Equal(month(120)) {
+	wantError(t, Must(next.Floats("y")), sequence(131, sales)[119:], 0.025*sales(120))
+	if first := Must(next.Times("t"))[0]; !first.Equal(month(119)) { // the row with no target
 		t.Errorf("the forecast starts at %v", first)
 	}
 }
@@ -145,9 +145,68 @@ func TestALoneSpikeIsLeftOut(t *testing.T) {
 func TestAYearlyPeakIsKept(t *testing.T) {
 	y := noise(130, 1)
 	y[30], y[82] = 50, 50
-	past := dated(y, func(i int) time.Time { return month(0).AddDate(0, 0, 7*i) })
+	past := dated(y, week)
 	if next := predict(t, fit(t, past, byTime), past, 52); next[134-130] < 30 {
 		t.Errorf("the peak is %v", next[134-130])
+	}
+}
+
+func week(i int) time.Time { return day(7 * i) }
+
+func TestASmoothYearIsFoundInWeeks(t *testing.T) {
+	const known, steps = 156, 26
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		offer := sequence(known+steps, func(int) float64 { return float64(random.IntN(8) / 7) })
+		want := sequence(known+steps, func(i int) float64 {
+			return float64(500+i) * (1 + wave(i, 365.25/7)/4) * (1 + offer[i]/2)
+		})
+		y := sequence(known+steps, func(i int) float64 { return want[i] * (1 + 0.05*random.NormFloat64()) })
+		table := Must(dated(hidden(y, known), week).With(backprop.FloatColumn("offer", offer)))
+		f := fit(t, table, forecast.Options{Time: "t", Ahead: []string{"offer"}})
+		wantSummary(t, f, "Seasons: 52.1786 steps")
+		wantError(t, predict(t, f, table, steps), want[known:], 80)
+	}
+}
+
+func TestNoiseSeldomGetsASeason(t *testing.T) {
+	const series = 60
+	seasonal := 0
+	for seed := range uint64(series) {
+		if !strings.Contains(fit(t, dated(noise(36, seed), month), byTime).String(), "Seasons: none") {
+			seasonal++
+		}
+	}
+	if seasonal > series/6 {
+		t.Errorf("%d of %d have one", seasonal, series)
+	}
+}
+
+// The two weeks before Christmas come a little earlier each year, and then jump back.
+func TestIntervalsCoverAPeakThatMoves(t *testing.T) {
+	const years, known, steps = 7, 200, 13 // from November
+	covered := 0
+	for year := range years {
+		at := func(i int) time.Time { return week(i).AddDate(0, 0, year) }
+		e := noise(known+steps, uint64(year))
+		y := sequence(known+steps, func(i int) float64 {
+			if at(i).Month() == time.December && 8 <= at(i).Day() && at(i).Day() < 22 {
+				return 1000 + 50*e[i]
+			}
+			return 500 + 25*e[i]
+		})
+		past := dated(y[:known], at)
+		next := Must(fit(t, past, byTime).Intervals(past, steps, 0.9))
+		low, high := Must(next.Floats("y_low")), Must(next.Floats("y_high"))
+		for i, v := range y[known:] {
+			if low[i] <= v && v <= high[i] {
+				covered++
+			}
+		}
+	}
+	t.Logf("%d of %d are covered", covered, years*steps)
+	if covered < years*steps*85/100 {
+		t.Error("that is too few")
 	}
 }
 

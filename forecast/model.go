@@ -3,6 +3,8 @@ package forecast
 import (
 	"context"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A frame is a series without its seasons and with its gaps filled.
@@ -17,6 +19,22 @@ func (s series) fitSeasons(periods []float64) []seasons {
 	all := make([]seasons, len(s.columns))
 	for c, column := range s.columns {
 		all[c], _ = fitSeasons(column, s.first, periods)
+	}
+	if s.ahead == 0 || len(all[0]) == 0 {
+		return all
+	}
+	// Promotions would drown a smooth season. So the target's is fitted again without the
+	// effects of the inputs, whose own seasons are then added.
+	effects := sameStepEffects(s.without(all))
+	rest := slices.Clone(s.columns[0])
+	for c, effect := range effects {
+		floats.AddScaled(rest, -effect, seasons{}.remove(s.columns[c+1], s.first))
+	}
+	all[0], _ = fitSeasons(rest, s.first, periods)
+	for c, effect := range effects {
+		for k, season := range all[c+1] {
+			floats.AddScaled(all[0][k].Pattern, effect, season.Pattern)
+		}
 	}
 	return all
 }

@@ -21,7 +21,7 @@ const (
 type narx struct {
 	Linear autoregression
 	Terms  []term
-	Net    savedNetwork // empty if there were too few rows
+	net    *backprop.Network // nil if there were too few rows
 }
 
 func fitNARX(ctx context.Context, f frame, linear autoregression, seed uint64) (narx, error) {
@@ -49,7 +49,7 @@ func fitNARX(ctx context.Context, f frame, linear autoregression, seed uint64) (
 		return n, err
 	}
 	net.Init(seed)
-	n.Net.Network = net
+	n.net = net
 	_, err = net.Train(ctx, x, mat.NewDense(len(rows), 1, errs), backprop.Training{
 		Optimizer: backprop.LevenbergMarquardt{Bayesian: true},
 		Epochs:    80,
@@ -97,7 +97,7 @@ func (n narx) extend(f frame, origin int) {
 	for row := origin; row < f.len(); row++ {
 		var predicted float64
 		inputs, predicted = n.appendInputs(inputs[:0], f, row)
-		if n.Net.Network != nil && n.Net.PredictRow(correction, inputs) != nil {
+		if n.net != nil && n.net.PredictRow(correction, inputs) != nil {
 			correction[0] = math.NaN() // an input overflowed, which the caller reports
 		}
 		f.columns[0][row] = predicted + correction[0]

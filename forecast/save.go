@@ -1,29 +1,22 @@
 package forecast
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/backprop/backprop"
+	"github.com/backprop/backprop/internal/modelfile"
 )
 
-const (
-	fileKind     = "backprop forecaster"
-	fileVersion  = 1
-	maxFileBytes = 128 << 20
-)
+const fileKind = "Forecaster"
 
-// A file is one JSON object. The names of the fields in fitted and below it are in users' files, and must stay.
-type file struct {
-	Kind       string
-	Version    int
-	Checksum   uint32 // CRC-32 of Forecaster, without white space
-	Forecaster json.RawMessage
+// saved is the value in a model file. The names of the fields in and below it are in users' files, and must stay.
+type saved struct {
+	Fitted   fitted    // without its networks
+	Networks [2]string // the files of those, if any
 }
 
 // Save writes the forecaster, which holds no row of the series. [backprop.SaveFile] takes it too.
@@ -34,63 +27,75 @@ func (f *Forecaster) Save(w io.Writer) error {
 	if w == nil {
 		return errors.New("backprop: the writer is nil; pass a file or a buffer")
 	}
-	body, err := json.Marshal(f.fitted)
-	if err == nil {
-		err = json.NewEncoder(w).Encode(file{
-			Kind: fileKind, Version: fileVersion, Checksum: crc32.ChecksumIEEE(body), Forecaster: body,
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("backprop: saving the forecaster: %w", err)
+	if err := f.fitted.save(w); err != nil {
+		return fmt.Errorf("backprop: cannot save the Forecaster: %w", err)
 	}
 	return nil
 }
 
-// Load reads what [Forecaster.Save] wrote, in this release or an earlier one. It may read r to its end.
+func (f *fitted) save(w io.Writer) error {
+	s := saved{Fitted: *f}
+	s.Fitted.Model = new(*f.Model)
+	for i, n := range f.Model.NARX {
+		if n.net == nil {
+			continue
+		}
+		var b strings.Builder
+		if err := n.net.Save(&b); err != nil {
+			return err
+		}
+		s.Networks[i] = b.String()
+		s.Fitted.Model.NARX[i].net = nil
+	}
+	file, err := modelfile.Encode(fileKind, s, nil)
+	if err != nil {
+		return err
+	}
+	return file.Write(w)
+}
+
+// Load reads what [Forecaster.Save] wrote, in this release or an earlier one, and not a byte more.
 func Load(r io.Reader) (*Forecaster, error) {
 	if r == nil {
 		return nil, errors.New("backprop: the reader is nil; pass an open file")
 	}
-	var saved file
-	if err := json.NewDecoder(io.LimitReader(r, maxFileBytes)).Decode(&saved); err != nil {
-		return nil, fmt.Errorf("backprop: this is not a whole saved forecaster: %w", err)
-	}
-	if saved.Kind != fileKind {
-		return nil, errors.New("backprop: this is not a saved forecaster; give what a forecaster saved")
-	}
-	if saved.Version != fileVersion {
-		return nil, fmt.Errorf("backprop: the forecaster has format %d, and this release reads %d; upgrade backprop",
-			saved.Version, fileVersion)
-	}
-	var body bytes.Buffer
-	f := &fitted{}
-	if json.Compact(&body, saved.Forecaster) != nil || crc32.ChecksumIEEE(body.Bytes()) != saved.Checksum ||
-		json.Unmarshal(body.Bytes(), f) != nil || !f.valid() {
-		return nil, errors.New("backprop: the saved forecaster is damaged; restore it from a copy, or fit it again")
+	f, err := load(r)
+	if err != nil {
+		return nil, fmt.Errorf("backprop: cannot load the Forecaster: %w", err)
 	}
 	return &Forecaster{fitted: f}, nil
 }
 
-// A savedNetwork goes into JSON in the network's own format.
-type savedNetwork struct{ *backprop.Network }
+var errDamaged = errors.New("its parts do not agree; restore it from a copy, or fit it again")
 
-func (s savedNetwork) MarshalJSON() ([]byte, error) {
-	var b bytes.Buffer
-	if s.Network != nil {
-		if err := s.Save(&b); err != nil {
-			return nil, err
+func load(r io.Reader) (*fitted, error) {
+	file, err := modelfile.Read(r)
+	if err != nil {
+		return nil, err
+	}
+	if file.Kind != fileKind {
+		return nil, fmt.Errorf("the file holds a %.100q; give what a forecaster saved", file.Kind)
+	}
+	var s saved
+	if err := file.Decode(&s, nil); err != nil {
+		return nil, err
+	}
+	f := &s.Fitted
+	if f.Model == nil {
+		return nil, errDamaged
+	}
+	for i, network := range s.Networks {
+		if network == "" {
+			continue
+		}
+		if f.Model.NARX[i].net, err = backprop.LoadNetwork(strings.NewReader(network)); err != nil {
+			return nil, errDamaged
 		}
 	}
-	return json.Marshal(b.Bytes())
-}
-
-func (s *savedNetwork) UnmarshalJSON(text []byte) error {
-	var data []byte
-	err := json.Unmarshal(text, &data)
-	if err == nil && data != nil {
-		s.Network, err = backprop.LoadNetwork(bytes.NewReader(data))
+	if !f.valid() {
+		return nil, errDamaged
 	}
-	return err
+	return f, nil
 }
 
 // valid reports whether all sizes and indices agree, so that f can be used without further checks.
@@ -98,7 +103,7 @@ func (f *fitted) valid() bool {
 	columns := len(f.Layout.names())
 	return f.Layout.Clock.valid() && columns <= 1+mostInputs && len(f.Transforms) == columns &&
 		len(f.Weights) == len(memberNames) && len(f.Spread.Deviations) > 0 &&
-		f.Model != nil && f.Model.valid(len(f.Layout.Ahead), len(f.Layout.Lagged))
+		f.Model.valid(len(f.Layout.Ahead), len(f.Layout.Lagged))
 }
 
 func (c clock) valid() bool {
@@ -125,7 +130,7 @@ func (a autoregression) valid(columns int) bool {
 
 func (n narx) valid(columns int) bool {
 	return n.Linear.valid(columns) && validTerms(n.Terms, columns) &&
-		(n.Net.Network == nil || n.Net.Inputs() == len(n.Terms)+1 && n.Net.Outputs() == 1)
+		(n.net == nil || n.net.Inputs() == len(n.Terms)+1 && n.net.Outputs() == 1)
 }
 
 func validTerms(terms []term, columns int) bool {

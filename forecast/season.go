@@ -38,6 +38,34 @@ func (ss seasons) at(tick int) (sum float64) {
 	return sum
 }
 
+// timingVariance returns the squared error that comes of seasons that are not a whole number
+// of steps: Christmas may fall in the week before or after that of the other years.
+func (ss seasons) timingVariance(tick int) (variance float64) {
+	const chance = 1.0 / 3 // of a shift to either side; high, as such shifts have blurred the pattern
+	for _, s := range ss {
+		if s.Period == math.Round(s.Period) {
+			continue
+		}
+		for _, shift := range []int{-1, 1} {
+			jump := s.Pattern[phase(tick+shift, s.Period)] - s.Pattern[phase(tick, s.Period)]
+			variance += chance * jump * jump
+		}
+	}
+	return variance
+}
+
+// meanTimingVariance is over the longest period.
+func (ss seasons) meanTimingVariance() float64 {
+	if len(ss) == 0 {
+		return 0
+	}
+	variances := make([]float64, len(ss[len(ss)-1].Pattern))
+	for tick := range variances {
+		variances[tick] = ss.timingVariance(tick)
+	}
+	return mean(variances)
+}
+
 // remove returns values, the first of which is at the given tick, without the
 // seasons. Gaps are filled after that, so that what fills them follows the seasons.
 func (ss seasons) remove(values []float64, first int) []float64 {
@@ -160,7 +188,8 @@ func findPeriods(ctx context.Context, s series, calendar []float64) (periods []f
 		if float64(s.len()) < 1.5*period+2 || ctx.Err() != nil {
 			break
 		}
-		if repeats(s, periods, period) || criterion(more, 1, 2) < criterion(periods, 1, 2) {
+		if repeats(s, periods, period) || swings(s, periods, period) ||
+			criterion(more, 1, 2) < criterion(periods, 1, 2) {
 			periods = more
 		}
 	}
@@ -186,6 +215,28 @@ func repeats(s series, others []float64, period float64) bool {
 	return likeness(lag)-max(0, likeness(lag-1)) > 3/math.Sqrt(float64(len(changes)))
 }
 
+// swings reports whether a sine wave of the period clearly adds to a trend, a few lags and
+// the inputs. A long, smooth season changes too little in one step for the other tests to see.
+func swings(s series, others []float64, period float64) bool {
+	const evidence = 20 // in the criterion; a random walk rarely reaches it
+	if 1.5*period > mostRegressionRows {
+		return false
+	}
+	f := s.without(s.fitSeasons(others))
+	terms := shortTerms(f, 3)
+	trend, sine, cosine := make([]float64, f.len()), make([]float64, f.len()), make([]float64, f.len())
+	for row := range trend {
+		trend[row] = float64(row) / float64(f.len())
+		sine[row], cosine[row] = math.Sincos(2 * math.Pi * float64(row) / period)
+	}
+	for _, column := range [][]float64{trend, sine, cosine} {
+		terms = append(terms, term{Column: len(f.columns)})
+		f.columns = append(f.columns, column)
+	}
+	r := newRegression(f, terms, false)
+	return r.criterion(terms)+evidence < r.criterion(terms[:len(terms)-2])
+}
+
 // likeliestPeriod returns the whole period that best explains a series' changes, or 0.
 func likeliestPeriod(changes []float64) (best float64) {
 	n := float64(len(changes))
@@ -208,10 +259,16 @@ func likeliestPeriod(changes []float64) (best float64) {
 // together with a few lags.
 func shortTermVariance(s series, periods []float64, lags int) float64 {
 	f := s.without(s.fitSeasons(periods))
-	terms := lagsOf(0, 1, min(lags, s.len()/8))
-	for c := 1; c < len(s.columns); c++ {
-		terms = append(terms, lagsOf(c, f.firstLag(c), min(2, s.len()/16))...)
-	}
+	terms := shortTerms(f, lags)
 	_, variance := newRegression(f, terms, false).solve(terms, leastRidge)
 	return variance
+}
+
+// shortTerms returns up to so many lags of the target, and the latest of each input.
+func shortTerms(f frame, lags int) []term {
+	terms := lagsOf(0, 1, min(lags, f.len()/8))
+	for c := 1; c < len(f.columns); c++ {
+		terms = append(terms, lagsOf(c, f.firstLag(c), min(2, f.len()/16))...)
+	}
+	return terms
 }

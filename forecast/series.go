@@ -19,6 +19,7 @@ type series struct {
 	first   int         // the tick of row 0
 	columns [][]float64 // the target, the inputs known ahead, the lagged inputs; NaN where missing
 	ahead   int         // how many inputs are known ahead
+	absent  int         // how many steps up to the last known target had no row
 	zone    *time.Location
 }
 
@@ -47,7 +48,9 @@ func (s series) end() int {
 type layout struct {
 	Time, Target  string
 	Ahead, Lagged []string
+	Absent        string
 	Clock         clock
+	Closed        closure
 }
 
 // names lists the columns of the series.
@@ -86,7 +89,17 @@ func (l layout) read(t *backprop.Table, stamps []stamp) (series, error) {
 		}
 		s.columns = append(s.columns, column)
 	}
-	s = s.rows(max(0, slices.IndexFunc(s.columns[0], isKnown)), length)
+	start, end := max(0, slices.IndexFunc(s.columns[0], isKnown)), s.end()
+	for row := start; row < end; row++ {
+		if _, present := slices.BinarySearch(ticks, s.first+row); present {
+			continue
+		}
+		s.absent++
+		if l.Absent == absentZero {
+			s.columns[0][row] = 0
+		}
+	}
+	s = s.rows(start, length)
 	for c, name := range l.names() {
 		if !slices.ContainsFunc(s.columns[c][:s.end()], isKnown) {
 			return series{}, fmt.Errorf("backprop: column %q has no values in the past; fill it in", name)
@@ -96,13 +109,19 @@ func (l layout) read(t *backprop.Table, stamps []stamp) (series, error) {
 }
 
 func (l layout) ticks(stamps []stamp) ([]int, error) {
+	outOfStep := func(s stamp) error {
+		return fmt.Errorf("backprop: column %q goes in steps of %v, but %v is out of step; correct it, "+
+			"leave it out if its period is incomplete, or sum or average the rows over even steps", l.Time, l.Clock, s)
+	}
+	if s, found := l.Clock.stray(stamps); found {
+		return nil, outOfStep(s)
+	}
 	ticks := make([]int, len(stamps))
 	for i, s := range stamps {
 		var ok bool
 		ticks[i], ok = l.Clock.tick(s)
 		if !ok || i > 0 && ticks[i] <= ticks[i-1] {
-			return nil, fmt.Errorf("backprop: column %q goes in steps of %v, but %v is out of step; "+
-				"correct it, or sum or average the rows over even steps", l.Time, l.Clock, s)
+			return nil, outOfStep(s)
 		}
 	}
 	return ticks, nil

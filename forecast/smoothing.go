@@ -17,10 +17,7 @@ type smoothing struct {
 
 // fitSmoothing fits either a trend that adapts, or a steady drift.
 func fitSmoothing(f frame, periods []float64, adapts bool) smoothing {
-	s := smoothing{Level: 0.5, Periods: periods}
-	terms := sameStep(f.ahead)
-	coefficients, _ := newRegression(f, terms, true).solve(terms, 1)
-	s.Effects = coefficients[1:]
+	s := smoothing{Level: 0.5, Periods: periods, Effects: sameStepEffects(f)}
 
 	type setting struct {
 		value   *float64
@@ -55,6 +52,13 @@ func fitSmoothing(f frame, periods []float64, adapts bool) smoothing {
 		}
 	}
 	return s
+}
+
+// sameStepEffects returns how much the target changes with each input that is known ahead.
+func sameStepEffects(f frame) []float64 {
+	terms := sameStep(f.ahead)
+	coefficients, _ := newRegression(f, terms, true).solve(terms, 1)
+	return coefficients[1:]
 }
 
 // effect returns what the inputs add to the target at a row.

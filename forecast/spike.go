@@ -7,9 +7,10 @@ import (
 
 // dropSpikes makes missing the few values of the target that stand far from both their
 // neighbours, such as a slipped digit, and returns how many. One would spoil the seasons and
-// the lags. A peak that recurs after one of the periods stays, as does any that inputs may explain.
+// the lags. A peak that recurs after one of the periods stays, as does any that inputs
+// may explain, and any of an intermittent series, whose peaks are much of its total.
 func (s series) dropSpikes(periods []float64) int {
-	if len(s.columns) > 1 || len(known(s.columns[0])) < 2*leastValues {
+	if len(s.columns) > 1 || len(known(s.columns[0])) < 2*leastValues || intermittent(s.columns[0]) {
 		return 0
 	}
 	y := seasons{}.remove(s.columns[0][:s.end()], s.first)

@@ -10,7 +10,7 @@ import (
 // A record says what a forecaster was fitted to, and how it did in the backtest.
 type record struct {
 	Values, Missing int
-	Spikes          int // among the missing
+	Spikes, Closed  int // values that were left out, and are not among those
 	Origins         int
 	Error           float64 // mean absolute, in the target's units
 	NaiveError      float64 // of repeating the last value or season, whichever did best
@@ -21,11 +21,10 @@ type record struct {
 func (f *fitted) score(s series, trials []trial, periods []float64) record {
 	target := s.columns[0]
 	r := record{Values: len(known(target)), Origins: len(trials)}
-	r.Missing = len(target) - r.Values
 	r.Error = meanError(target, trials, func(t trial) []float64 {
 		path := blend(t.paths, f.Weights)
 		for h, z := range path {
-			path[h] = f.Transforms[0].invert(z)
+			path[h] = f.Transforms[0].expected(z, f.Spread.deviation(h+1))
 		}
 		return path
 	})
@@ -65,15 +64,18 @@ func (f *Forecaster) String() string {
 func (f *fitted) summary() string {
 	l, r := f.Layout, f.Record
 	var b strings.Builder
-	fmt.Fprintf(&b, "Forecaster of %q, from %d values", l.Target, r.Values)
-	if r.Missing > r.Spikes {
-		fmt.Fprintf(&b, " and %d missing", r.Missing-r.Spikes)
+	fmt.Fprintf(&b, "Forecaster of %q, from %d values", l.Target, r.Values+r.Closed)
+	if r.Missing > 0 {
+		fmt.Fprintf(&b, " and %d missing", r.Missing)
 	}
 	if r.Spikes > 0 {
 		fmt.Fprintf(&b, ", with %s left out", count(float64(r.Spikes), "lone spike"))
 	}
 	line := func(label, text string) { fmt.Fprintf(&b, "\n  %-9s%s", label+":", text) }
 	line("Step", fmt.Sprintf("%v, in %q", l.Clock, l.Time))
+	if l.Closed != nil {
+		line("Zero", fmt.Sprint("always, at ", l.Closed))
+	}
 	var periods, members []string
 	for _, period := range f.Model.periods() {
 		periods = append(periods, count(period, "step"))

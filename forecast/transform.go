@@ -43,6 +43,17 @@ func (t transform) invert(z float64) float64 {
 	return math.Pow(max(0, z), 1/t.Power)
 }
 
+// expected returns the mean of the inverse of a normal variable, by three-point Gauss-Hermite
+// quadrature. The inverse of z alone is the median, which is lower.
+func (t transform) expected(z, deviation float64) float64 {
+	if t.Power == 1 {
+		return t.invert(z)
+	}
+	// Far ahead the deviation is a guess, so it counts for no more than that of the series.
+	node := math.Sqrt(3) * min(1, deviation)
+	return (t.invert(z-node) + 4*t.invert(z) + t.invert(z+node)) / 6
+}
+
 // allows reports whether the transform is defined at v.
 func (t transform) allows(v float64) bool { return t.Power == 1 || v > 0 || v == 0 && t.Power > 0 }
 
@@ -59,7 +70,7 @@ func (s series) transformed(transforms []transform) series {
 // (Box and Cox, 1964). A lower one suits swings that grow with the level.
 func choosePower(s series, transforms []transform, periods []float64) float64 {
 	values := known(s.columns[0])
-	if slices.Min(values) < 0 {
+	if slices.Min(values) < 0 || intermittent(values) {
 		return 1
 	}
 	// The slope of a root is infinite at zero, so zeros count as a small value.

@@ -32,6 +32,9 @@ Examples:
 
 func (c *describeCommand) Run(s *session) error {
 	if isModelFile(c.File) {
+		if f, err := loadForecaster(c.File); err == nil {
+			return s.print(summarizeModel(f), c.JSON)
+		}
 		m, err := loadModel(c.File)
 		if err != nil {
 			return err

@@ -37,6 +37,7 @@ type forecastFlags struct {
 	Time    string    `placeholder:"COLUMN" help:"Times, or numbers such as years."`
 	Ahead   []string  `placeholder:"COLUMN" help:"Inputs whose future is in rows with an empty target."`
 	Lagged  []string  `placeholder:"COLUMN" help:"Inputs that are known only as far as the target."`
+	Absent  string    `placeholder:"zero|unknown" help:"What the target was at a step that has no row."`
 	Seasons []float64 `placeholder:"STEPS" help:"The lengths of the seasons, such as 7,365.25; 0 for none."`
 	Horizon int       `placeholder:"N" help:"The steps ahead at which the fit is judged; by default, --steps."`
 	Seed    uint64    `placeholder:"N" help:"Decides every random choice."`
@@ -49,8 +50,8 @@ A summary goes to standard error.
 Examples:
 
   backprop forecast sales.csv --target sales --time month --steps 12 --chart sales.png
-  backprop forecast load.xlsx --target load --time hour --steps 48 --ahead temperature --save load.json
-  backprop forecast newer.xlsx --model load.json --steps 48`
+  backprop forecast load.xlsx --target load --time hour --steps 48 --ahead temperature --save load.bp
+  backprop forecast newer.xlsx --model load.bp --steps 48`
 }
 
 func (c *forecastCommand) Run(s *session) error {
@@ -126,14 +127,18 @@ func (c *forecastCommand) forecaster(s *session, past *backprop.Table) (*forecas
 		}
 		return forecast.Fit(s.ctx, past, c.Target, options)
 	}
-	file, err := os.Open(c.Model)
+	return loadForecaster(c.Model)
+}
+
+func loadForecaster(path string) (*forecast.Forecaster, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	f, err := forecast.Load(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.Model, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
 }

@@ -59,6 +59,7 @@ var goTerms = strings.NewReplacer(
 	"query it, and pass the rows to TableFromSQL", "export the table as CSV",
 	"decode it, and pass the objects to TableFromMaps", "save it as JSON Lines",
 	"WithCosts trades", "--costs trades",
+	"use forecast.Load", "give it to backprop forecast in --model",
 	"leave it false", "leave it out",
 	"leave it nil", "leave it out",
 	"name it in Categories", "name it in --categories",
