@@ -275,10 +275,10 @@ func (f *fittedTable) pruned(ctx context.Context) (fitted, error) {
 
 func (f *fittedTable) examine(d *Diagnosis, rows []int) (err error) {
 	m := f.model
-	d.ChosenLayers = !m.GivenLayers
+	d.chosenLayers = !m.GivenLayers
 	for _, use := range m.Others {
 		if use.Role == RoleLeftOut && features.MayInform(use.Detail) {
-			d.LeftOut = append(d.LeftOut, use.Name)
+			d.leftOut = append(d.leftOut, use.Name)
 		}
 	}
 	x := m.encoding.Dense(f.values.Pick(rows))

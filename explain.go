@@ -38,8 +38,8 @@ type Explanation struct {
 // the targets' units. A category, a date or a missing value is one input.
 //
 // It compares each row with a summary of the training rows that the model keeps,
-// or with all the reference rows, if a table of them is given. With up to 6
-// inputs the values are exact. With more they are sampled, alike in every call.
+// or with all the reference rows, if a table of them is given. With up to
+// 6 inputs the values are exact. With more they are sampled, the same way in every call.
 // Each row costs about 4,000 predictions, and more beyond 32 inputs or 64 reference rows.
 func (r *Regressor) Explain(ctx context.Context, t *Table, reference ...*Table) (Explanation, error) {
 	return tableExplanation(ctx, r.fitted, t, reference)
@@ -96,7 +96,7 @@ func (m *tableModel) referenceRows(given []*Table) (*mat.Dense, error) {
 	return rowsOfValues(values), nil
 }
 
-// A Reason is one input's contribution to one answer.
+// A Reason is one input's contribution to one answer, as [Explanation.Reasons] lists them.
 type Reason struct {
 	Input        string
 	Contribution float64

@@ -28,10 +28,6 @@ type Diagnosis struct {
 	Weights int
 	Units   int // in its widest hidden layer
 
-	// Of a table's model.
-	ChosenLayers bool     // the fit chose the layers, so there is no advice on them
-	LeftOut      []string // the columns that it took for identifiers or row numbers
-
 	// Hidden units that pass little or no gradient on the training rows, in all networks.
 	Saturated int // Sigmoid or Tanh within 1% of a limit on 95% of the rows
 	Dead      int // any other that gives the same output for every row
@@ -45,13 +41,17 @@ type Diagnosis struct {
 	Baseline float64
 
 	Problems []string // a sentence or two for each, with what to try
+
+	// Of a table's model.
+	chosenLayers bool     // the fit chose the layers, so there is no advice on them
+	leftOut      []string // the columns that it took for identifiers or row numbers
 }
 
 // String gives the figures and then the problems.
 func (d Diagnosis) String() string {
 	s := fmt.Sprintf("%s for %s; %s, %s\n", report.Count(d.Rows, "training row"), report.Count(d.Weights, "weight"),
 		report.Count(d.Inputs, "input"), report.Count(d.Units, "hidden unit"))
-	if d.ChosenLayers {
+	if d.chosenLayers {
 		s = fmt.Sprintf("%s; %s, %s\n",
 			report.Count(d.Rows, "training row"), report.Count(d.Inputs, "input"), report.Count(d.Networks, "network"))
 	}
@@ -63,8 +63,8 @@ func (d Diagnosis) String() string {
 		s += fmt.Sprintf(", test %s", report.Number(d.Test))
 	}
 	s += fmt.Sprintf(", guessing the mean %s\n", report.Number(d.Baseline))
-	if len(d.LeftOut) > 0 {
-		s += "Left out: " + report.Names(d.LeftOut) + "\n"
+	if len(d.leftOut) > 0 {
+		s += "Left out: " + report.Names(d.leftOut) + "\n"
 	}
 	if len(d.Problems) == 0 {
 		return s + "No problems found."
@@ -234,13 +234,13 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 	}
 	ifUseless := "Check that the inputs bear on the target and are scaled, and that training ran long enough."
 	ifOverfit := "Try fewer units, weight decay, early stopping or more rows."
-	if d.ChosenLayers {
+	if d.chosenLayers {
 		ifUseless = "Check that the inputs bear on the target."
 		ifOverfit = "Go by the held-out error; more rows would narrow the gap."
 	}
 	useless, overfits := last >= 0.98*d.Baseline, worse(last, d.Train)
-	problem(len(d.LeftOut) > 0 && (useless || overfits), "The fit left out %s. "+
-		"If such a column bears on the target, name it in FitOptions.Inputs.", report.Names(d.LeftOut))
+	problem(len(d.leftOut) > 0 && (useless || overfits), "The fit left out %s. "+
+		"If such a column bears on the target, name it in FitOptions.Inputs.", report.Names(d.leftOut))
 	problem(useless, "On the %s rows the model is no better than guessing the mean. %s", part, ifUseless)
 	problem(overfits, "The %s error is %.2g times the training error: the model overfits. %s",
 		part, last/d.Train, ifOverfit)
@@ -249,7 +249,7 @@ func (d Diagnosis) conclude(model fitted, train []int) (Diagnosis, error) {
 		d.Test/d.Validation)
 	problem(part == "training", "No rows were held out, so nothing shows that the model generalises. "+
 		"Hold some out, or cross-validate.")
-	if d.ChosenLayers || d.Networks > 1 && len(d.Problems) == 0 {
+	if d.chosenLayers || d.Networks > 1 && len(d.Problems) == 0 {
 		return d, nil // the rules below are for one network; several that do well are large by design
 	}
 	problem(d.Rows < 2*d.Weights, "There are %.2g training rows for each weight, where 2 to 10 are advised. "+

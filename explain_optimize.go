@@ -21,7 +21,7 @@ import (
 // An Aim is an output that is wanted, and what may be changed to get it.
 type Aim struct {
 	Output string  // a target or a class; "": the only target
-	Value  float64 // to hit; math.Inf(1): as high as possible; math.Inf(-1): as low
+	Value  float64 // to hit, even if 0; math.Inf(1): as high as possible; math.Inf(-1): as low
 
 	Fixed  map[string]any        // inputs that keep these values, as for [TableFromMaps]
 	Ranges map[string][2]float64 // of numeric inputs, in place of their ranges in training
@@ -52,7 +52,7 @@ type Optimum struct {
 // training rows. For the greatest or least, even an input of slight effect goes to
 // its best value, often an end of its range.
 //
-// The search is global and alike in every call. Its answer is the model's, so
+// The search is global, and the same in every call. Its answer is the model's, so
 // look at the interval: it is wide where the model has seen few rows.
 func (r *Regressor) Optimize(ctx context.Context, aim Aim) (Optimum, error) {
 	return tableOptimum(ctx, r.fitted, aim)

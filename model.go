@@ -244,8 +244,8 @@ type ColumnUse struct {
 
 const leftOutAsAsked = "as asked"
 
-// Columns returns what the fit made of each column of its table: the inputs, then the
-// targets, and then the others, among them those that it left out, with the reason.
+// Columns says what the fit made of each column of its table: first the inputs, then
+// the targets, and then the others.
 func (r *Regressor) Columns() []ColumnUse { return columnUses(r.fitted()) }
 
 // Columns is as [Regressor.Columns].
@@ -273,7 +273,7 @@ type ModelNetwork struct {
 	Network *Network
 	Inputs  []string // what the encoded columns come from
 	Outputs []string // the classes, the targets, or with PerTarget one of those
-	Share   float64
+	Share   float64  // of the answer for its Outputs
 
 	// Result tells how it was trained, with losses on the scaled targets. It is empty
 	// for trees, for networks that were solved in closed form, and in a loaded model.
@@ -345,7 +345,7 @@ func (m *tableModel) encodedNames() (names []string) {
 	return names
 }
 
-// Encode returns the rows of t as the model's [Regressor.Networks] take them: first
+// Encode returns the rows of t as the networks of [Regressor.Networks] take them: first
 // the numbers, scaled and with gaps filled, and then codes. A code is a category's level
 // from 0, a part of a date, or 0 for "this value is missing"; −1 is none.
 func (r *Regressor) Encode(t *Table) (*mat.Dense, error) {

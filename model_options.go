@@ -23,7 +23,8 @@ type FitOptions struct {
 
 	// Groups names a column, such as a patient's number, whose equal values mark rows that
 	// are held out together. Errors and intervals are then those for a new patient. It is
-	// not an input. "": an identifier with a few, nearly equal rows each, if there is one.
+	// not an input. "": the fit looks for an identifier whose values each have a few,
+	// nearly equal rows.
 	Groups string
 	// Order names a column of times or numbers. The model is judged on rows that come
 	// after those trained on, and then trained on all. The column may be an input too.
@@ -50,7 +51,7 @@ type FitOptions struct {
 	PerTarget bool      // each of a Regressor's targets gets networks of its own, and all the rows that have it
 
 	// MaxWeights gives one network of at most so many weights, for a device or a formula, and
-	// fewer where they do as well. It learns from the default blend, so the fit takes several
+	// of fewer if that does as well. It learns from the default blend, so the fit takes several
 	// times as long. The errors and intervals are its own. 0: no limit.
 	MaxWeights int
 

@@ -4,7 +4,7 @@
 //	.csv .tsv        delimited text, as by [backprop.ReadCSV]
 //	.xlsx .xlsm      Excel workbooks (.xlsm is only read)
 //	.parquet .pq     Parquet
-//	.jsonl .ndjson   JSON Lines: an object on each line
+//	.jsonl .ndjson   JSON Lines: an object on each line (.json is read so too)
 //	.arff            Weka's format (only read)
 //	.mat             the arrays of MATLAB's versions 5 to 7 (only read)
 //
@@ -43,7 +43,7 @@ type Options struct {
 	// Sheet names the sheet of a workbook. The default is the only visible one with a table.
 	Sheet string
 
-	// Variables names those of a MATLAB file to set side by side. The default is all but scalars.
+	// Variables names a MATLAB file's arrays to set side by side. The default is all but scalars.
 	Variables []string
 	// Transpose says that a MATLAB file's matrices have a column for each sample.
 	// The default is to tell by the length that they share, or else to take rows.

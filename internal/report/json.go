@@ -12,7 +12,7 @@ import (
 // JSON encodes a struct, with null for NaN and infinity, and a matrix as a list of rows.
 func JSON(v any) ([]byte, error) { return json.Marshal(encodable(reflect.ValueOf(v))) }
 
-// encodable turns a value whose fields are all exported into maps, lists and finite numbers.
+// encodable turns a value, less its unexported fields, into maps, lists and finite numbers.
 func encodable(v reflect.Value) any {
 	if m, ok := reflect.TypeAssert[*mat.Dense](v); ok && m != nil {
 		rows := make([][]float64, m.RawMatrix().Rows)
@@ -35,7 +35,9 @@ func encodable(v reflect.Value) any {
 	case reflect.Struct:
 		fields := map[string]any{}
 		for field, value := range v.Fields() {
-			fields[field.Name] = encodable(value)
+			if field.IsExported() {
+				fields[field.Name] = encodable(value)
+			}
 		}
 		return fields
 	}
