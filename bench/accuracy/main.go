@@ -87,9 +87,9 @@ func run(w io.Writer, s settings) error {
 // printTable scores each set. Times are compared with the first peer's.
 func printTable(w io.Writer, sets []*set, peers []string, seed uint64) error {
 	columns := append(slices.Clone(peers), "best")
-	fmt.Fprintf(w, "| Set | Rows | Error | ÷ %s | In 90%% interval | CPU seconds | ÷ %s's | Blend |\n",
+	fmt.Fprintf(w, "| Set | Rows | Error | ÷ %s | In 90%% interval | CPU seconds | ÷ %s's | µs a row | Blend |\n",
 		strings.Join(columns, " | ÷ "), peers[0])
-	fmt.Fprintf(w, "|---|--:|--:|%s--:|--:|--:|---|\n", strings.Repeat("--:|", len(columns)))
+	fmt.Fprintf(w, "|---|--:|--:|%s--:|--:|--:|--:|---|\n", strings.Repeat("--:|", len(columns)))
 	ratios := make(map[string][]float64)
 	ratio := func(column string, ours, theirs float64) string {
 		if theirs == 0 {
@@ -107,8 +107,8 @@ func printTable(w io.Writer, sets []*set, peers []string, seed uint64) error {
 		for _, peer := range columns {
 			fmt.Fprintf(w, " %s |", ratio(peer, max(got.error, s.floor), s.peers[peer].error))
 		}
-		fmt.Fprintf(w, " %s | %.2f | %s | %s |\n",
-			got.coverage(), got.seconds, ratio("", got.seconds, s.peers[peers[0]].seconds), got.blend)
+		fmt.Fprintf(w, " %s | %.2f | %s | %.1f | %s |\n", got.coverage(), got.seconds,
+			ratio("", got.seconds, s.peers[peers[0]].seconds), 1e6*got.rowTime.Seconds(), got.blend)
 	}
 	summary := func(name string, of func([]float64) float64) {
 		cell := func(column string) string {
@@ -121,7 +121,7 @@ func printTable(w io.Writer, sets []*set, peers []string, seed uint64) error {
 		for _, peer := range columns {
 			fmt.Fprintf(w, " %s |", cell(peer))
 		}
-		fmt.Fprintf(w, " | | %s | |\n", cell(""))
+		fmt.Fprintf(w, " | | %s | | |\n", cell(""))
 	}
 	summary("Geometric mean", func(ratios []float64) float64 { return math.Exp(meanLog(ratios)) })
 	summary("Worst", floats.Max)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"regexp"
 	"syscall"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -23,7 +24,12 @@ type score struct {
 	error   float64
 	seconds float64         // of CPU time on all cores, to fit and to predict
 	covered [fifths]float64 // the share of targets inside their 90% interval, by size of prediction; NaN for classes
+	rowTime time.Duration   // that a Scorer of the last fit takes for one row
 	blend   string          // the families of the last fit
+
+	// Of one fold.
+	scorer  *backprop.Scorer[map[string]any]
+	outputs int
 }
 
 // coverage gives the share overall, and the least and greatest of the fifths.
@@ -68,6 +74,9 @@ func (s *set) crossValidate(seed uint64) (mean score, err error) {
 		mean.error += got.error / float64(s.folds)
 		floats.AddScaled(mean.covered[:], 1/float64(s.folds), got.covered[:])
 		mean.rows, mean.blend = len(train), got.blend
+		if mean.rowTime, err = timeRows(got.scorer, got.outputs, table.Rows(test)); err != nil {
+			return mean, err
+		}
 	}
 	return mean, nil
 }
@@ -85,7 +94,10 @@ func (s *set) regress(train, test *backprop.Table, options backprop.FitOptions) 
 	if err != nil {
 		return mean, err
 	}
-	mean.blend = blendIn(reg.String())
+	mean.blend, mean.outputs = blendIn(reg.String()), len(s.targets)
+	if mean.scorer, err = backprop.NewScorer[map[string]any](reg); err != nil {
+		return mean, err
+	}
 	rows, targets := float64(test.Len()), float64(len(s.targets))
 	for j, name := range s.targets {
 		actual, err := test.Floats(name)
@@ -126,5 +138,39 @@ func (s *set) classify(train, test *backprop.Table, options backprop.FitOptions)
 		return score{}, err
 	}
 	scores, err := backprop.ScoreProbabilities(actual, p, clf.Classes())
-	return score{error: scores.LogLoss, covered: [fifths]float64{math.NaN()}, blend: blendIn(clf.String())}, err
+	if err != nil {
+		return score{}, err
+	}
+	got := score{error: scores.LogLoss, blend: blendIn(clf.String()), outputs: len(clf.Classes())}
+	got.covered[0] = math.NaN()
+	got.scorer, err = backprop.NewScorer[map[string]any](clf)
+	return got, err
+}
+
+// timeRows returns the mean time to score a row that is given as a decoded JSON request would be.
+func timeRows(scorer *backprop.Scorer[map[string]any], outputs int, t *backprop.Table) (time.Duration, error) {
+	requests := make([]map[string]any, t.Len())
+	for i := range requests {
+		requests[i] = map[string]any{}
+	}
+	for _, name := range t.Names() {
+		numbers, notNumbers := t.Floats(name)
+		texts, err := t.Strings(name)
+		if err != nil {
+			return 0, err
+		}
+		for i, request := range requests {
+			request[name] = texts[i]
+			if notNumbers == nil {
+				request[name] = numbers[i]
+			}
+		}
+	}
+	answers, start := make([]float64, outputs), time.Now()
+	for _, request := range requests {
+		if err := scorer.Predict(answers, request); err != nil {
+			return 0, err
+		}
+	}
+	return time.Since(start) / time.Duration(len(requests)), nil
 }
