@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -83,7 +82,7 @@ func TestScorerBindsByNameAndAllocatesNothing(t *testing.T) {
 		Must(scorer.Value(request{Parcels: "2", Zone: "Zürich"}))
 		_, _, err := late.Label(delivery{Distance: 3, Zone: "farm"})
 		NoError(t, err)
-	}); n > 0 && !underRaceDetector() {
+	}); n > 0 && !UnderRaceDetector() {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -118,7 +117,7 @@ func TestCategoriesKeepTheirIdentityInEveryType(t *testing.T) {
 				got[i] = Must(scorer.Value(o))
 			}
 		})
-		if WantNear(t, "scores", got, want, 1e-3); allocations > 0 && !underRaceDetector() {
+		if WantNear(t, "scores", got, want, 1e-3); allocations > 0 && !UnderRaceDetector() {
 			t.Errorf("%v allocations", allocations)
 		}
 		classes := Must(FitClassifier(t.Context(), train, "shop", quickFit())).Classes()
@@ -126,12 +125,6 @@ func TestCategoriesKeepTheirIdentityInEveryType(t *testing.T) {
 			t.Errorf("classes %q", classes)
 		}
 	}
-}
-
-// underRaceDetector matters because the detector empties pools at random.
-func underRaceDetector() bool {
-	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // blendOf adds up a model's networks by hand, and counts those that have a history.

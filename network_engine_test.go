@@ -221,7 +221,7 @@ func TestFloat32NetworkIsFrozenAndAllocatesNothing(t *testing.T) {
 	trainNet(t, net, x, y, Training{Epochs: 1})
 	for _, count := range []int{0, 1, 3, 50, 9000} {
 		predict := func() { testutil.NoError(t, fast.Predict(after[:3*count], rows[:40*count])) }
-		if n := testing.AllocsPerRun(100, predict); n > 0 && !underRaceDetector() {
+		if n := testing.AllocsPerRun(100, predict); n > 0 && !testutil.UnderRaceDetector() {
 			t.Errorf("%v allocations for %d rows", n, count)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -144,8 +143,7 @@ func TestManyGoroutinesPredictAtOnce(t *testing.T) {
 }
 
 func TestWarmStepsAndPredictRowAllocateNothing(t *testing.T) {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings,
-		debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if UnderRaceDetector() {
 		t.Skip("the race detector empties pools at random")
 	}
 	x, head := NormalMatrix(300, 6, 1), Dense{Units: 3, Activation: Softmax{}}

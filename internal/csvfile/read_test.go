@@ -192,7 +192,7 @@ func TestFileTakesLittleMoreMemoryThanItsTable(t *testing.T) {
 	got := testutil.BytesAllocatedBy(func() { table = readText(t, file) })
 	// A round's text and cells take 4.5 MB, whatever the file's length. A second copy would pass the limit.
 	const limit = 1.125*8*rows*columns + 6e6
-	if got > limit || table.Columns[3].Len() != rows {
+	if got > limit && !testutil.UnderRaceDetector() || table.Columns[3].Len() != rows {
 		t.Errorf("allocated %d bytes for %d rows", got, table.Columns[3].Len())
 	}
 }

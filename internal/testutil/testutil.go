@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -128,4 +130,11 @@ func CyclingClasses(rows, classes int) *mat.Dense {
 		y.Set(i, i%classes, 1)
 	}
 	return y
+}
+
+// UnderRaceDetector reports whether allocations are not a user's: the detector empties
+// pools at random, and turns off some of the compiler's savings.
+func UnderRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
