@@ -183,6 +183,16 @@ func (e *Experiment) foldStarts() float64 {
 	return float64(cmp.Or(len(e.Folds), defaultFolds)) * float64(max(e.Starts, 1))
 }
 
+// DefaultFolds returns the folds that nil Folds stand for, to hold rows out as a fit would.
+func (e Experiment) DefaultFolds() ([]Fold, error) {
+	e.Folds = nil
+	p, err := e.plan()
+	if err != nil {
+		return nil, err
+	}
+	return p.folds()
+}
+
 // folds returns the Experiment's folds, checked, or the default ones.
 func (p *plan) folds() ([]Fold, error) {
 	rows := p.truth.Rows()

@@ -110,7 +110,8 @@ func (s *set) regress(train, test *backprop.Table, options backprop.FitOptions) 
 		squares := 0.0
 		var inside, counts [fifths]float64
 		for rank, i := range order {
-			squares += math.Pow(actual[i]-sorted[rank], 2)
+			residual := actual[i] - sorted[rank]
+			squares += residual * residual
 			fifth := rank * fifths / len(order)
 			counts[fifth]++
 			if lo.At(i, j) <= actual[i] && actual[i] <= hi.At(i, j) {

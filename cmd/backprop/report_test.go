@@ -90,7 +90,7 @@ func TestHeldOutRowsAreNotGivenAway(t *testing.T) {
 		"x": {}, "shop": {Groups: "shop"}, "step": {Order: "step"},
 	} {
 		j, m := parabola(t, 40, 3, options)
-		splits, _, err := j.holdOut(m, Must(j.usableRows(m)))
+		splits, _, err := j.holdOut(Must(j.usableRows(m)))
 		NoError(t, err)
 		values := Must(j.table.Strings(column))
 		for _, split := range splits {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"hash/fnv"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -33,7 +32,7 @@ func (j *job) trials(final tableModel) (trials []trial, how string, err error) {
 		t.linear, err = j.fit("Fitting a linear model", j.table, j.linearOptions())
 		return []trial{t}, "They come from a file of their own, and played no part in fitting.", err
 	}
-	splits, how, err := j.holdOut(final, known)
+	splits, how, err := j.holdOut(known)
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,7 +70,7 @@ func (j *job) usableRows(m tableModel) ([]int, error) {
 }
 
 // holdOut holds out a fifth of the rows or, if that would be too few to judge by, each fifth in turn.
-func (j *job) holdOut(m tableModel, rows []int) (splits []backprop.Split, how string, err error) {
+func (j *job) holdOut(rows []int) (splits []backprop.Split, how string, err error) {
 	const parts, fewRows = 5, 500
 	if j.options.Order != "" {
 		if err := sortRows(rows, j.table, j.options.Order); err != nil {
@@ -82,15 +81,10 @@ func (j *job) holdOut(m tableModel, rows []int) (splits []backprop.Split, how st
 			j.options.Order)
 		return []backprop.Split{{Train: rows[:train], Test: rows[train:]}}, how, nil
 	}
-	splitter, together, err := j.splitter(m, j.table.Rows(rows))
-	if err != nil {
-		return nil, "", err
+	e := backprop.Experiment{
+		Table: j.table.Rows(rows), Targets: j.regress, Label: j.classify, Options: j.options, Seed: j.options.Seed,
 	}
-	units := len(rows)
-	if splitter.Groups != nil {
-		units = countDistinct(splitter.Groups)
-	}
-	folds, err := splitter.Folds(len(rows), min(parts, max(2, units/2)))
+	folds, err := e.DefaultFolds()
 	if err != nil {
 		return nil, "", err
 	}
@@ -102,54 +96,7 @@ func (j *job) holdOut(m tableModel, rows []int) (splits []backprop.Split, how st
 	for _, fold := range folds {
 		splits = append(splits, backprop.Split{Train: pick(rows, fold.Train()), Test: pick(rows, fold.Test())})
 	}
-	return splits, how + together, nil
-}
-
-// splitter keeps together the rows that would give each other away, and says which those are.
-func (j *job) splitter(m tableModel, t *backprop.Table) (s backprop.Splitter, together string, err error) {
-	s.Seed = j.options.Seed
-	for _, c := range m.Columns() {
-		if c.Role == backprop.RoleGroups {
-			s.Groups, err = t.Strings(c.Name)
-			return s, fmt.Sprintf(" Rows of one %s were held out together.", c.Name), err
-		}
-	}
-	keys, err := rowKeys(t, m.Inputs())
-	if err != nil {
-		return s, "", err
-	}
-	// A few kinds of row, each met often, are a design and not copies.
-	const fewKinds = 20
-	if distinct := countDistinct(keys); fewKinds < distinct && distinct < len(keys) {
-		s.Groups = keys
-		return s, " Rows with equal inputs were held out together.", nil
-	}
-	if j.regress == nil {
-		s.Strata, err = t.Strings(j.classify)
-	}
-	return s, "", err
-}
-
-// rowKeys returns a short text for each row, which is equal where the named columns are.
-func rowKeys(t *backprop.Table, names []string) ([]string, error) {
-	keys := make([]string, t.Len())
-	hash := fnv.New64a()
-	for _, name := range names {
-		texts, err := t.Strings(name)
-		if err != nil {
-			return nil, err
-		}
-		for i, text := range texts {
-			hash.Reset()
-			hash.Write([]byte(keys[i] + text))
-			keys[i] = string(hash.Sum(nil))
-		}
-	}
-	return keys, nil
-}
-
-func countDistinct(texts []string) int {
-	return len(slices.Compact(slices.Sorted(slices.Values(texts))))
+	return splits, how + " Rows of one group, and repeated rows, stay together.", nil
 }
 
 // sortRows puts rows in the order of a column of times or numbers.

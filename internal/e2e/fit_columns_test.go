@@ -341,3 +341,13 @@ func TestGroupsOrderAndBoundsRefusals(t *testing.T) {
 		"Bounds cannot apply":           ErrorOf(FitClassifier(t.Context(), table, "s", bounds("s", 0, 1))),
 	})
 }
+
+func TestANewPostcodeIsOutsideThoughItIsANumber(t *testing.T) {
+	reg := fitY(t, madeUp("zipcode,area,y", 200, 1, func(i int, r *rand.Rand) []any {
+		return []any{98000 + 2*(i%50), 2 * (i % 40), r.Float64()}
+	}), linearFit())
+	found := Must(reg.Outside(csvOf("zipcode,area\n98010,11\n98011,11\n")))
+	if len(found) != 1 || found[0].Row != 1 || found[0].Column != "zipcode" {
+		t.Errorf("outside: %v", found)
+	}
+}

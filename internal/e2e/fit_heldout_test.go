@@ -141,8 +141,16 @@ func TestNearCopiesAreHeldOutTogether(t *testing.T) {
 			t.Errorf("%s: %v", name, reg)
 		}
 	}
+	readings := remeasured(100, 0.01, 1)
+	for _, fold := range Must(Experiment{Table: readings, Label: "y"}.DefaultFolds()) {
+		specimens := map[int]bool{}
+		for _, row := range fold.Test() {
+			specimens[row%100] = true
+		}
+		wantBetween(t, "rows of each specimen in a fold", float64(len(fold.Test()))/float64(len(specimens)), 2.8, 3)
+	}
 	long(t)
-	clf := Must(FitClassifier(t.Context(), remeasured(100, 0.01, 1), "y", FitOptions{}))
+	clf := Must(FitClassifier(t.Context(), readings, "y", FitOptions{}))
 	wantBetween(t, "claimed accuracy", claimed(clf, "accuracy")/100, 0.62, 0.84)
 }
 

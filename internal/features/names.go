@@ -22,6 +22,7 @@ var (
 		`student|employee|account|respondent|individual|household|specimen|` +
 		`kunden?|proband|paciente|cliente|客户|顾客|患者|病人|用户|受试者)` +
 		`[ _.-]*(id|no|nr|num|number|nummer|code|key|name|#|编?号)?$|^(id|(sample|animal)[ _.-]*id|学号)$`)
-	placeName = regexp.MustCompile(`(?i)zip|post[ _.-]*(code|al)|plz|shop|store|branch|city|town|district|region|` +
-		`neighbo|邮编|店|城市|地区`)
+	postcodeName = regexp.MustCompile(`(?i)zip|post[ _.-]*(code|al)|plz|邮编`)
+	placeName    = regexp.MustCompile(postcodeName.String() +
+		`|shop|store|branch|city|town|district|region|neighbo|店|城市|地区`)
 )

@@ -129,6 +129,9 @@ func (s *surveyed) surveyNumber(rows []int) error {
 	}
 	s.takeSample()
 	n.Holes = findHoles(s.values, s.sample)
+	if postcodeName.MatchString(n.Name) && wholeNumbers(s.sample) {
+		n.Holes = unusedCodes(s.values)
+	}
 	return nil
 }
 
@@ -168,6 +171,19 @@ func findHoles(values Values, sample []float64) (holes []float64) {
 		lo, hi := rangeOf(values, func(v float64) bool { return v <= from || v >= to })
 		if lo > hi { // the rows outside the sample have none there either
 			holes = append(holes, from, to)
+		}
+	}
+	return holes
+}
+
+// unusedCodes returns the holes between codes. Near codes are often near places, so they
+// serve well as a number. But nothing is known of one that training never met.
+func unusedCodes(values Values) (holes []float64) {
+	codes := stats.Present(values.Floats())
+	slices.Sort(codes)
+	for i, to := range codes[1:] {
+		if to-codes[i] > 1 {
+			holes = append(holes, codes[i], to)
 		}
 	}
 	return holes
