@@ -10,6 +10,7 @@ import (
 
 	"github.com/backprop/backprop/internal/formula"
 	"github.com/backprop/backprop/internal/kernel"
+	"github.com/backprop/backprop/internal/lookup"
 )
 
 // trees is a layer of rules, for thresholds and sharp interactions that smooth units
@@ -28,11 +29,13 @@ type trees struct {
 	Inputs     []int     // the column that each question reads: Depth for each tree
 	Thresholds []float64 // one for each question
 	KeepInputs bool      // the outputs begin with the inputs themselves
+
+	groves []lookup.Grove `modelfile:"derived"`
 }
 
 // Shape implements [Layer].
 func (t trees) Shape(inputs int) (Shape, error) {
-	const deepest = 16
+	const deepest = 8 // so that a leaf's number is a byte
 	switch {
 	case t.Units < 1 || t.Units > maxWidth:
 		return Shape{}, fmt.Errorf("it has %d Units; it needs from 1 to %d", t.Units, maxWidth)
@@ -51,7 +54,6 @@ func (t trees) Shape(inputs int) (Shape, error) {
 	return Shape{
 		Outputs: keptInputs(t.KeepInputs, inputs) + t.Units,
 		Params:  t.count() << t.Depth * t.Units,
-		Scratch: t.count(),
 	}, nil
 }
 
@@ -75,30 +77,27 @@ func (t *trees) leaf(tree int, row []float64) int {
 	return leaf * t.Units
 }
 
-// pickLeaves notes a row's leaf in every tree. Reading them all afterwards lets their cache misses overlap.
-func (t *trees) pickLeaves(leaves, row []float64) {
-	for tree := range leaves {
-		leaves[tree] = float64(t.leaf(tree, row))
-	}
-}
-
-// Forward implements [Layer].
+// Forward implements [Layer]. The groves give the leaves that leaf would, several times sooner.
 func (t trees) Forward(p *Pass) {
 	x, y := kernel.Of(p.X), kernel.Of(p.Y)
 	column := copyKeptInputs(t.KeepInputs, y, x)
+	var room [lookup.GroveSize]byte
+	treeSize := t.Units << t.Depth
 	for i := range x.Rows {
-		t.pickLeaves(p.Scratch, x.Row(i))
-		for j := range t.Units {
-			y.Row(i)[column+j] = sumLeaves(p.Params[j:], p.Scratch)
+		clear(y.Row(i)[column:])
+	}
+	for g := range t.groves {
+		params := p.Params[g*lookup.GroveSize*treeSize:]
+		for i := range x.Rows {
+			leaves, sums := t.groves[g].Leaves(&room, x.Row(i)), y.Row(i)[column:]
+			for j, sum := range sums {
+				for tree, leaf := range leaves {
+					sum += params[tree*treeSize+int(leaf)*t.Units+j]
+				}
+				sums[j] = sum
+			}
 		}
 	}
-}
-
-func sumLeaves(weights, leaves []float64) (sum float64) {
-	for _, leaf := range leaves {
-		sum += weights[int(leaf)]
-	}
-	return sum
 }
 
 // Backward implements [Layer]. Each row's gradient goes to the leaves that it picked.
@@ -113,9 +112,17 @@ func (t trees) Backward(dx *mat.Dense, dparams []float64, dy *mat.Dense, p *Pass
 	}
 }
 
+// clone also makes the groves, so only a network's own copy can be run.
 func (t trees) clone() trees {
 	t.Inputs = slices.Clone(t.Inputs)
 	t.Thresholds = slices.Clone(t.Thresholds)
+	if _, err := t.Shape(maxWidth); err != nil || t.groves != nil {
+		return t
+	}
+	for from := 0; from < len(t.Inputs); from += lookup.GroveSize * t.Depth {
+		to := min(from+lookup.GroveSize*t.Depth, len(t.Inputs))
+		t.groves = append(t.groves, lookup.NewGrove(t.Depth, t.Inputs[from:to], t.Thresholds[from:to]))
+	}
 	return t
 }
 

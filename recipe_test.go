@@ -344,6 +344,30 @@ func TestTreesPickLeaves(t *testing.T) {
 	WantNear(t, "the outputs", NumbersOf(Must(net.Predict(x))), []float64{11, 32, 33, 44}, 0)
 }
 
+func TestGrovesPickTheLeavesThatTheQuestionsDo(t *testing.T) {
+	const count, depth, inputs = 600, 8, 5
+	r := rand.New(rand.NewPCG(1, 2))
+	rules := trees{Units: 2, Depth: depth}
+	for range count * depth {
+		rules.Inputs = append(rules.Inputs, r.IntN(inputs))
+		rules.Thresholds = append(rules.Thresholds, float64(r.IntN(20)))
+	}
+	net := Must(New(inputs, rules))
+	params := normalMatrix(1, len(net.params), 1).RawRowView(0)
+	NoError(t, net.SetParams(params))
+	for range 50 {
+		row := make([]float64, inputs)
+		for j := range row {
+			row[j] = float64(r.IntN(44)-2) / 2 // half of them on a threshold
+		}
+		want := make([]float64, 2)
+		for tree := range count {
+			floats.Add(want, params[rules.leaf(tree, row):][:2])
+		}
+		WantNear(t, "the sums", NumbersOf(Must(net.Predict(mat.NewDense(1, inputs, row)))), want, 0)
+	}
+}
+
 func TestLookupLayersTrainAndSave(t *testing.T) {
 	x, y := codedRows(10), normalMatrix(10, 2, 2)
 	for i := range 10 {

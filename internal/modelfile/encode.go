@@ -112,7 +112,7 @@ func encodeByMethod(v reflect.Value) (any, error) {
 func (e *encoder) encodeStruct(v reflect.Value, depth int) (any, error) {
 	fields := map[string]any{}
 	for field, value := range v.Fields() {
-		if isZero(value) {
+		if isZero(value) || field.Tag.Get("modelfile") == "derived" { // it is made again from the others
 			continue
 		}
 		if !reachable(field) {
