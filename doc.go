@@ -5,6 +5,9 @@
 // table's own units and labels. A [Network] is the mathematics alone: matrices
 // in, matrices out, and nothing scaled or split behind the caller's back.
 //
+// Beside it, package tablefile reads Excel, Parquet and other files, package forecast
+// predicts time series, and package chart draws results.
+//
 // # Networks
 //
 // [New] stacks layers, [Network.Train] adjusts their weights as a [Training]
