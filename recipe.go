@@ -84,6 +84,7 @@ type recipeRun struct {
 	targets  *blend.Targets // of those rows
 	links    []link.Link    // for each target of a regression
 	families []*family
+	curved   bool // the solved families have found more than a line
 
 	// What the trees have found out for the networks.
 	sparse       []bool         // for each code: its levels are too rare to use freely
@@ -328,10 +329,11 @@ func (r *recipeRun) blend() *mat.Dense {
 
 // simplest returns the family that takes the whole blend unless a mix is clearly better, or -1.
 // Much noise in several inputs hides even large gains. There it must also be the best alone,
-// or have a trend to follow.
+// have dates to follow, or explain most of a target in which no curve was found.
 func (r *recipeRun) simplest(predictions []*mat.Dense) int {
 	i := slices.IndexFunc(r.families, func(f *family) bool { return f.straight })
-	if r.hasLittleNoise() || r.isNarrow() || r.meetsLaterRows() || i == r.targets.Best(predictions) {
+	plain := !r.curved && r.leastLossShare() < 0.3
+	if plain || r.hasLittleNoise() || r.isNarrow() || r.meetsLaterRows() || i == r.targets.Best(predictions) {
 		return i
 	}
 	return -1

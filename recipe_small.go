@@ -41,7 +41,6 @@ func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 		parts = slices.Collect(slices.Chunk(parts[0], 1))
 	}
 	var lines, curves []radial.Mixture
-	curved := false
 	for _, targets := range parts {
 		result, err := radial.Fit(ctx, r.radialTable(targets), r.radialOptions(targets))
 		if errors.Is(err, radial.ErrSingular) {
@@ -52,13 +51,13 @@ func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 		if result.Curves.Models == nil {
 			result.Curves = result.Lines
 		} else {
-			curved = true
+			r.curved = true
 		}
 		lines, curves = append(lines, result.Lines), append(curves, result.Curves)
 	}
 
 	settled := false
-	if curved {
+	if r.curved {
 		f := &family{name: "radial"}
 		if err := r.addSolved(f, parts, curves); err != nil {
 			return false, err
@@ -71,7 +70,7 @@ func (r *recipeRun) trySolved(ctx context.Context) (enough bool, err error) {
 	if !r.classify && !settled {
 		err = r.addSolved(&family{name: "linear", straight: true}, parts, lines)
 	}
-	return r.needsNoDescent(curved), err
+	return r.needsNoDescent(), err
 }
 
 // suitsSolving reports whether this is a regression on at most so many rows that the solved families
@@ -107,14 +106,14 @@ func (t *recipeTask) affordsCurves() bool {
 
 // needsNoDescent reports whether descent could earn a share only by luck: the rows are
 // too few to show anything, or they suit solving, and are very few, designed or on a line.
-func (r *recipeRun) needsNoDescent(curved bool) bool {
+func (r *recipeRun) needsNoDescent() bool {
 	if r.classify || r.meetsLaterRows() {
 		return false
 	}
 	if r.rows() < 12 {
 		return true
 	}
-	return r.suitsSolving(mostSettledRows) && (r.rows() < 50 || r.designed || r.affordsCurves() && !curved)
+	return r.suitsSolving(mostSettledRows) && (r.rows() < 50 || r.designed || r.affordsCurves() && !r.curved)
 }
 
 func (t *recipeTask) meetsLaterRows() bool {

@@ -254,6 +254,18 @@ func TestStraightWhereTheDataIsStraight(t *testing.T) {
 	}
 }
 
+func TestANoisyTrendOnFewRowsGoesOn(t *testing.T) {
+	long(t)
+	for _, seed := range []uint64{13, 50} { // on these a network happens to do best on the held-out rows
+		reg := fitY(t, madeUp("x,b,c,d,y", 30, seed, func(_ int, r *rand.Rand) []any {
+			x, b := 10*r.Float64(), r.NormFloat64()
+			return []any{x, b, r.NormFloat64(), r.NormFloat64(), 2*x + 1 + 2*b + 2*r.NormFloat64()}
+		}), FitOptions{})
+		got := predictY(reg, csvOf("x,b,c,d\n0,0,0,0\n10,0,0,0\n20,0,0,0\n"))
+		wantBetween(t, "the bend", got[0]-2*got[1]+got[2], -0.5, 0.5)
+	}
+}
+
 func TestOneWildTrainingInputDoesLittleHarm(t *testing.T) {
 	long(t)
 	for name, f := range map[string]func(float64) float64{"line": func(x float64) float64 { return x }, "wave": math.Sin} {

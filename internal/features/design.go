@@ -10,10 +10,11 @@ import (
 // IsDesigned reports whether the rows look like a designed experiment: they are few,
 // and their numbers have a few levels each and hardly go together.
 func (d *Draft) IsDesigned() bool {
-	const mostRuns, mostFactors, mostLevels, mostCorrelation = 200, 30, 7, 0.15
+	const mostRuns, mostFactors, mostLevels = 200, 30, 7
 	if d.y.Classes || d.y.Len() > mostRuns || len(d.used()) > mostFactors {
 		return false
 	}
+	mostCorrelation := min(0.15, 0.6/math.Sqrt(float64(d.y.Len()))) // less than chance would give
 	var factors [][]float64
 	for _, s := range d.used() {
 		if s.counts != nil {
