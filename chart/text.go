@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"fmt"
 	"image/color"
 	"math"
 	"slices"
@@ -122,9 +121,6 @@ var raised = strings.NewReplacer("-", "⁻", "0", "⁰", "1", "¹", "2", "²", "
 
 // number prints v to four digits as a paper would: −1.5×10⁻⁶, but 250000 in full.
 func number(v float64) string {
-	if size := math.Abs(v); 1000 <= size && size < 1e7 {
-		return minus(fmt.Sprintf("%.0f", v))
-	}
 	digits, exponent, scaled := strings.Cut(report.Number(v), "e")
 	if !scaled {
 		return minus(digits)

@@ -20,8 +20,8 @@ func (d *Draft) NearCopies() []int32 {
 	if d.y.Len() < fewestRows || d.y.Len() > mostRows {
 		return nil
 	}
-	c := d.cloud()
-	if c.measured < 2 {
+	c, ok := d.cloud()
+	if !ok {
 		return nil
 	}
 	radius := c.clusterRadius()
@@ -34,12 +34,11 @@ func (d *Draft) NearCopies() []int32 {
 // A cloud is the rows as points. A number is replaced by the share of its column
 // that lies below it, so that long tails do not make the other rows seem close.
 type cloud struct {
-	points   kernel.Matrix // the measurements come first, and the categories last
-	measured int
-	numbers  int
+	points kernel.Matrix // the measurements come first, and the categories last
 }
 
-func (d *Draft) cloud() cloud {
+// cloud needs two measurements, since rows are often close in one by chance.
+func (d *Draft) cloud() (c cloud, ok bool) {
 	const mostColumns = 32
 	var measured, stepped, categories []*surveyed
 	for _, s := range d.used() {
@@ -52,25 +51,25 @@ func (d *Draft) cloud() cloud {
 			categories = append(categories, s)
 		}
 	}
+	if len(measured) < 2 {
+		return c, false
+	}
 	columns := slices.Concat(measured, stepped, categories)
 	columns = columns[:min(len(columns), mostColumns)]
-	c := cloud{measured: len(measured), numbers: len(measured) + len(stepped)}
-	if len(columns) == 0 {
-		return c
-	}
+	numbers := len(measured) + len(stepped)
 	c.points = kernel.Shaped(make([]float64, d.y.Len()*len(columns)), d.y.Len(), len(columns))
 	for j, s := range columns {
 		for row := range d.y.Len() {
 			v := s.values.At(row)
 			if math.IsNaN(v) {
 				v = -1
-			} else if j < c.numbers {
+			} else if j < numbers {
 				v = float64(sort.SearchFloat64s(s.sample, v)) / float64(len(s.sample))
 			}
 			c.points.Row(row)[j] = v
 		}
 	}
-	return c
+	return c, true
 }
 
 // distance counts another category as far as half a number's range. It may stop once it is past the limit.

@@ -128,9 +128,10 @@ func (s *surveyed) surveyNumber(rows []int) error {
 		}
 	}
 	s.takeSample()
-	n.Holes = findHoles(s.values, s.sample)
 	if postcodeName.MatchString(n.Name) && wholeNumbers(s.sample) {
 		n.Holes = unusedCodes(s.values)
+	} else {
+		n.Holes = findHoles(s.values, s.sample)
 	}
 	return nil
 }
